@@ -14,7 +14,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
 
-	"tracefixd/internal/setting"
+	"tracefixd/setting"
 )
 
 // silence is how long a connection may leave data or a ping unanswered. Otherwise one whose

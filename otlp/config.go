@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"tracefixd/internal/setting"
-	"tracefixd/internal/span"
+	"tracefixd/setting"
+	"tracefixd/span"
 )
 
 // Config is the otlp section of the configuration.

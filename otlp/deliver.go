@@ -7,7 +7,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 const (

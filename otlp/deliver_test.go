@@ -13,9 +13,9 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"tracefixd/internal/backendtest"
-	"tracefixd/internal/setting"
-	"tracefixd/internal/span"
+	"tracefixd/otlp/backendtest"
+	"tracefixd/setting"
+	"tracefixd/span"
 )
 
 type (

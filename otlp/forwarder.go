@@ -8,7 +8,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/rs/zerolog"
 
-	"tracefixd/internal/backendtest"
-	"tracefixd/internal/span"
+	"tracefixd/otlp/backendtest"
+	"tracefixd/span"
 )
 
 // rig is a Forwarder between a queue in memory and a backend.

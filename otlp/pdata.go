@@ -5,8 +5,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/pdata/xpdata"
 
-	"tracefixd/internal/span"
-	"tracefixd/internal/view"
+	"tracefixd/span"
+	"tracefixd/span/view"
 )
 
 // Build returns the spans in their final form, leaving out any that cannot be read.

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"tracefixd/internal/setting"
+	"tracefixd/setting"
 )
 
 func TestFavouriteWaitsWhileOthersGiveWay(t *testing.T) {

@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"time"
 
-	"tracefixd/internal/setting"
 	"tracefixd/receiver/agentmcp"
 	"tracefixd/receiver/decode"
+	"tracefixd/setting"
 )
 
 // Config is the receiver section of the configuration.

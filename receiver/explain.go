@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 // Explain adds to a decoder's error what body seems to be, and where that is taken. Other errors pass unchanged.

@@ -13,8 +13,8 @@ import (
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/status"
 
-	"tracefixd/internal/setting"
 	"tracefixd/receiver/decode"
+	"tracefixd/setting"
 )
 
 // compressing leaves gzip unregistered, so that the server cannot depend on a registration.

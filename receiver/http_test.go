@@ -18,8 +18,8 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"tracefixd/internal/setting"
 	"tracefixd/receiver/decode"
+	"tracefixd/setting"
 )
 
 func sample(t *testing.T, path string) []byte {

@@ -10,8 +10,8 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"tracefixd/internal/setting"
 	"tracefixd/receiver/decode"
+	"tracefixd/setting"
 )
 
 // ground is one kind of refusal, and how each transport says it.

@@ -21,7 +21,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/metadata"
 
-	"tracefixd/internal/setting"
+	"tracefixd/setting"
 )
 
 func TestToken(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"encoding/base64"
 	"strings"
 
-	"tracefixd/internal/setting"
+	"tracefixd/setting"
 )
 
 const needsToken = "send receiver.token in the header Authorization: Bearer <token>"

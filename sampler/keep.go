@@ -4,8 +4,8 @@ import (
 	"math"
 	"time"
 
-	"tracefixd/internal/setting"
-	"tracefixd/internal/span"
+	"tracefixd/setting"
+	"tracefixd/span"
 )
 
 const defaultWindow = time.Hour

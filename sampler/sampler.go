@@ -6,8 +6,8 @@ import (
 	"encoding/binary"
 	"hash/fnv"
 
-	"tracefixd/internal/setting"
-	"tracefixd/internal/span"
+	"tracefixd/setting"
+	"tracefixd/span"
 )
 
 // Attributes that say why a span was kept.

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 func readVectors[V any](t *testing.T, path string, want int) (vectors []V) {

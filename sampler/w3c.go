@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // Randomness and thresholds are 56 bits, written as 14 hex digits. A trace is kept when its randomness reaches the threshold.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // remap returns a function that maps a fresh copy of s, as a decoder that reuses its span would supply it.

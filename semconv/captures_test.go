@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // calls returns the usage of each model call, with twins merged.

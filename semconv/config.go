@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"tracefixd/internal/setting"
-	"tracefixd/internal/span"
+	"tracefixd/setting"
+	"tracefixd/span"
 )
 
 // Content says what becomes of conversation content.

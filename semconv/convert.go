@@ -7,7 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // ValueType is the type that an attribute must have. The zero value takes any.

@@ -1,6 +1,6 @@
 package semconv
 
-import "tracefixd/internal/span"
+import "tracefixd/span"
 
 var claudeCode = dialect{
 	name:  "claude-code",

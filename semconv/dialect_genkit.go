@@ -5,7 +5,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 var genkit = dialect{

@@ -1,6 +1,6 @@
 package semconv
 
-import "tracefixd/internal/span"
+import "tracefixd/span"
 
 var pydanticAI = dialect{
 	name:      "pydantic-ai",

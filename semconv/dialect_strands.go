@@ -1,6 +1,6 @@
 package semconv
 
-import "tracefixd/internal/span"
+import "tracefixd/span"
 
 var strands = dialect{
 	name:      "strands",

@@ -3,7 +3,7 @@ package semconv
 import (
 	"testing"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 func TestTypes(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // Some dialects report usage and settings only inside JSON that is about to be stripped.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // slot is a part of the conversation that content keys can hold.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // shaped abbreviates what shape makes of a JSON text.

@@ -3,7 +3,7 @@ package semconv
 import (
 	"slices"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // fail marks a failure that the producer reported some other way than by status.

@@ -1,6 +1,6 @@
 package semconv
 
-import "tracefixd/internal/span"
+import "tracefixd/span"
 
 // Keys of the conventions that other packages read.
 const (

@@ -14,10 +14,10 @@ import (
 	"github.com/go-faster/jx"
 	"github.com/google/go-cmp/cmp"
 
-	"tracefixd/internal/setting"
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode/decodetest"
 	"tracefixd/receiver/otlpin"
+	"tracefixd/setting"
+	"tracefixd/span"
 )
 
 const canary = "CANARY"

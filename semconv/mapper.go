@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // Mapper maps spans. It is safe for concurrent use.

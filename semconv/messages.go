@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 const (

@@ -3,8 +3,8 @@ package semconv
 import (
 	"strings"
 
-	"tracefixd/internal/span"
-	"tracefixd/internal/view"
+	"tracefixd/span"
+	"tracefixd/span/view"
 )
 
 // nameSubject takes a span's name for that of its agent or tool, as frameworks with typed spans mean it.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 const aiKeys = `"gen_ai.operation.name":"chat","gen_ai.request.model":"m"`

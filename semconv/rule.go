@@ -1,6 +1,6 @@
 package semconv
 
-import "tracefixd/internal/span"
+import "tracefixd/span"
 
 // dialect is one producer's vocabulary. A key, scope or name that ends in * is a prefix.
 type dialect struct {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/go-faster/jx"
 
-	"tracefixd/internal/span"
-	"tracefixd/internal/view"
+	"tracefixd/span"
+	"tracefixd/span/view"
 )
 
 // shortenSpan cuts every string that is left to max_value_size.

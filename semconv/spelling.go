@@ -3,7 +3,7 @@ package semconv
 import (
 	"strings"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 const (

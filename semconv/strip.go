@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // dialects goes from the general to the particular: of those that recognise a span, the last reads it.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // settleTokens moves the counts to the span's Tokens, and says what they are to its trace.

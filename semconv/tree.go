@@ -9,8 +9,8 @@ import (
 
 	"github.com/go-faster/jx"
 
-	"tracefixd/internal/span"
-	"tracefixd/internal/view"
+	"tracefixd/span"
+	"tracefixd/span/view"
 )
 
 // Content comes as structured values, as JSON text and as indexed keys. This file makes trees of them all.

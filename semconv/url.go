@@ -3,7 +3,7 @@ package semconv
 import (
 	"strings"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // urlParts is a URL taken apart as it is spelled; net/url would allocate, and refuses what clients accept.

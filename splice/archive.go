@@ -3,9 +3,9 @@ package splice
 import (
 	"math"
 
-	"tracefixd/internal/span"
-	"tracefixd/internal/view"
-	"tracefixd/internal/wire"
+	"tracefixd/span"
+	"tracefixd/span/view"
+	"tracefixd/span/wire"
 )
 
 // archive holds the encoded trees of traces of which nothing is expected, oldest

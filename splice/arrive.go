@@ -6,7 +6,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // Add takes a span that has been waiting since arrived. It copies what it keeps of a.Packed.Body.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"tracefixd/internal/span"
-	"tracefixd/internal/wire"
+	"tracefixd/span"
+	"tracefixd/span/wire"
 )
 
 // A complete tree lists its ids, and then refers to nodes by position. A list of

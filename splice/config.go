@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"tracefixd/internal/setting"
+	"tracefixd/setting"
 )
 
 // Config is the splice section of the configuration.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // A cover is a span whose usage includes that of the spans below it. Its

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"tracefixd/internal/setting"
-	"tracefixd/internal/span"
+	"tracefixd/setting"
+	"tracefixd/span"
 )
 
 var epoch = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)

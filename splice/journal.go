@@ -4,8 +4,8 @@ import (
 	"math"
 	"time"
 
-	"tracefixd/internal/span"
-	"tracefixd/internal/wire"
+	"tracefixd/span"
+	"tracefixd/span/wire"
 )
 
 // The journal is a series of records at rising positions. Each holds, for the

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"tracefixd/internal/setting"
-	"tracefixd/internal/span"
+	"tracefixd/setting"
+	"tracefixd/span"
 )
 
 // randomTrace returns a tree in which parents come before their children. Span i has id i+1.

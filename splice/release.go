@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // decision is what one pass worked out for a waiting span: for those that go, and for their waiting ancestors.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"tracefixd/internal/setting"
-	"tracefixd/internal/span"
+	"tracefixd/setting"
+	"tracefixd/span"
 )
 
 // Action is what a rule does to the spans it matches.

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"tracefixd/internal/setting"
-	"tracefixd/internal/span"
+	"tracefixd/setting"
+	"tracefixd/span"
 )
 
 func globs(patterns ...string) (list setting.Globs) {

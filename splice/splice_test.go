@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"tracefixd/internal/setting"
-	"tracefixd/internal/span"
+	"tracefixd/setting"
+	"tracefixd/span"
 )
 
 type spans = map[string]*span.Span

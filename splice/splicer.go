@@ -11,7 +11,7 @@ import (
 	"time"
 	"unique"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // Arrival is what the Splicer needs to know of a span.

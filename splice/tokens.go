@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // ledger lists the usage that a trace's settled spans have claimed.

@@ -1,9 +1,9 @@
 package splice
 
 import (
-	"tracefixd/internal/span"
-	"tracefixd/internal/view"
-	"tracefixd/internal/wire"
+	"tracefixd/span"
+	"tracefixd/span/view"
+	"tracefixd/span/wire"
 )
 
 // trace is a tree in progress, and its place among the others.

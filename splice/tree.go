@@ -1,6 +1,6 @@
 package splice
 
-import "tracefixd/internal/span"
+import "tracefixd/span"
 
 // ref is a node's position in its tree.
 type ref int32

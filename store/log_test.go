@@ -12,7 +12,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"tracefixd/internal/setting"
+	"tracefixd/setting"
 )
 
 const (

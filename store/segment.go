@@ -16,8 +16,8 @@ import (
 	"github.com/dgraph-io/badger/v4/options"
 	"golang.org/x/sys/unix"
 
-	"tracefixd/internal/view"
-	"tracefixd/internal/wire"
+	"tracefixd/span/view"
+	"tracefixd/span/wire"
 )
 
 // segment is one Badger database, holding the records from first up to end.

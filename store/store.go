@@ -15,7 +15,7 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sys/unix"
 
-	"tracefixd/internal/setting"
+	"tracefixd/setting"
 )
 
 // Config is the store section of the configuration.

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"tracefixd/internal/wire"
+	"tracefixd/span/wire"
 )
 
 const (

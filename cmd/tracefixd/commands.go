@@ -14,8 +14,8 @@ import (
 
 	"tracefixd/internal/config"
 	"tracefixd/internal/daemon"
-	"tracefixd/internal/offline"
-	"tracefixd/internal/report"
+	"tracefixd/internal/fix"
+	"tracefixd/internal/status/report"
 	"tracefixd/internal/verify"
 	"tracefixd/receiver"
 )
@@ -53,11 +53,11 @@ func (c *fixCommand) Run(path configPath) error {
 	}
 	ctx := context.Background()
 	go daemon.TuneMemory(ctx, zerolog.Nop())
-	fix := offline.Fix{
+	command := fix.Command{
 		Config: loaded, Format: format, Service: c.Service, Files: c.Files, OTLP: c.Output == "otlp", Explain: c.Explain,
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 	}
-	return fix.Run(ctx)
+	return command.Run(ctx)
 }
 
 type verifyCommand struct{ verify.Options }

@@ -18,7 +18,7 @@ import (
 	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v3"
 
-	"tracefixd/internal/backendtest"
+	"tracefixd/otlp/backendtest"
 )
 
 // program is the real binary, which the tests drive from outside.

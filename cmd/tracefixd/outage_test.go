@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"tracefixd/internal/backendtest"
+	"tracefixd/otlp/backendtest"
 )
 
 func overBoth(t *testing.T, test func(*site)) {

@@ -11,7 +11,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"tracefixd/internal/backendtest"
+	"tracefixd/otlp/backendtest"
 )
 
 func TestFilesArePrivateAndOneDaemonHasThem(t *testing.T) {

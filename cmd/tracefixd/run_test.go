@@ -12,7 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tracefixd/internal/backendtest"
+	"tracefixd/otlp/backendtest"
 )
 
 func TestReloadAppliesAllOrNothing(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"tracefixd/internal/backendtest"
-	"tracefixd/internal/setting"
+	"tracefixd/otlp/backendtest"
+	"tracefixd/setting"
 )
 
 // newIdentity returns the files of an identity for 127.0.0.1, and of the private authority that signed it.

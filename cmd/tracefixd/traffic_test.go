@@ -16,7 +16,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"tracefixd/internal/backendtest"
+	"tracefixd/otlp/backendtest"
 )
 
 // step is a span of the run that every test trace is.

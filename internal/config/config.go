@@ -12,13 +12,13 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"tracefixd/internal/admin"
 	"tracefixd/internal/pipeline"
-	"tracefixd/internal/span"
+	"tracefixd/internal/status/admin"
 	"tracefixd/otlp"
 	"tracefixd/receiver"
 	"tracefixd/sampler"
 	"tracefixd/semconv"
+	"tracefixd/span"
 	"tracefixd/splice"
 	"tracefixd/store"
 )

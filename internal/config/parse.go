@@ -14,8 +14,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"tracefixd/internal/setting"
 	"tracefixd/receiver/decode"
+	"tracefixd/setting"
 )
 
 // The YAML library parses; this file walks its nodes beside the structs, so

@@ -8,14 +8,14 @@ import (
 	"path/filepath"
 	"time"
 
-	"tracefixd/internal/account"
-	"tracefixd/internal/offline"
-	"tracefixd/internal/park"
+	"tracefixd/internal/fix"
 	"tracefixd/internal/pipeline"
 	"tracefixd/internal/spool"
+	"tracefixd/internal/status/account"
 	"tracefixd/otlp"
 	"tracefixd/receiver/agentmcp"
 	"tracefixd/receiver/decode"
+	"tracefixd/sampler/park"
 	"tracefixd/store"
 )
 
@@ -58,14 +58,14 @@ func openWithRoom[Log any](ctx context.Context, d *Daemon, open func(*store.Stor
 
 // attachPrinter has the pipeline's traces printed.
 func (d *Daemon) attachPrinter(options *pipeline.Options, stdout io.Writer) error {
-	d.trees = offline.NewTrees(stdout, stdout, nil, false)
+	d.trees = fix.NewTrees(stdout, stdout, nil, false)
 	history := options.Account
 	options.Account = func(events account.Events) {
 		if d.trees.Read(events); history != nil {
 			history(events)
 		}
 	}
-	remove, err := offline.AttachLot(options, &d.config)
+	remove, err := fix.AttachLot(options, &d.config)
 	if err == nil {
 		d.closers = append(d.closers, func() error { remove(); return nil })
 	}

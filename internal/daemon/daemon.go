@@ -14,12 +14,12 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
-	"tracefixd/internal/account"
-	"tracefixd/internal/admin"
 	"tracefixd/internal/config"
-	"tracefixd/internal/metrics"
-	"tracefixd/internal/offline"
+	"tracefixd/internal/fix"
 	"tracefixd/internal/pipeline"
+	"tracefixd/internal/status/account"
+	"tracefixd/internal/status/admin"
+	"tracefixd/internal/status/metrics"
 	"tracefixd/otlp"
 	"tracefixd/receiver"
 	"tracefixd/store"
@@ -38,7 +38,7 @@ type Daemon struct {
 	// Either store and forwarder are set, or trees.
 	store     *store.Store
 	forwarder *otlp.Forwarder
-	trees     *offline.Trees
+	trees     *fix.Trees
 
 	closers  []func() error
 	stopping atomic.Bool

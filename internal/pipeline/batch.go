@@ -5,13 +5,13 @@ import (
 	"slices"
 	"unique"
 
-	"tracefixd/internal/account"
-	"tracefixd/internal/assemble"
-	"tracefixd/internal/span"
-	"tracefixd/internal/view"
-	"tracefixd/internal/wire"
+	"tracefixd/internal/status/account"
+	"tracefixd/receiver/assemble"
 	"tracefixd/receiver/decode"
 	"tracefixd/semconv"
+	"tracefixd/span"
+	"tracefixd/span/view"
+	"tracefixd/span/wire"
 	"tracefixd/splice"
 )
 

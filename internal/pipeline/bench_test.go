@@ -12,14 +12,14 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"tracefixd/internal/account"
 	"tracefixd/internal/config"
-	"tracefixd/internal/metrics"
 	"tracefixd/internal/pipeline"
-	"tracefixd/internal/span"
+	"tracefixd/internal/status/account"
+	"tracefixd/internal/status/metrics"
 	"tracefixd/otlp"
 	"tracefixd/receiver"
 	"tracefixd/receiver/decode/decodetest"
+	"tracefixd/span"
 )
 
 // BenchmarkFormats takes each format and dialect from request to encoded output, without sockets or disk.

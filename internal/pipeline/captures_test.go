@@ -15,8 +15,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"tracefixd/internal/config"
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode/decodetest"
+	"tracefixd/span"
 )
 
 const testdata = "../../testdata/"

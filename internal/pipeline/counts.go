@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"tracefixd/internal/metrics"
-	"tracefixd/internal/span"
+	"tracefixd/internal/status/metrics"
+	"tracefixd/span"
 	"tracefixd/splice"
 )
 

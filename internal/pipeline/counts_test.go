@@ -7,11 +7,11 @@ import (
 	"testing"
 	"time"
 
-	"tracefixd/internal/metrics"
-	"tracefixd/internal/span"
+	"tracefixd/internal/status/metrics"
 	"tracefixd/receiver"
 	"tracefixd/receiver/decode/decodetest"
 	"tracefixd/sampler"
+	"tracefixd/span"
 )
 
 // The rig checks the balance after every step.

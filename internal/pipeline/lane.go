@@ -4,11 +4,11 @@ import (
 	"math"
 	"time"
 
-	"tracefixd/internal/account"
-	"tracefixd/internal/assemble"
-	"tracefixd/internal/metrics"
-	"tracefixd/internal/park"
-	"tracefixd/internal/span"
+	"tracefixd/internal/status/account"
+	"tracefixd/internal/status/metrics"
+	"tracefixd/receiver/assemble"
+	"tracefixd/sampler/park"
+	"tracefixd/span"
 	"tracefixd/splice"
 )
 

@@ -11,7 +11,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // sentSpan is a span as the backend gets it, in a request of its own.

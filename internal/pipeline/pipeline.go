@@ -7,15 +7,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"tracefixd/internal/account"
-	"tracefixd/internal/metrics"
-	"tracefixd/internal/park"
-	"tracefixd/internal/span"
 	"tracefixd/internal/spool"
-	"tracefixd/internal/wire"
+	"tracefixd/internal/status/account"
+	"tracefixd/internal/status/metrics"
 	"tracefixd/receiver/decode"
 	"tracefixd/sampler"
+	"tracefixd/sampler/park"
 	"tracefixd/semconv"
+	"tracefixd/span"
+	"tracefixd/span/wire"
 	"tracefixd/splice"
 )
 

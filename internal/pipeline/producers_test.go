@@ -13,9 +13,9 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"tracefixd/internal/config"
-	"tracefixd/internal/metrics"
-	"tracefixd/internal/span"
+	"tracefixd/internal/status/metrics"
 	"tracefixd/receiver/decode/decodetest"
+	"tracefixd/span"
 )
 
 // sample returns the producers' files that match, as one body.

@@ -10,16 +10,16 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
-	"tracefixd/internal/account"
 	"tracefixd/internal/config"
-	"tracefixd/internal/metrics"
-	"tracefixd/internal/park"
 	"tracefixd/internal/pipeline"
-	"tracefixd/internal/span"
 	"tracefixd/internal/spool"
+	"tracefixd/internal/status/account"
+	"tracefixd/internal/status/metrics"
 	"tracefixd/otlp"
 	"tracefixd/receiver"
 	"tracefixd/receiver/decode"
+	"tracefixd/sampler/park"
+	"tracefixd/span"
 	"tracefixd/store"
 )
 

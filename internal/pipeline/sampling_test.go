@@ -14,11 +14,11 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"tracefixd/internal/metrics"
-	"tracefixd/internal/span"
+	"tracefixd/internal/status/metrics"
 	"tracefixd/receiver/decode"
 	"tracefixd/receiver/decode/decodetest"
 	"tracefixd/sampler"
+	"tracefixd/span"
 )
 
 // made is a span of a made-up run. Span 1 is the root.

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"time"
 
-	"tracefixd/internal/account"
-	"tracefixd/internal/metrics"
-	"tracefixd/internal/park"
-	"tracefixd/internal/span"
+	"tracefixd/internal/status/account"
+	"tracefixd/internal/status/metrics"
 	"tracefixd/sampler"
+	"tracefixd/sampler/park"
+	"tracefixd/span"
 )
 
 const (

@@ -1,8 +1,8 @@
 package spool
 
 import (
-	"tracefixd/internal/span"
-	"tracefixd/internal/wire"
+	"tracefixd/span"
+	"tracefixd/span/wire"
 )
 
 // Outbox collects spans whose form is final. Its zero value is ready.

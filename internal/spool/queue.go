@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"tracefixd/internal/span"
-	"tracefixd/internal/view"
 	"tracefixd/otlp"
+	"tracefixd/span"
+	"tracefixd/span/view"
 )
 
 // reader tracks what has been handed to the forwarder.

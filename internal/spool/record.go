@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"time"
 
-	"tracefixd/internal/wire"
+	"tracefixd/span/wire"
 )
 
 // A record of the log is one or more commits. A commit is a series of

@@ -11,9 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"tracefixd/internal/setting"
-	"tracefixd/internal/view"
 	"tracefixd/otlp"
+	"tracefixd/setting"
+	"tracefixd/span/view"
 	"tracefixd/store"
 )
 

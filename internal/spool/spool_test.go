@@ -15,10 +15,10 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"tracefixd/internal/setting"
-	"tracefixd/internal/span"
-	"tracefixd/internal/wire"
 	"tracefixd/otlp"
+	"tracefixd/setting"
+	"tracefixd/span"
+	"tracefixd/span/wire"
 	"tracefixd/store"
 )
 

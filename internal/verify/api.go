@@ -11,7 +11,7 @@ import (
 	"net/url"
 	"strings"
 
-	"tracefixd/internal/setting"
+	"tracefixd/setting"
 )
 
 const maxReply = 4 << 20

@@ -3,7 +3,7 @@ package agentmcp
 import (
 	"time"
 
-	"tracefixd/internal/setting"
+	"tracefixd/setting"
 )
 
 // Config says which database to follow.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 // The event types that are read.

@@ -6,8 +6,8 @@ import (
 	"bytes"
 	"errors"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 const (

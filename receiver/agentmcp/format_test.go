@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
 	"tracefixd/receiver/decode/decodetest"
+	"tracefixd/span"
 )
 
 const samples = "../../testdata/producers/agent-mcp/"

@@ -7,8 +7,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 const delegationTool = "agent-mcp__task"

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"strings"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 // The columns that are read, of all three tables. resume_token is a secret and must never be one.

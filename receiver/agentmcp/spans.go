@@ -1,8 +1,8 @@
 package agentmcp
 
 import (
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 // writer gives the sink the spans of one task after another.

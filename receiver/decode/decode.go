@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // Sink takes what a decoder finds.

@@ -4,8 +4,8 @@ import (
 	"encoding/hex"
 	"strings"
 
-	"tracefixd/internal/span"
-	"tracefixd/internal/view"
+	"tracefixd/span"
+	"tracefixd/span/view"
 )
 
 // Hex fills id from text if that is exactly its hex digits, in either case.

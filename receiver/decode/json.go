@@ -12,8 +12,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"tracefixd/internal/span"
-	"tracefixd/internal/view"
+	"tracefixd/span"
+	"tracefixd/span/view"
 )
 
 // Record is one JSON value, parsed only as far as it is read. Its strings are views into the body.

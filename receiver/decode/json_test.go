@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // transcript notes records and rejections in order.

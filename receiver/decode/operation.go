@@ -6,7 +6,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // Operation is a gen_ai.operation.name, for producers that have no spans of their own.

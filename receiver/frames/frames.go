@@ -12,8 +12,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 const name = "activity-frames"

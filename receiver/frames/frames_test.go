@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
 	"tracefixd/receiver/decode/decodetest"
+	"tracefixd/span"
 )
 
 func sample(t testing.TB, name string) []byte {

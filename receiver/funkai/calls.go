@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // An agent's hook names the agent but not the step, and is also called for

@@ -6,8 +6,8 @@ import (
 	"cmp"
 	"errors"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 const scope = "@funkai/agents"

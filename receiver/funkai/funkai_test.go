@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
 	"tracefixd/receiver/decode/decodetest"
+	"tracefixd/span"
 )
 
 // sample returns the files that match the patterns, as one body.

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"time"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 // slack is how far a hook's time may be from the time that the trace gives the same moment.

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 // lookback bounds every search among neighbours in time, so that wide runs take linear time.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // subAgentPrefix starts the name of a tool that runs an agent.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 // readUsageRecord reads a TokenUsageRecord: a model call without a time or an id.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 // readResult reads what a flow returned. Its own usage is not read: wrapper steps double it.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 // run is what a body says about one run of a flow.

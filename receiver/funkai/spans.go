@@ -6,9 +6,9 @@ import (
 	"encoding/binary"
 	"strconv"
 
-	"tracefixd/internal/span"
-	"tracefixd/internal/view"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
+	"tracefixd/span/view"
 )
 
 // writer gives the sink the spans of one run after another.

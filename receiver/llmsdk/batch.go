@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 // record is a span or a message of the request being read. Its order is its position.

@@ -3,7 +3,7 @@ package llmsdk
 import (
 	"slices"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // toolsAround returns the tools under k that could have run child, in the order they end.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 // The fields of an event, which a snapshot's span shares, and then those of a snapshot.

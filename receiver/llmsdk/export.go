@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 // Export collects the spans that an OTLP request has under Scope, which come

@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 // Exports are cumulative, so a span that one cannot stitch yet comes again in

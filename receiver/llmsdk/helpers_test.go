@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
 	"tracefixd/receiver/decode/decodetest"
 	"tracefixd/receiver/otlpin"
+	"tracefixd/span"
 )
 
 const samples = "../../testdata/producers/llm-sdk/"

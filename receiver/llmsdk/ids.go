@@ -3,8 +3,8 @@ package llmsdk
 import (
 	"strings"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 // The SDK passes only lower-case hex through, and hashes everything else.

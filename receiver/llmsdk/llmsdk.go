@@ -7,8 +7,8 @@
 package llmsdk
 
 import (
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 // Scope is the instrumentation scope of the SDK's OTLP export, and of every span decoded here.

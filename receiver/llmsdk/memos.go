@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // maxMemos bounds the running agents, and the ended ones, that a trace remembers.

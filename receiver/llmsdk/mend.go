@@ -5,7 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // place is where a span hangs.

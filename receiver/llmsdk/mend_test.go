@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode/decodetest"
+	"tracefixd/span"
 )
 
 func TestMend(t *testing.T) {

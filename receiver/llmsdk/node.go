@@ -6,7 +6,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // Keys as the SDK spells them, and as 2.0.1 did.

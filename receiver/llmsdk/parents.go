@@ -3,7 +3,7 @@ package llmsdk
 import (
 	"slices"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // findParents sets each span's place. The SDK's own choice is merely the agent

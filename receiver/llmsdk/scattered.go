@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // isOld reports a span of version 2.0.1, which gives no span a parent, and

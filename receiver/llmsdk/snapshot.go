@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"strings"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 // decodeSnapshot reads snapshot() or serialize(). Positions count its spans.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode/decodetest"
+	"tracefixd/span"
 )
 
 func oldAgent(run string, start, end int, model string) []byte {

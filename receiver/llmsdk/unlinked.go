@@ -3,7 +3,7 @@ package llmsdk
 import (
 	"slices"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // stitchUnlinked moves the trace of a nested agent that was not handed its

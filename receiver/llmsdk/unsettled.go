@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // maxRun is how far behind an export's last span a run still counts as open. An abandoned one never ends.

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"strings"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 const (

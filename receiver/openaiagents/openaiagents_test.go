@@ -10,9 +10,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
 	"tracefixd/receiver/decode/decodetest"
+	"tracefixd/span"
 )
 
 func sample(t testing.TB, name string) []byte {

@@ -3,8 +3,8 @@ package openaiagents
 import (
 	"slices"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 const (

@@ -6,9 +6,9 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
 	"tracefixd/receiver/otlpin"
+	"tracefixd/span"
 )
 
 const batchSpans = 512

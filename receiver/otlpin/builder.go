@@ -4,8 +4,8 @@ import (
 	"slices"
 	"sync"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 // builder is the state of decoding one body, in either encoding.

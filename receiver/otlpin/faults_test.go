@@ -11,10 +11,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
 	"tracefixd/receiver/decode/decodetest"
 	"tracefixd/receiver/otlpin"
+	"tracefixd/span"
 )
 
 const faults = "../../testdata/faults/"

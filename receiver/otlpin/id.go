@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"tracefixd/internal/span"
-	"tracefixd/internal/view"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
+	"tracefixd/span/view"
 )
 
 // spanIDs holds the ids of a span or link that were not proper, as text. They are resolved

@@ -8,9 +8,9 @@ import (
 
 	"github.com/go-faster/jx"
 
-	"tracefixd/internal/span"
-	"tracefixd/internal/view"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
+	"tracefixd/span/view"
 )
 
 // The fields of each message, the most frequent first, then the names that older senders use.

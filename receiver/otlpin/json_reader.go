@@ -5,9 +5,9 @@ import (
 
 	"github.com/go-faster/jx"
 
-	"tracefixd/internal/span"
-	"tracefixd/internal/view"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
+	"tracefixd/span/view"
 )
 
 // jx's own errors quote the body.

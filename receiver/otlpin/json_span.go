@@ -8,9 +8,9 @@ import (
 	"github.com/go-faster/jx"
 	"github.com/tidwall/gjson"
 
-	"tracefixd/internal/span"
-	"tracefixd/internal/view"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
+	"tracefixd/span/view"
 )
 
 var (

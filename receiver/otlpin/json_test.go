@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
 	"tracefixd/receiver/otlpin"
+	"tracefixd/span"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"tracefixd/internal/view"
+	"tracefixd/span/view"
 )
 
 // unescape returns the text of a JSON string that jx has checked. Unlike jx's own

@@ -7,9 +7,9 @@ import (
 
 	"github.com/go-faster/jx"
 
-	"tracefixd/internal/span"
-	"tracefixd/internal/view"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
+	"tracefixd/span/view"
 )
 
 var (

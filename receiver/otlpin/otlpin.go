@@ -5,8 +5,8 @@ package otlpin
 import (
 	"errors"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 // JSON and Proto are the two encodings of OTLP, with no scope diverted.

@@ -6,9 +6,9 @@ import (
 
 	"github.com/VictoriaMetrics/easyproto"
 
-	"tracefixd/internal/span"
-	"tracefixd/internal/view"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
+	"tracefixd/span/view"
 )
 
 var errNotProto = fmt.Errorf("the body is not a well-formed OTLP protobuf request: %w", decode.ErrOtherFormat)

@@ -1,6 +1,6 @@
 package otlpin
 
-import "tracefixd/internal/span"
+import "tracefixd/span"
 
 func (r *protoReader) spanFields(data []byte) {
 	s := &r.span

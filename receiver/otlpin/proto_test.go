@@ -12,9 +12,9 @@ import (
 	"go.opentelemetry.io/collector/pdata/pmetric"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
 	"tracefixd/receiver/otlpin"
+	"tracefixd/span"
 )
 
 func field(number protowire.Number, parts ...string) string {

@@ -1,8 +1,8 @@
 package otlpin
 
 import (
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 // Any number is a valid OTLP time, so one is taken for another unit only if that puts it

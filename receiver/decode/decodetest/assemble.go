@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"slices"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 type groupKey struct {

@@ -4,8 +4,8 @@ import (
 	"regexp"
 	"testing"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 // WantStrippable fails if content matches anywhere in spans but the places that the content policy strips. It empties those.

@@ -3,7 +3,7 @@ package decodetest
 import (
 	"fmt"
 
-	"tracefixd/internal/span"
+	"tracefixd/span"
 )
 
 // Counted sums the tokens that the distinct spans count, as "input/output", then

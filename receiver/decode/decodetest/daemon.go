@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
-	"tracefixd/internal/span"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 // Rejection is a record that failed alone.

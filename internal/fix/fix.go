@@ -1,0 +1,185 @@
+// Package fix runs the pipeline without a backend: on files for `fix`, and
+// as the printer behind `--endpoint stdout`.
+package fix
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"tracefixd/internal/config"
+	"tracefixd/internal/pipeline"
+	"tracefixd/internal/status/metrics"
+	"tracefixd/internal/status/report"
+	"tracefixd/otlp"
+	"tracefixd/receiver"
+	"tracefixd/receiver/decode"
+	"tracefixd/span"
+)
+
+// Command is one run of the pipeline over files, all of which are one input.
+type Command struct {
+	Config  config.Config
+	Format  *decode.Format
+	Service string
+	// Files may name stdin as "-". None means stdin.
+	Files []string
+	// OTLP writes OTLP/JSON rather than trees.
+	OTLP, Explain bool
+
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+
+	pipeline *pipeline.Pipeline
+	out      *bufio.Writer
+	trees    *Trees
+	progress progress
+	// unjudged counts the bytes read since traces were last judged whole.
+	unjudged int
+	// whole gathers an input that cannot be cut.
+	whole  []byte
+	failed bool
+}
+
+// judgeEvery is how much input is read before any trace is taken for whole. Below it, the order of the input cannot matter.
+const judgeEvery = 8 << 20
+
+// ErrIncomplete says that some input was not used. What and why has been printed.
+var ErrIncomplete = errors.New("some of the input was rejected")
+
+// Run reads the files and prints the result.
+func (f *Command) Run(ctx context.Context) error {
+	start := time.Now()
+	f.out = bufio.NewWriterSize(f.Stdout, 64<<10)
+	f.progress = newProgress(f.Stderr, f.Files)
+	// The clock stands still: in a file, nothing is late.
+	options := pipeline.Options{Formats: receiver.Formats(), Now: func() time.Time { return start }}
+	if f.OTLP {
+		f.trees, options.Emit = NewTrees(f.Stderr, f.Stderr, f.Config.Splice.Rules, f.Explain), f.writeOTLP
+	} else {
+		f.trees = NewTrees(f.out, f.Stdout, f.Config.Splice.Rules, f.Explain)
+	}
+	if f.Explain || !f.OTLP {
+		options.Account = f.trees.Read
+	}
+	closeLot, err := AttachLot(&options, &f.Config)
+	if err != nil {
+		return err
+	}
+	defer closeLot()
+	if f.pipeline, err = pipeline.New(f.Config.Pipeline(), options); err != nil {
+		return err
+	}
+	if err := f.readAll(ctx); err != nil {
+		return err
+	}
+	f.progress.clear()
+	if err := f.pipeline.Flush(ctx); err != nil {
+		return err
+	}
+	totals := f.pipeline.Snapshot()
+	totals.Dropped[metrics.SampledOut] += totals.Waiting[metrics.Parked] // no reason to keep them can come now
+	totals.Waiting[metrics.Parked] = 0
+	if err := errors.Join(f.trees.Finish(&totals), f.out.Flush()); err != nil || !f.failed {
+		return err
+	}
+	return ErrIncomplete
+}
+
+func (f *Command) readAll(ctx context.Context) error {
+	if len(f.Files) == 0 {
+		f.Files = []string{"-"}
+	}
+	for _, name := range f.Files {
+		if err := f.readFile(ctx, name); ctx.Err() != nil {
+			return ctx.Err()
+		} else if unwritten := f.out.Flush(); unwritten != nil {
+			return unwritten
+		} else if err != nil {
+			f.complain(name, err.Error())
+		}
+	}
+	if len(f.whole) > 0 {
+		f.decode(f.whole, strings.Join(f.Files, " + "))
+	}
+	return nil
+}
+
+func (f *Command) readFile(ctx context.Context, name string) error {
+	input := f.Stdin
+	if name != "-" {
+		file, err := os.Open(name)
+		if err != nil {
+			return errors.Unwrap(err) // without the name, which the complaint has
+		}
+		defer file.Close()
+		input = file
+	}
+	return receiver.Chunks(io.TeeReader(input, &f.progress), f.Format, int64(f.Config.Receiver.MaxRequestSize), func(chunk []byte, firstLine int) error {
+		where := name
+		if firstLine > 1 {
+			where = fmt.Sprintf("%s, from line %d", name, firstLine)
+		}
+		if f.Format.Whole {
+			f.gather(chunk, where)
+			return ctx.Err()
+		}
+		f.decode(chunk, where)
+		if f.unjudged += len(chunk); f.unjudged < judgeEvery {
+			return ctx.Err()
+		}
+		f.unjudged = 0
+		f.progress.clear()
+		return errors.Join(f.pipeline.Tick(ctx), f.trees.Print(), f.out.Flush())
+	})
+}
+
+// gather adds a chunk to the whole input, unless it is malformed and would take the other files with it.
+func (f *Command) gather(chunk []byte, where string) {
+	if err := decode.Records(chunk, f.Config.Receiver.Options(), ignored{}, func(int, decode.Record) {}); err != nil {
+		f.complain(where, receiver.Explain(err, chunk).Error())
+		return
+	}
+	f.whole = append(append(f.whole, decode.Text(chunk)...), '\n')
+}
+
+// ignored leaves broken lines to be counted when the whole input is decoded.
+type ignored struct{}
+
+func (ignored) Span(int, *span.Span) {}
+func (ignored) Reject(int, string)   {}
+
+func (f *Command) decode(body []byte, where string) {
+	options := f.Config.Receiver.Options()
+	options.Service = f.Service
+	if outcome, err := f.pipeline.Add(f.Format, body, options); err != nil {
+		f.complain(where, receiver.Explain(err, body).Error())
+	} else if outcome.Rejected > 0 {
+		f.complain(where, outcome.Message())
+	}
+}
+
+func (f *Command) complain(where, problem string) {
+	if f.failed = true; where == "-" {
+		where = "stdin"
+	}
+	f.progress.clear()
+	_, _ = fmt.Fprintf(f.Stderr, "%s: %s\n", report.Escape(where), report.Escape(problem))
+}
+
+// writeOTLP leaves write errors to the final Flush, which repeats them.
+func (f *Command) writeOTLP(spans []span.Outgoing) {
+	const spansALine = 512
+	for request := range slices.Chunk(spans, spansALine) {
+		line, _ := (&ptrace.JSONMarshaler{}).MarshalTraces(otlp.Build(request)) // it cannot fail
+		_, _ = f.out.Write(append(line, '\n'))
+	}
+}

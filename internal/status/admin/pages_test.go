@@ -1,0 +1,224 @@
+package admin
+
+import (
+	"errors"
+	"fmt"
+	"html"
+	"net/url"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"tracefixd/internal/status/account"
+	"tracefixd/internal/status/metrics"
+	"tracefixd/receiver/decode"
+	"tracefixd/sampler"
+	"tracefixd/semconv"
+	"tracefixd/span"
+)
+
+const (
+	readableID = "agent:a/b//../c?d#1"
+	markup     = "<img src=x onerror=alert(1)>\"'</title><script>alert(2)</script>\x1b[2J\u202e\xff"
+	// markupShown is markup as a reader should see it.
+	markupShown = `<img src=x onerror=alert(1)>"'</title><script>alert(2)</script>\x1b[2J\u202e\xff`
+)
+
+func spanIn(trace span.TraceID, name string, id, parent int) *span.Span {
+	const epoch = 1_800_000_000 * uint64(time.Second)
+	return &span.Span{
+		TraceID: trace, Name: name, ID: span.ID{byte(id >> 8), byte(id)}, Parent: span.ID{byte(parent >> 8), byte(parent)},
+		Start: epoch + uint64(id)*1e6, End: epoch + 2e9,
+	}
+}
+
+func send(events *account.Events, s *span.Span, parent span.ID, position uint64) {
+	events.Received(s, "shop", account.Waiting, "")
+	events.Settled(account.RefOf(s), account.Sent, 0, &span.Edit{ID: s.ID, Parent: parent, Counted: s.Tokens.Usage}, position)
+}
+
+func remembering(events account.Events) Source {
+	source := idleSource()
+	source.History = account.NewHistory(int(DefaultConfig().HistorySize))
+	source.History.Write(events)
+	return source
+}
+
+// busySource has seen one run, at queue positions 5 and 6. text stands wherever a user's text can.
+func busySource(text string, change func(*metrics.Snapshot)) Source {
+	id := span.DeriveTraceID(readableID)
+	agent, step, chat := spanIn(id, text, 1, 0), spanIn(id, "turn", 2, 1), spanIn(id, "chat", 3, 2)
+	chat.Type, chat.Status, chat.Repairs, chat.Stripped, chat.Dialect = span.TypeLLM, span.StatusError, span.RepairTime, []string{text}, text
+	chat.Attrs = span.Attrs{{Key: semconv.KeyOperationName, Value: span.Str("chat")}, {Key: semconv.KeyRequestModel, Value: span.Str(text)}}
+	chat.Tokens.Set(span.Input, 2700)
+	var events account.Events
+	events.Received(step, text, account.Waiting, "")
+	events.Settled(account.RefOf(step), account.Spliced, 1, nil, 0)
+	send(&events, chat, agent.ID, 5)
+	send(&events, agent, span.ID{}, 6)
+
+	source := remembering(events)
+	source.Usage = metrics.NewUsage(10)
+	source.Usage.Observe(source.Usage.Tag(chat, text, new([]byte)), &chat.Tokens.Usage, time.Second, false)
+	source.Snapshot = func() metrics.Snapshot {
+		s := metrics.Snapshot{
+			Received: map[metrics.Source]int64{{Format: "otlp", Dialect: "genai"}: 3}, Forwarded: 2, Delivered: 7,
+			Rules:     []metrics.Rule{{Text: "splice type=step", Hits: 1, Spliced: 1}, {Text: "prune name=" + text}, {Pruned: 9}},
+			LastError: text, LastErrorAt: time.Now().Add(-time.Hour), ExportFailures: 4, Refusals: map[string]int64{"too_large": 2},
+		}
+		s.Dropped[metrics.Spliced], s.Repairs[1] = 1, 1
+		change(&s)
+		return s
+	}
+	return source
+}
+
+func unchanged(*metrics.Snapshot) {}
+
+// shown returns the text of a page, which must be complete.
+func shown(t *testing.T, page string) string {
+	t.Helper()
+	if !strings.Contains(page, "</html>") {
+		t.Fatalf("the page is cut short: %s", page)
+	}
+	return strings.Join(strings.Fields(html.UnescapeString(regexp.MustCompile(`<[^>]*>`).ReplaceAllString(page, " "))), " ")
+}
+
+func wantShown(t *testing.T, page string, wants ...string) {
+	t.Helper()
+	text := shown(t, page)
+	for _, want := range wants {
+		if !strings.Contains(text, want) {
+			t.Errorf("no %q in: %.3000s", want, text)
+		}
+	}
+}
+
+func TestStatusPage(t *testing.T) {
+	page := get(t, serve(t, DefaultConfig(), busySource("planner", unchanged))).body
+	wantShown(t, page,
+		"Status ready Spans in 3 otlp · genai 3 − Dropped 1 spliced 1 − Waiting 0 = Forwarded 2", "failed exports 4 Last export error, 1 hour ago planner",
+		"repaired: time 1", "requests refused: too_large 2", "1 splice type=step 1 1 0 2 prune name=planner no hits since loaded 0 0 0 Tokens",
+		"planner 1 1 2,700", "planner 1 failed shop 2 sent 1 spliced 2027-01-15 08:00:00 2s 2,700")
+	if link := `href="/traces/` + span.DeriveTraceID(readableID).String(); !strings.Contains(page, link) {
+		t.Errorf("no %s", link)
+	}
+
+	troubled := busySource("planner", func(s *metrics.Snapshot) {
+		s.FailingSince, s.Waiting[metrics.Queued], s.QueueAge = time.Now().Add(-5*time.Minute), 1, 90*time.Second
+	})
+	wantShown(t, get(t, serve(t, DefaultConfig(), troubled)).body, "Exports began to fail 5 minutes ago", "oldest queued for 1m30s", "off by -1")
+	wantShown(t, get(t, serve(t, DefaultConfig(), idleSource())).body, "Spans in 0", "splice.rules", "admin.usage_metrics", "admin.history_size")
+}
+
+func TestTracePageByEveryKindOfID(t *testing.T) {
+	base, hex := serve(t, DefaultConfig(), busySource("planner", unchanged)), span.DeriveTraceID(readableID).String()
+	for _, path := range []string{"/" + hex, "/" + strings.ToUpper(hex), "/" + url.PathEscape(readableID), "?id=+" + url.QueryEscape(readableID)} {
+		wantShown(t, get(t, base+"/traces"+path).body, hex, "3 spans received 2 sent 1 spliced", "2,700 in Sampling sampled", "Delivery delivered",
+			"planner other 2s turn spliced by rule 1 other 2s chat failed repaired time stripped planner llm 2s 2,700 rule 1 splice type=step After 2 spans",
+			"planner other 2s chat failed llm 2s 2,700")
+	}
+
+	const parsed, hashed, slashed = "0f8fad5b-d9cb-469f-a165-70867728950e", "7c9e6679-7425-40de-944b-e07fc1f90ae7", "mcp:files/read"
+	var events account.Events
+	send(&events, spanIn(decode.TraceID(parsed), "run of "+parsed, 1, 0), span.ID{}, 0)
+	send(&events, spanIn(span.DeriveTraceID(hashed), "run of "+hashed, 1, 0), span.ID{}, 0)
+	send(&events, spanIn(span.DeriveTraceID(slashed), "run of "+slashed, 1, 0), span.ID{}, 0)
+	base = serve(t, DefaultConfig(), remembering(events))
+	for _, id := range []string{parsed, hashed, slashed} {
+		wantShown(t, get(t, base+"/traces/"+id).body, "run of "+id)
+	}
+}
+
+func TestDelivery(t *testing.T) {
+	for want, change := range map[string]func(*metrics.Snapshot){
+		"delivered 2 spans accepted":                            func(s *metrics.Snapshot) { s.Delivered = 7 },
+		"queued 1 of 2 spans on disk for the backend Before":    func(s *metrics.Snapshot) { s.Delivered = 6 },
+		"queued 2 of 2 spans on disk for the backend, and expo": func(s *metrics.Snapshot) { s.Delivered, s.FailingSince = 5, time.Now() },
+		"left the queue delivered, unless among the 3 spans":    func(s *metrics.Snapshot) { s.Dropped[metrics.BackendRefused] = 3 },
+	} {
+		wantShown(t, get(t, serve(t, DefaultConfig(), busySource("a", change))+"/traces?id="+url.QueryEscape(readableID)).body, "Delivery "+want)
+	}
+}
+
+func TestVerdictOnARememberedTrace(t *testing.T) {
+	for want, fates := range map[string][]account.Fate{
+		"sampled out":                       {account.SampledOut},
+		"parked":                            {account.Parked},
+		"partly sampled 1 of its 2":         {account.SampledOut, account.Waiting},
+		"recalled unsampled, and kept by s": {account.Waiting},
+	} {
+		var events account.Events
+		for i, fate := range fates {
+			events.Received(spanIn(span.DeriveTraceID("run"), "a", i+1, 0), "", fate, map[bool]string{true: "errors"}[strings.HasPrefix(want, "recalled")])
+		}
+		wantShown(t, get(t, serve(t, DefaultConfig(), remembering(events))+"/traces/run").body, "Sampling "+want, "Delivery nothing sent")
+	}
+}
+
+func TestVerdictOnAForgottenTrace(t *testing.T) {
+	const high, low = "000000000000000100ffffffffffffff", "00000000000000010000000000000001"
+	lookUp := func(config sampler.Config, id string) string {
+		source := remembering(nil)
+		source.Sampler = func() *sampler.Sampler { return sampler.New(config) }
+		got := get(t, serve(t, DefaultConfig(), source)+"/traces/"+id)
+		if got.status != 404 {
+			t.Errorf("%s: status %d", id, got.status)
+		}
+		return got.body
+	}
+	wantShown(t, lookUp(sampler.DefaultConfig(), low), "not remembered", "as sampled "+low+" hex digits metrics")
+	wantShown(t, lookUp(sampler.Config{Rate: 0.5, Algorithm: sampler.W3C}, high), "sampled "+high+" hex digits If its tracestate had an rv")
+	wantShown(t, lookUp(sampler.Config{Rate: 0.5, Algorithm: sampler.W3C, Keep: sampler.Keep{Errors: true}}, low), "sampled out", "sampler.keep may have")
+	wantShown(t, lookUp(sampler.Config{Rate: 0.5, Algorithm: sampler.LLMSDK}, low), "undecided", "decides by the readable id")
+	wantShown(t, lookUp(sampler.Config{}, "0f8fad5b-d9cb-469f-a165-70867728950e"), "sampled out 0f8fad5bd9cb469fa16570867728950e hex digits sampled out", "hashed")
+	for _, config := range []sampler.Config{{Rate: 0.5}, {Rate: 0.5, Algorithm: sampler.LLMSDK}} {
+		for i := range 10 {
+			text := fmt.Sprint("conversation:", i*7919)
+			id := span.DeriveTraceID(text)
+			verdict := map[bool]string{true: "sampled", false: "sampled out"}[sampler.New(config).Samples(&span.Span{TraceID: id, TraceText: text})]
+			wantShown(t, lookUp(config, text), verdict+" "+id.String()+" a readable id, hashed")
+		}
+	}
+}
+
+func TestRowsAreCapped(t *testing.T) {
+	var events account.Events
+	for id := 1; id <= 5000; id++ {
+		s := spanIn(span.DeriveTraceID("deep"), "link", id, id-1)
+		send(&events, s, s.Parent, 0)
+	}
+	page := get(t, serve(t, DefaultConfig(), remembering(events))+"/traces/deep").body
+	if wantShown(t, page, "5000 spans received", "depth 999", "first 1000 rows are shown, and 4000 more"); len(page) > 2<<20 {
+		t.Errorf("the page has %d bytes", len(page))
+	}
+}
+
+// markupPages returns URLs of every page, with markup in each of its texts.
+func markupPages(t *testing.T) map[string]string {
+	source := busySource(markup, unchanged)
+	source.Ready = func() error { return errors.New(markup) }
+	base := serve(t, DefaultConfig(), source)
+	return map[string]string{"status": base, "trace": base + "/traces/" + url.PathEscape(readableID), "unknown": base + "/traces?id=" + url.QueryEscape(markup)}
+}
+
+func wantOnlyText(t *testing.T, page string) {
+	t.Helper()
+	// A browser may write < as it is inside an attribute's value.
+	outside := regexp.MustCompile(`="[^"]*"`).ReplaceAllString(page, "")
+	if strings.Contains(outside, "<img") || strings.Contains(outside, "<script") || strings.ContainsAny(page, "\x1b\u202e\uFFFD") {
+		t.Errorf("users' text is not escaped in: %s", page)
+	}
+	wantShown(t, page, markupShown)
+}
+
+func TestUsersTextStaysText(t *testing.T) {
+	pages := markupPages(t)
+	for _, url := range pages {
+		wantOnlyText(t, get(t, url).body)
+	}
+	if scrape := get(t, pages["status"]+"/metrics"); scrape.status != 200 || !strings.Contains(scrape.body, `input_tokens_total{error_type="_OTHER"`) {
+		t.Errorf("metrics: %+v", scrape)
+	}
+}

@@ -1,0 +1,72 @@
+package admin
+
+import (
+	"embed"
+	"fmt"
+	"html/template"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/rs/zerolog"
+
+	"tracefixd/internal/status/report"
+	"tracefixd/span"
+)
+
+//go:embed pages
+var files embed.FS
+
+// site renders the pages.
+type site struct {
+	Source
+	log zerolog.Logger
+	// templates are parsed for the first visitor, whom most daemons never get.
+	templates func() *template.Template
+}
+
+func newSite(source Source, log zerolog.Logger) *site {
+	return &site{source, log, sync.OnceValue(func() *template.Template {
+		return template.Must(template.New("").Funcs(helpers).ParseFS(files, "pages/*.html"))
+	})}
+}
+
+var helpers = template.FuncMap{
+	"text":     report.Escape,
+	"duration": report.Duration,
+	"plural":   report.Plural,
+	"count":    humanize.Comma,
+	"ago":      humanize.Time,
+	"size":     func(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) },
+	"percent":  func(share float64) string { return fmt.Sprintf("%.2f%%", 100*share) },
+	"clock":    func(nanos uint64) string { return time.Unix(0, int64(nanos)).UTC().Format(time.DateTime) },
+	"input":    tokens(span.Input),
+	"output":   tokens(span.Output),
+	"cached":   tokens(span.CacheRead),
+}
+
+// tokens leaves a count that was not reported blank.
+func tokens(c span.Counter) func(span.Usage) string {
+	return func(u span.Usage) string {
+		if !u.Has(c) {
+			return ""
+		}
+		return humanize.Comma(u.Get(c))
+	}
+}
+
+// frame is what every page has.
+type frame struct{ Title, Version, Query string }
+
+func (s *site) render(w http.ResponseWriter, status int, name string, page any) {
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
+	if err := s.templates().ExecuteTemplate(w, name, page); err != nil {
+		s.log.Debug().Err(err).Str("page", name).Msg("a page was cut short")
+	}
+}
+
+func serveStyle(w http.ResponseWriter, r *http.Request) {
+	http.ServeFileFS(w, r, files, "pages/style.css")
+}

@@ -1,0 +1,139 @@
+package admin
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"tracefixd/internal/status/account"
+	"tracefixd/internal/status/metrics"
+	"tracefixd/internal/status/report"
+	"tracefixd/span"
+)
+
+const recentTraces, shownModels = 25, 50
+
+type statusPage struct {
+	frame
+	*metrics.Snapshot
+	NotReady error
+	Sampling string
+	// The flow of spans: In = Held + Removed + Forwarded.
+	In, Held, Removed tally
+	Mended, Troubles  tally
+	QueuedSpans       int64
+	QueuedFor         uint64
+	ActiveRules       []rule
+
+	HasUsage, HasHistory bool
+	Models               []model
+	MoreModels           int
+	Recent               []recentTrace
+}
+
+// tally is a sum and those of its terms that are not 0.
+type tally struct {
+	Total int64
+	Terms []term
+}
+
+type term struct {
+	Name  string
+	Count int64
+}
+
+func (t *tally) add(name string, count int64) {
+	if count != 0 {
+		t.Total, t.Terms = t.Total+count, append(t.Terms, term{name, count})
+	}
+}
+
+func (t *tally) addEach(prefix string, names []string, counts []int64) {
+	for i, count := range counts {
+		t.add(prefix+names[i], count)
+	}
+}
+
+func (t *tally) addMap(prefix string, counts map[string]int64) {
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		t.add(prefix+name, counts[name])
+	}
+}
+
+type rule struct {
+	metrics.Rule
+	Number int
+}
+
+type model struct {
+	Provider, Name  string
+	Calls, Failures int64
+	Tokens          span.Usage
+}
+
+type recentTrace struct {
+	ID span.TraceID
+	summary
+}
+
+// summary is a trace in one line.
+type summary struct {
+	Name, Service string
+	Start, Length uint64
+	Failed        int
+	Usage         span.Usage
+	Outcome       []report.Note
+}
+
+func summarize(t *account.Trace, before *report.View) summary {
+	top := before.Rows[0]
+	return summary{top.Name, top.Service, before.Start, before.Duration(), before.Failed, before.Usage, report.Outcome(t)}
+}
+
+func (s *site) status(w http.ResponseWriter, _ *http.Request) {
+	snapshot := s.Snapshot()
+	page := statusPage{
+		frame: frame{Title: "Status", Version: s.Version}, Snapshot: &snapshot, NotReady: s.Ready(), Sampling: describeSampler(s.Sampler()),
+		QueuedSpans: snapshot.Waiting[metrics.Queued], QueuedFor: uint64(max(snapshot.QueueAge, 0)),
+		HasUsage: s.Usage != nil, HasHistory: s.History != nil,
+	}
+	page.count()
+	if page.HasUsage {
+		models := s.Usage.Models()
+		page.MoreModels = max(len(models)-shownModels, 0)
+		for _, m := range models[:len(models)-page.MoreModels] {
+			page.Models = append(page.Models, model{m.Provider, m.Name, int64(m.Calls), int64(m.Failures), m.Tokens})
+		}
+	}
+	if page.HasHistory {
+		for _, t := range s.History.Recent(recentTraces) {
+			before := report.Before(t)
+			page.Recent = append(page.Recent, recentTrace{t.ID, summarize(t, &before)})
+		}
+	}
+	s.render(w, http.StatusOK, "status.html", &page)
+}
+
+func (p *statusPage) count() {
+	for source, count := range p.Received {
+		p.In.add(strings.Join(slices.Compact([]string{source.Format, source.Dialect}), " · "), count)
+	}
+	slices.SortFunc(p.In.Terms, func(a, b term) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Name, b.Name)) })
+	p.In.add("recovered from the store", p.Recovered)
+	p.Held.addEach("", metrics.PlaceNames[:], p.Waiting[:])
+	p.Removed.addEach("", metrics.ReasonNames[:], p.Dropped[:])
+	p.Mended.addEach("repaired: ", span.RepairNames[:], p.Repairs[:])
+	p.Mended.addEach("kept against a rule: ", span.KeptNames[:], p.Kept[:])
+	p.Mended.add("recalled by sampler.keep", p.Recalled)
+	p.Troubles.addMap("spans rejected: ", p.Rejections)
+	p.Troubles.addMap("requests refused: ", p.Refusals)
+	p.Troubles.add("traces evicted from memory", p.Evictions)
+	p.Troubles.add("damage found in the store", p.StoreDamage)
+	for i, r := range p.Rules {
+		if r.Text != "" {
+			p.ActiveRules = append(p.ActiveRules, rule{r, i + 1})
+		}
+	}
+}

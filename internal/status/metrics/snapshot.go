@@ -1,0 +1,109 @@
+// Package metrics holds the daemon's figures, and presents them to Prometheus.
+package metrics
+
+import (
+	"time"
+
+	"tracefixd/span"
+)
+
+// Reason is why a span that was received is not forwarded.
+type Reason uint8
+
+// The reasons.
+const (
+	Spliced Reason = iota
+	Pruned
+	SampledOut
+	Duplicate
+	Merged          // into another span: a message, or the second frame of a call
+	Rejected        // it could not be repaired, and its sender was told
+	BackendRejected // the backend dropped it in a partial success
+	BackendRefused  // the backend refused it as invalid or too large, and it is set aside
+	Damaged         // its record in the store is damaged
+)
+
+// ReasonNames names the reasons.
+var ReasonNames = [...]string{"spliced", "pruned", "sampled_out", "duplicate", "merged", "rejected", "backend_rejected", "backend_refused", "damaged"}
+
+// Place is where a span waits.
+type Place uint8
+
+// The places, in the order of a span's way.
+const (
+	Parked     Place = iota // unsampled, in case sampler.keep wants its run
+	Assembling              // for other records of its producer
+	Holding                 // for the rest of its trace
+	Queued                  // for the backend
+)
+
+// PlaceNames names the places.
+var PlaceNames = [...]string{"parked", "assembling", "holding", "queued"}
+
+// Source is where spans came from.
+type Source struct{ Format, Dialect string }
+
+// Rule is what one splice rule has done.
+type Rule struct {
+	// Text describes the rule. It is empty for a position that a reload left without one.
+	Text string
+	// Hits counts the spans that it was the first to match, since it was loaded.
+	Hits int64
+	// Spliced and Pruned count the spans removed by whichever rule had this position.
+	Spliced, Pruned int64
+}
+
+// Snapshot is the daemon's figures at one instant. They balance:
+// received + Recovered = Forwarded + all Waiting + all Dropped.
+type Snapshot struct {
+	Received map[Source]int64
+	// Recovered counts the spans found in the store at start.
+	Recovered int64
+	Forwarded int64
+	Waiting   [len(PlaceNames)]int64
+	Dropped   [len(ReasonNames)]int64
+
+	Rules []Rule
+	// Rejections splits Dropped[Rejected] by kind.
+	Rejections map[string]int64
+	// RepairedSpans counts spans with any repair; Repairs counts each kind, by span.RepairNames.
+	RepairedSpans int64
+	Repairs       [len(span.RepairNames)]int64
+	// Kept counts spans sent against a rule, by span.Kept.
+	Kept     [len(span.KeptNames)]int64
+	Recalled int64
+	// Refusals counts requests turned away whole, by reason.
+	Refusals map[string]int64
+
+	Traces, SpliceBytes, Evictions int64
+
+	QueueBytes int64
+	// QueueAge is how long the oldest queued span has been queued.
+	QueueAge time.Duration
+	// Delivered is the queue's cursor: spans at positions before it are no longer queued.
+	Delivered                 uint64
+	StoreBytes, StoreMaxBytes int64
+	StoreDamage               int64
+
+	ExportFailures int64
+	// FailingSince is zero unless the last export failed.
+	FailingSince, LastErrorAt time.Time
+	LastError                 string
+}
+
+// TotalReceived adds up Received.
+func (s *Snapshot) TotalReceived() (total int64) {
+	for _, count := range s.Received {
+		total += count
+	}
+	return total
+}
+
+// Unaccounted is 0 when the figures balance.
+func (s *Snapshot) Unaccounted() int64 {
+	rest := s.TotalReceived() + s.Recovered - s.Forwarded
+	for _, count := range append(s.Waiting[:], s.Dropped[:]...) {
+		rest -= count
+	}
+	return rest
+}

@@ -1,0 +1,264 @@
+package metrics
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"tracefixd/semconv"
+	"tracefixd/span"
+	"tracefixd/span/wire"
+)
+
+// The labels of a usage series.
+const (
+	labelService = iota
+	labelOperation
+	labelProvider
+	labelModel
+	labelAgent
+	labelTool
+	labelError
+	labelCount
+)
+
+var labelNames = [labelCount]string{
+	"service_name", "gen_ai_operation_name", "gen_ai_provider_name", "gen_ai_request_model", "gen_ai_agent_name", "gen_ai_tool_name", "error_type",
+}
+
+const (
+	// overflowLabel stands for every label but the operation's kind once there are too many series.
+	overflowLabel = "_overflow"
+	longestLabel  = 128
+	otherError    = "_OTHER"
+)
+
+// durationBuckets are the conventions' 10 ms doubling to 82 s, continued for agent runs.
+var durationBuckets = prometheus.ExponentialBuckets(0.01, 2, 18)
+
+type series struct {
+	labels  [labelCount]string
+	tokens  span.Usage
+	calls   uint64
+	seconds float64
+	buckets []uint64
+}
+
+// Usage counts tokens, calls, failures and durations. It is a prometheus.Collector, and safe for concurrent use.
+type Usage struct {
+	maxSeries int
+
+	tagsMu sync.RWMutex
+	tags   map[string]uint32
+
+	mu     sync.Mutex
+	series []*series // by tag - 1
+}
+
+// NewUsage returns a Usage with at most maxSeries sets of labels, besides a few for the overflow.
+func NewUsage(maxSeries int) *Usage { return &Usage{maxSeries: maxSeries, tags: map[string]uint32{}} }
+
+// Tag returns the series of a mapped span, or 0 if it is no GenAI operation and has no tokens. *scratch is reused.
+func (u *Usage) Tag(s *span.Span, service string, scratch *[]byte) uint32 {
+	if s.Tokens.Reported == 0 && (s.Type == span.TypeOther && s.Dialect == semconv.NoDialect || s.Type == span.TypeHTTP || s.Type == span.TypeStep) {
+		return 0
+	}
+	labels := labelsOf(s, service)
+	if labels[labelOperation] == "" && s.Tokens.Reported == 0 {
+		return 0
+	}
+	if tag := u.find(&labels, scratch, false); tag != 0 {
+		return tag
+	}
+	overflow := [labelCount]string{overflowLabel, labels[labelOperation], overflowLabel, overflowLabel, overflowLabel, overflowLabel, labels[labelError]}
+	if _, known := durations[overflow[labelOperation]]; !known && overflow[labelOperation] != "" {
+		overflow[labelOperation] = overflowLabel
+	}
+	if overflow[labelError] != "" {
+		overflow[labelError] = otherError
+	}
+	return u.find(&overflow, scratch, true)
+}
+
+func labelsOf(s *span.Span, service string) (labels [labelCount]string) {
+	labels[labelService] = service
+	for i := range s.Attrs {
+		switch a := &s.Attrs[i]; a.Key {
+		case semconv.KeyOperationName:
+			labels[labelOperation] = a.Str
+		case semconv.KeyProviderName:
+			labels[labelProvider] = a.Str
+		case semconv.KeyRequestModel:
+			labels[labelModel] = a.Str
+		case semconv.KeyResponseModel:
+			labels[labelModel] = cmp.Or(labels[labelModel], a.Str)
+		case semconv.KeyAgentName:
+			labels[labelAgent] = a.Str
+		case semconv.KeyToolName:
+			labels[labelTool] = a.Str
+		case semconv.KeyErrorType:
+			labels[labelError] = a.Str
+		}
+	}
+	if labels[labelError] = cmp.Or(labels[labelError], otherError); s.Status != span.StatusError {
+		labels[labelError] = ""
+	}
+	if s.Type == span.TypeStep {
+		labels[labelOperation] = "" // it has tokens, but is no call
+	}
+	return labels
+}
+
+// find returns the tag of a set of labels. It makes a new series if there is room or force is set, and else returns 0.
+func (u *Usage) find(labels *[labelCount]string, scratch *[]byte, force bool) uint32 {
+	key := (*scratch)[:0]
+	for _, label := range labels {
+		key = wire.AppendString(key, label[:min(len(label), longestLabel)])
+	}
+	*scratch = key
+	u.tagsMu.RLock()
+	tag, full := u.tags[string(key)], len(u.tags) >= u.maxSeries
+	u.tagsMu.RUnlock()
+	if tag != 0 {
+		return tag
+	}
+	if cleanLabels(labels) {
+		return u.find(labels, scratch, force)
+	}
+	if full && !force {
+		return 0
+	}
+	u.tagsMu.Lock()
+	defer u.tagsMu.Unlock()
+	if tag = u.tags[string(key)]; tag != 0 || len(u.tags) >= u.maxSeries && !force {
+		return tag
+	}
+	added := &series{buckets: make([]uint64, len(durationBuckets)+1)}
+	for i, label := range labels {
+		added.labels[i] = strings.Clone(label)
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.series = append(u.series, added)
+	u.tags[string(key)] = uint32(len(u.series))
+	return uint32(len(u.series))
+}
+
+// cleanLabels makes labels short and valid UTF-8, and reports whether any changed.
+func cleanLabels(labels *[labelCount]string) (changed bool) {
+	for i, label := range labels {
+		labels[i] = strings.ToValidUTF8(label[:min(len(label), longestLabel)], "")
+		changed = changed || labels[i] != label
+	}
+	return changed
+}
+
+// Observe adds what a span counts to its series. A twin is not another call.
+func (u *Usage) Observe(tag uint32, counted *span.Usage, length time.Duration, twin bool) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	s := u.series[tag-1]
+	s.tokens.AddAll(counted)
+	if !twin && s.labels[labelOperation] != "" {
+		bucket, _ := slices.BinarySearch(durationBuckets, length.Seconds())
+		s.buckets[bucket]++
+		s.calls++
+		s.seconds += length.Seconds()
+	}
+}
+
+func describe(name, help string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labelNames[:], nil)
+}
+
+// By span.Counter, as far as the conventions have a metric for it.
+var tokenCounters = []*prometheus.Desc{
+	describe("gen_ai_client_inference_usage_input_tokens_total", "Input tokens, cache included, before sampling."),
+	describe("gen_ai_client_inference_usage_output_tokens_total", "Output tokens, reasoning included, before sampling."),
+	describe("gen_ai_client_inference_usage_cache_read_input_tokens_total", "Input tokens read from a cache, before sampling."),
+	describe("gen_ai_client_inference_usage_cache_write_input_tokens_total", "Input tokens written to a cache, before sampling."),
+	describe("gen_ai_client_inference_usage_reasoning_output_tokens_total", "Output tokens spent on reasoning, before sampling."),
+}
+
+var (
+	inferenceDuration = describe("gen_ai_client_inference_duration_seconds", "Length of model calls, before sampling.")
+	agentDuration     = describe("gen_ai_invoke_agent_duration_seconds", "Length of agent and workflow runs, before sampling.")
+	otherDuration     = describe("gen_ai_client_operation_duration_seconds", "Length of other GenAI operations, before sampling.")
+	durations         = map[string]*prometheus.Desc{
+		"chat": inferenceDuration, "generate_content": inferenceDuration, "text_completion": inferenceDuration,
+		"invoke_agent": agentDuration, "invoke_workflow": agentDuration,
+		"execute_tool": describe("gen_ai_execute_tool_duration_seconds", "Length of tool calls, before sampling."),
+		"embeddings":   describe("gen_ai_client_embeddings_duration_seconds", "Length of embedding calls, before sampling."),
+	}
+)
+
+// Describe sends nothing: which metrics exist depends on the spans.
+func (*Usage) Describe(chan<- *prometheus.Desc) {}
+
+// Collect sends every series.
+func (u *Usage) Collect(out chan<- prometheus.Metric) {
+	for _, s := range u.snapshot() {
+		for c, count := range s.tokens.All() {
+			if int(c) < len(tokenCounters) {
+				out <- prometheus.MustNewConstMetric(tokenCounters[c], prometheus.CounterValue, float64(count), s.labels[:]...)
+			}
+		}
+		if s.calls == 0 {
+			continue
+		}
+		upTo, sum := map[float64]uint64{}, uint64(0)
+		for i, bound := range durationBuckets {
+			sum += s.buckets[i]
+			upTo[bound] = sum
+		}
+		out <- prometheus.MustNewConstHistogram(cmp.Or(durations[s.labels[labelOperation]], otherDuration), s.calls, s.seconds, upTo, s.labels[:]...)
+	}
+}
+
+func (u *Usage) snapshot() []series {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	all := make([]series, len(u.series))
+	for i, s := range u.series {
+		all[i] = *s
+		all[i].buckets = slices.Clone(s.buckets)
+	}
+	return all
+}
+
+// Model is the usage of one model.
+type Model struct {
+	Provider, Name  string
+	Calls, Failures uint64
+	Tokens          span.Usage
+}
+
+// Models returns usage by model, the most input tokens first.
+func (u *Usage) Models() []*Model {
+	models := map[[2]string]*Model{}
+	for _, s := range u.snapshot() {
+		isCall := durations[s.labels[labelOperation]] == inferenceDuration || s.labels[labelOperation] == "embeddings"
+		if !isCall && s.tokens.Reported == 0 {
+			continue
+		}
+		key := [2]string{s.labels[labelProvider], s.labels[labelModel]}
+		if models[key] == nil {
+			models[key] = &Model{Provider: key[0], Name: key[1]}
+		}
+		m := models[key]
+		if m.Tokens.AddAll(&s.tokens); isCall {
+			m.Calls += s.calls
+		}
+		if isCall && s.labels[labelError] != "" {
+			m.Failures += s.calls
+		}
+	}
+	return slices.SortedFunc(maps.Values(models), func(a, b *Model) int {
+		return cmp.Or(cmp.Compare(b.Tokens.Get(span.Input), a.Tokens.Get(span.Input)), cmp.Compare(a.Name, b.Name))
+	})
+}

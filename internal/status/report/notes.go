@@ -1,0 +1,167 @@
+package report
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"tracefixd/internal/status/account"
+	"tracefixd/span"
+)
+
+// Tone is how a note stands out.
+type Tone uint8
+
+// The tones.
+const (
+	Quiet   Tone = iota
+	Removed      // the span is not sent
+	Changed      // it is sent, but not as it came or not as the rules say
+	Warning
+	Failure
+)
+
+func (t Tone) String() string {
+	return [...]string{"quiet", "removed", "changed", "warning", "failure"}[t]
+}
+
+// Note is a remark on a row. Its texts are safe to print.
+type Note struct {
+	Tone Tone
+	// Label is a few words; Detail may be long or empty.
+	Label, Detail string
+}
+
+var keptReasons = [len(span.KeptNames)]string{
+	span.KeptPinned:    "pinned, as a child was already sent under it",
+	span.KeptRoot:      "it is the root of several spans",
+	span.KeptUsage:     "no other span could take its token counts",
+	span.KeptLongLived: "it lasted so long that children sent under it may be forgotten",
+	span.KeptMemory:    "memory ran out, so children sent under it may be forgotten",
+}
+
+// Marks returns what a reader of the tree must know of the row: a failure, or a parent that is not above it.
+func (r *Row) Marks() (notes []Note) {
+	if r.Failed {
+		notes = append(notes, Note{Tone: Failure, Label: "failed"})
+	}
+	switch {
+	case r.Loop:
+		notes = append(notes, Note{Warning, "loop", "its parent is itself or below it"})
+	case r.Missing.IsZero():
+	case r.ParentElsewhere:
+		notes = append(notes, Note{Quiet, "remote parent", r.Missing.String()})
+	default:
+		notes = append(notes, Note{Warning, "orphan", "parent " + r.Missing.String() + " not seen"})
+	}
+	if r.Depth > maxIndent {
+		notes = append(notes, Note{Tone: Quiet, Label: "depth " + strconv.Itoa(r.Depth)})
+	}
+	return notes
+}
+
+// Account returns the row's Marks, and all that was done to its span.
+func (r *Row) Account() []Note {
+	notes := r.Marks()
+	if fate := r.fate(); fate.Label != "" {
+		notes = append(notes, fate)
+	}
+	if r.Recalled != "" {
+		notes = append(notes, Note{Changed, "recalled", "by sampler.keep." + Escape(r.Recalled)})
+	}
+	if copies := r.Copies; copies > 0 && (r.Fate != account.Duplicate || copies > 1) {
+		notes = append(notes, Note{Tone: Removed, Label: Plural(copies, "duplicate") + " dropped"})
+	}
+	if r.MergedCopies > 0 {
+		notes = append(notes, Note{Tone: Removed, Label: Plural(r.MergedCopies, "repeat") + " merged"})
+	}
+	if r.Repairs != 0 {
+		notes = append(notes, Note{Changed, "repaired", strings.Join(r.Repairs.Names(), ", ")})
+	}
+	if len(r.Stripped) > 0 {
+		notes = append(notes, Note{Quiet, "stripped", Escape(strings.Join(keyFamilies(r.Stripped), ", "))})
+	}
+	return notes
+}
+
+// fate has no label for a span that was simply sent.
+func (r *Row) fate() Note {
+	switch r.Fate {
+	case account.Sent:
+		if r.Kept == span.NotKept {
+			return Note{}
+		}
+		return Note{Changed, "kept against " + ruleName(r.Rule), keptReasons[r.Kept]}
+	case account.Spliced, account.Pruned:
+		return Note{Tone: Removed, Label: r.Fate.String() + " by " + ruleName(r.Rule)}
+	case account.Waiting:
+		return Note{Warning, "waiting", "for the rest of its trace"}
+	case account.Parked:
+		return Note{Warning, "parked", "unsampled, in case sampler.keep wants its run"}
+	case account.Duplicate:
+		return Note{Removed, "duplicate", "of a span received earlier"}
+	case account.Merged:
+		return Note{Removed, "merged", "into another span"}
+	}
+	return Note{Tone: Removed, Label: r.Fate.String()}
+}
+
+func ruleName(rule int) string {
+	if rule == 0 {
+		return "a rule"
+	}
+	return "rule " + strconv.Itoa(rule)
+}
+
+// Legend spells out the rules that the account of a trace names. rules are the texts of rules 1, 2 and so on.
+func Legend(t *account.Trace, rules []string) (notes []Note) {
+	named := make([]bool, len(rules))
+	for _, s := range t.Spans {
+		if s.Rule > 0 && s.Rule <= len(rules) && (s.Fate != account.Sent || s.Kept != span.NotKept) {
+			named[s.Rule-1] = true
+		}
+	}
+	for i, text := range rules {
+		if named[i] && text != "" {
+			notes = append(notes, Note{Removed, ruleName(i + 1), Escape(text)})
+		}
+	}
+	return notes
+}
+
+// keyFamilies lists each key once, and the keys of a flattened list, such as messages.0.role, as one: messages.*.
+func keyFamilies(keys []string) (families []string) {
+	seen := map[string]bool{}
+	for _, key := range keys {
+		at := 0
+		for part := range strings.SplitSeq(key, ".") {
+			if at > 0 && part != "" && strings.Trim(part, "0123456789") == "" {
+				key = key[:at] + "*"
+				break
+			}
+			at += len(part) + 1
+		}
+		if !seen[key] {
+			seen[key], families = true, append(families, key)
+		}
+	}
+	return families
+}
+
+// Outcome counts the spans of a trace by fate, such as "10 sent" and "4 spliced".
+func Outcome(t *account.Trace) (notes []Note) {
+	var counts [account.Parked + 1]int
+	for _, s := range t.Spans {
+		counts[account.Merged] += s.MergedCopies
+		if counts[account.Duplicate] += s.Copies; s.Fate != account.Duplicate {
+			counts[s.Fate]++
+		}
+	}
+	tones := [len(counts)]Tone{Warning, Quiet, Removed, Removed, Removed, Removed, Removed, Warning}
+	for fate, count := range counts {
+		if count > 0 {
+			notes = append(notes, Note{Tone: tones[fate], Label: fmt.Sprint(count, " ", account.Fate(fate))})
+		}
+	}
+	return notes
+}
