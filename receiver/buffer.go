@@ -61,7 +61,7 @@ func (b *buffer) read(r request) ([]byte, error) {
 	var err error
 	switch {
 	case r.size > b.budget.maxRequest:
-		err = sizeError(b.budget.maxRequest)
+		err = SizeError(b.budget.maxRequest)
 	case r.gzipped:
 		z := inflaters.Get().(*inflater)
 		defer z.release()
@@ -116,7 +116,7 @@ func (b *buffer) finish(body io.Reader, err error) error {
 		return err
 	}
 	if _, err = io.ReadFull(body, b.probe[:]); err == nil {
-		return sizeError(b.budget.maxRequest)
+		return SizeError(b.budget.maxRequest)
 	}
 	return err
 }

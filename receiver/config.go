@@ -91,6 +91,7 @@ func (c Config) Options() decode.Options {
 
 const sizeSetting = "receiver.max_request_size"
 
-func sizeError(limit int64) error {
+// SizeError says that a body, or one value of a file, is over receiver.max_request_size.
+func SizeError(limit int64) error {
 	return &decode.LimitError{Setting: sizeSetting, Limit: setting.Size(limit).String()}
 }

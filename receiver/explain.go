@@ -26,7 +26,7 @@ func Explain(err error, body []byte) error {
 	switch {
 	case !other && isProtoTraces(body):
 		return fmt.Errorf("%w; it looks like %s: post it to %s, or use --format %[2]s", err, otlpProto.Name, routeOf(&otlpProto))
-	case bytes.HasPrefix(body, []byte("C")) && isBase64(body): // how a request's first byte is encoded
+	case bytes.HasPrefix(body, []byte("C")) && IsBase64(body): // how a request's first byte is encoded
 		return fmt.Errorf("%w; it looks like base64 of %s: decode it, or use --format %[2]s", err, otlpProto.Name)
 	}
 	return err
@@ -59,6 +59,12 @@ func recognize(body []byte) (found *decode.Format) {
 func isProtoTraces(body []byte) bool {
 	var finder spanFinder
 	return otlpProto.Decode(body, DefaultConfig().Options(), &finder) == nil && finder.found
+}
+
+// IsBase64 reports whether text is nothing but base64, in any number of lines.
+func IsBase64(text []byte) bool {
+	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/= \t\r\n"
+	return len(bytes.TrimSpace(text)) > 0 && len(bytes.TrimLeft(text, alphabet)) == 0
 }
 
 // spanFinder is a sink that only notes whether there was a span.

@@ -16,6 +16,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"tracefixd/internal/config"
+	"tracefixd/internal/fix/chunk"
 	"tracefixd/internal/pipeline"
 	"tracefixd/internal/status/metrics"
 	"tracefixd/internal/status/report"
@@ -123,7 +124,7 @@ func (f *Command) readFile(ctx context.Context, name string) error {
 		defer file.Close()
 		input = file
 	}
-	return receiver.Chunks(io.TeeReader(input, &f.progress), f.Format, int64(f.Config.Receiver.MaxRequestSize), func(chunk []byte, firstLine int) error {
+	return chunk.Split(io.TeeReader(input, &f.progress), f.Format, int64(f.Config.Receiver.MaxRequestSize), func(chunk []byte, firstLine int) error {
 		where := name
 		if firstLine > 1 {
 			where = fmt.Sprintf("%s, from line %d", name, firstLine)

@@ -1,4 +1,4 @@
-package receiver
+package chunk
 
 import (
 	"bytes"
@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"tracefixd/receiver"
 	"tracefixd/receiver/decode"
 )
 
@@ -19,20 +20,20 @@ const maxValue = 3 << 20
 
 // readChunks decodes a file chunk by chunk.
 func readChunks(file []byte, format *decode.Format) (got tally, chunks [][]byte, err error) {
-	err = Chunks(iotest.HalfReader(bytes.NewReader(file)), format, maxValue, func(chunk []byte, _ int) error {
+	err = Split(iotest.HalfReader(bytes.NewReader(file)), format, maxValue, func(chunk []byte, _ int) error {
 		chunks = append(chunks, bytes.Clone(chunk))
-		return Explain(format.Decode(chunk, DefaultConfig().Options(), &got), chunk)
+		return receiver.Explain(format.Decode(chunk, receiver.DefaultConfig().Options(), &got), chunk)
 	})
 	return got, chunks, err
 }
 
 func TestChunksOfEveryLayout(t *testing.T) {
 	const records = 6000
-	line := strings.Replace(string(jsonBody(1, 0)), "nnn", `}]\"\\,{[\n`, 1)
+	line := strings.Replace(string(jsonBody(1)), "nnn", `}]\"\\,{[\n`, 1)
 	pretty := strings.NewReplacer(`:[{"`, ":[\r\n{\r\n\"", `,"`, ",\r\n  \"").Replace(line)
 	lines := strings.Repeat(line+"\n", records)
 	utf16, _ := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(lines)
-	proto := bytes.Repeat(protoBody(1, 0), 2*records)
+	proto := bytes.Repeat(protoBody(1), 2*records)
 	check := func(name string, format *decode.Format, file string, accepted, rejected int) {
 		t.Helper()
 		got, chunks, err := readChunks([]byte(file), format)
@@ -57,20 +58,20 @@ func TestChunksOfEveryLayout(t *testing.T) {
 		"pretty array":  " [ " + strings.Repeat(pretty+"\n, ", records-1) + pretty + "]",
 		"arrays":        strings.Repeat("["+line+","+line+"]\n", records/2),
 	} {
-		check(name, &otlpJSON, file, records, 0)
+		check(name, otlpJSON, file, records, 0)
 	}
 	for _, broken := range []string{`{"a":"cut`, `{"a":"cut\`, `{"a":[{"b":1},`, `{"a":`, `b"}]}]}`, `[INFO] started`, `[2027 oops`} {
-		check(broken, &otlpJSON, broken+"\n"+lines+broken+"\n"+lines+broken, 2*records, 3)
+		check(broken, otlpJSON, broken+"\n"+lines+broken+"\n"+lines+broken, 2*records, 3)
 	}
 	wrapped := regexp.MustCompile(`.{76}`).ReplaceAllString(base64.StdEncoding.EncodeToString(proto), "$0\r\n")
 	for name, file := range map[string]string{
 		"protobuf":       string(proto),
 		"gzip":           string(gzipped(proto)),
-		"base64 lines":   "\uFEFF\n" + strings.Repeat(base64.StdEncoding.EncodeToString(protoBody(2, 0))+"\n", records),
+		"base64 lines":   "\uFEFF\n" + strings.Repeat(base64.StdEncoding.EncodeToString(protoBody(2))+"\n", records),
 		"base64 in one":  base64.StdEncoding.EncodeToString(proto),
 		"base64 wrapped": wrapped,
 	} {
-		check(name, &otlpProto, file, 2*records, 0)
+		check(name, otlpProto, file, 2*records, 0)
 	}
 }
 
@@ -80,7 +81,7 @@ func TestChunksKnowTheirFirstLine(t *testing.T) {
 		fmt.Fprintf(&file, "{\"line\":%d}\n", line)
 	}
 	var joined []byte
-	err := Chunks(strings.NewReader(file.String()), &otlpJSON, 100, func(chunk []byte, firstLine int) error {
+	err := Split(strings.NewReader(file.String()), otlpJSON, 100, func(chunk []byte, firstLine int) error {
 		if joined = append(joined, chunk...); !bytes.HasPrefix(chunk, fmt.Appendf(nil, `{"line":%d}`, firstLine)) {
 			t.Errorf("line %d is %.20s", firstLine, chunk)
 		}
@@ -98,28 +99,28 @@ func TestChunksErrors(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	one := jsonBody(1, 0)
+	one := jsonBody(1)
 	packed := gzipped(one)
-	check(nil, &otlpJSON, "empty")
-	check(jsonBody(12_000, 0), &otlpJSON, "receiver.max_request_size (3MiB)")
-	check(protoBody(12_000, 0), &otlpProto, "receiver.max_request_size (3MiB)")
-	check(append([]byte("["), one...), &otlpJSON, "not valid JSON")
-	check(packed[:len(packed)-4], &otlpJSON, "cut short")
-	check(protoBody(2, 0)[:400], &otlpProto, "not a well-formed")
-	check(one, &otlpProto, "--format otlp")
-	check(protoBody(1, 0), &otlpJSON, "--format otlp-proto")
-	check([]byte(strings.Repeat("CgA=\n", 500)+"what?\n"), &otlpProto, "base64")
+	check(nil, otlpJSON, "empty")
+	check(jsonBody(12_000), otlpJSON, "receiver.max_request_size (3MiB)")
+	check(protoBody(12_000), otlpProto, "receiver.max_request_size (3MiB)")
+	check(append([]byte("["), one...), otlpJSON, "not valid JSON")
+	check(packed[:len(packed)-4], otlpJSON, "cut short")
+	check(protoBody(2)[:400], otlpProto, "not a well-formed")
+	check(one, otlpProto, "--format otlp")
+	check(protoBody(1), otlpJSON, "--format otlp-proto")
+	check([]byte(strings.Repeat("CgA=\n", 500)+"what?\n"), otlpProto, "base64")
 
 	stop := errors.New("stop")
-	if err := Chunks(bytes.NewReader(one), &otlpJSON, maxValue, func([]byte, int) error { return stop }); !errors.Is(err, stop) {
+	if err := Split(bytes.NewReader(one), otlpJSON, maxValue, func([]byte, int) error { return stop }); !errors.Is(err, stop) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestChunksOfRealProtobufCaptures(t *testing.T) {
 	for _, name := range []string{"langsmith", "openllmetry-openai", "openllmetry-anthropic"} {
-		fromProto, _, protoErr := readChunks(sample(t, "frameworks/"+name+"/traces.otlp.pb.b64"), &otlpProto)
-		fromJSON, _, jsonErr := readChunks(sample(t, "frameworks/"+name+"/traces.otlp.jsonl"), &otlpJSON)
+		fromProto, _, protoErr := readChunks(sample(t, "frameworks/"+name+"/traces.otlp.pb.b64"), otlpProto)
+		fromJSON, _, jsonErr := readChunks(sample(t, "frameworks/"+name+"/traces.otlp.jsonl"), otlpJSON)
 		if protoErr != nil || jsonErr != nil || fromProto.Accepted == 0 || fromProto.Accepted != fromJSON.Accepted {
 			t.Errorf("%s: %d spans (%v), and %d in JSON (%v)", name, fromProto.Accepted, protoErr, fromJSON.Accepted, jsonErr)
 		}

@@ -1,8 +1,10 @@
-package receiver
+package chunk
 
 import (
 	"bytes"
 	"io"
+
+	"tracefixd/receiver"
 )
 
 func jsonChunks(r io.Reader, maxValue int64, each func(chunk []byte, firstLine int) error) error {
@@ -120,7 +122,7 @@ func (c *jsonCutter) mark(b boundary) error {
 func (c *jsonCutter) checkSize(end int) error {
 	const separator = len("\r\n")
 	if int64(end-c.latest.at-separator) > c.maxValue {
-		return sizeError(c.maxValue)
+		return receiver.SizeError(c.maxValue)
 	}
 	return nil
 }

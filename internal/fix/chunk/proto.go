@@ -1,4 +1,4 @@
-package receiver
+package chunk
 
 import (
 	"bufio"
@@ -9,6 +9,8 @@ import (
 	"io"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"tracefixd/receiver"
 )
 
 // protoChunks cuts between top-level fields. Requests in a row are one request to protobuf, and so is any run of their fields.
@@ -54,7 +56,7 @@ func wholeFields(data []byte, maxValue int64) (whole int, err error) {
 		unfinished := errors.Is(protowire.ParseError(size), io.ErrUnexpectedEOF)
 		switch {
 		case int64(size) > maxValue, unfinished && int64(len(data)-whole) > maxValue:
-			return whole, sizeError(maxValue)
+			return whole, receiver.SizeError(maxValue)
 		case unfinished:
 			return whole, nil
 		case size < 0:
@@ -69,15 +71,10 @@ func wholeFields(data []byte, maxValue int64) (whole int, err error) {
 func unwrapBase64(r io.Reader) io.Reader {
 	const sample = 1024
 	file := bufio.NewReader(r)
-	if start, _ := file.Peek(sample); !isBase64(start) { // an error comes again with the next read
+	if start, _ := file.Peek(sample); !receiver.IsBase64(start) { // an error comes again with the next read
 		return file
 	}
 	return &base64Lines{file: file}
-}
-
-func isBase64(text []byte) bool {
-	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/= \t\r\n"
-	return len(bytes.TrimSpace(text)) > 0 && len(bytes.TrimLeft(text, alphabet)) == 0
 }
 
 // base64Lines decodes a request a line, or a wrapped one. The standard decoder refuses padding before the end of its input.

@@ -1,8 +1,8 @@
-package receiver
+// Package chunk cuts a file of any size into bodies that a decoder can take.
+package chunk
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -18,14 +18,15 @@ import (
 
 const chunkSize = 1 << 20
 
-// Chunks cuts a file, which may be gzipped, into bodies of about 1 MiB of whole records, and calls each for
+// Split cuts a file, which may be gzipped, into bodies of about 1 MiB of whole records, and calls each for
 // them, at least once. A chunk is valid only during the call. firstLine is where it starts, and 1 for protobuf.
 //
-// Chunks judges only where records end. What is malformed it passes on for the decoder to explain.
-func Chunks(r io.Reader, format *decode.Format, maxValue int64, each func(chunk []byte, firstLine int) error) error {
+// Split judges only where records end. What is malformed it passes on for the decoder to explain.
+func Split(r io.Reader, format *decode.Format, maxValue int64, each func(chunk []byte, firstLine int) error) error {
+	const gzipMagic = "\x1f\x8b"
 	file := bufio.NewReader(r)
 	r = file
-	if magic, _ := file.Peek(len(gzipMagic)); bytes.Equal(magic, gzipMagic) { // an error comes again with the next read
+	if magic, _ := file.Peek(len(gzipMagic)); string(magic) == gzipMagic { // an error comes again with the next read
 		inflated, err := gzip.NewReader(file)
 		if err != nil {
 			return fmt.Errorf("read gzip: %w", err)
