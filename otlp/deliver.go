@@ -5,9 +5,6 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
-	"go.opentelemetry.io/collector/pdata/ptrace"
-
-	"tracefixd/span"
 )
 
 const (
@@ -29,21 +26,20 @@ type delivery struct {
 }
 
 // deliver returns once every span is accepted or set aside, or ctx is done.
-func (f *Forwarder) deliver(ctx context.Context, spans []span.Outgoing) (Receipt, error) {
+func (f *Forwarder) deliver(ctx context.Context, batch Record) (Receipt, error) {
 	d := delivery{Forwarder: f}
-	err := d.narrow(ctx, spans)
+	err := d.narrow(ctx, batch)
 	if err == nil {
 		err = d.judge(ctx)
 	}
 	return d.receipt, err
 }
 
-// narrow sends spans, and halves what the backend objects to until single suspects are left.
-func (d *delivery) narrow(ctx context.Context, spans []span.Outgoing) error {
-	request, count := encode(Build(spans))
-	divisible := len(spans) > 1
+// narrow sends a batch, and halves what the backend objects to until single suspects are left.
+func (d *delivery) narrow(ctx context.Context, batch Record) error {
+	request, divisible := batch.Request, batch.Count > 1
 	if len(request) > maxRequest && divisible {
-		return d.halve(ctx, spans)
+		return d.halve(ctx, batch)
 	}
 	r, err := d.insist(ctx, request, divisible && len(request) > smallBatch)
 	if err != nil {
@@ -53,11 +49,10 @@ func (d *delivery) narrow(ctx context.Context, spans []span.Outgoing) error {
 		d.doubted = time.Now()
 	}
 	switch {
-	case r.answer == accepted || count == 0:
-		d.receipt.Unreadable += len(spans) - count
-		d.countAccepted(r, count)
+	case r.answer == accepted || batch.Count == 0:
+		d.countAccepted(r, batch.Count)
 	case divisible:
-		return d.halve(ctx, spans)
+		return d.halve(ctx, batch)
 	case r.answer == tooLarge && len(request) > smallBatch:
 		d.giveUp(r, request)
 	default:
@@ -68,16 +63,17 @@ func (d *delivery) narrow(ctx context.Context, spans []span.Outgoing) error {
 	return nil
 }
 
-func encode(traces ptrace.Traces) (request []byte, spans int) {
-	request, _ = (&ptrace.ProtoMarshaler{}).MarshalTraces(traces) // it cannot fail
-	return request, traces.SpanCount()
-}
-
-func (d *delivery) halve(ctx context.Context, spans []span.Outgoing) error {
-	if err := d.narrow(ctx, spans[:len(spans)/2]); err != nil {
+func (d *delivery) halve(ctx context.Context, batch Record) error {
+	first, second, err := halve(batch)
+	d.receipt.Unreadable += batch.Count - first.Count - second.Count
+	if err != nil {
+		d.noisyLog.Error().Int("spans", batch.Count).Msg("a queued record is not OTLP; its spans are lost")
+		return nil
+	}
+	if err := d.narrow(ctx, first); err != nil {
 		return err
 	}
-	return d.narrow(ctx, spans[len(spans)/2:])
+	return d.narrow(ctx, second)
 }
 
 func (d *delivery) countAccepted(r reply, spans int) {

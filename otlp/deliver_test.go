@@ -15,7 +15,6 @@ import (
 
 	"tracefixd/otlp/backendtest"
 	"tracefixd/setting"
-	"tracefixd/span"
 )
 
 type (
@@ -266,16 +265,6 @@ func TestPartialSuccessInJSON(t *testing.T) {
 	if r := readSuccess("application/json", []byte(`{"partialSuccess":{"rejectedSpans":"2"}}`)); r.answer != accepted || r.rejected != 2 {
 		t.Errorf("got %+v", r)
 	}
-}
-
-func TestUnreadableSpanIsCounted(t *testing.T) {
-	overBoth(t, func(r *rig) {
-		r.backend.Answer(refusePoison)
-		r.queued++
-		r.arrivals <- []span.Outgoing{{Packed: span.Packed{Origin: span.NewOrigin("shop", "test").Pack(), Body: "\xff"}}}
-		r.send(10, "poison", "good")
-		r.want(Receipt{Forwarded: 1, Refused: 1, Unreadable: 1})
-	})
 }
 
 func TestCompression(t *testing.T) {

@@ -7,24 +7,23 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
-
-	"tracefixd/span"
 )
 
 const (
-	// batchSize is in stored bytes, which are fewer than OTLP's; maxRequest is in OTLP's, under gRPC's usual 4 MiB.
-	batchSize  = 512 << 10
+	// batchSize is the size at which a batch is full. maxRequest is under gRPC's usual 4 MiB.
+	batchSize  = 1 << 20
 	maxRequest = 4<<20 - 64<<10
 	// linger is how long a batch waits to fill.
 	linger   = 20 * time.Millisecond
 	inFlight = 4
 )
 
-// Queue is where a Forwarder takes spans from.
+// Queue is where a Forwarder takes records from.
 type Queue interface {
-	// Next returns the next spans. It waits for some until ctx is done or until fires, and then returns none.
-	Next(ctx context.Context, until <-chan time.Time) []span.Outgoing
-	// Done settles the oldest spans that Next has returned.
+	// Next returns the next records, which are then the caller's. It waits for some until ctx is done
+	// or until fires, and then returns none.
+	Next(ctx context.Context, until <-chan time.Time) []Record
+	// Done settles the oldest Receipt.Total() items that Next has returned.
 	Done(Receipt)
 }
 
@@ -98,23 +97,23 @@ func (f *Forwarder) Run(ctx context.Context) {
 }
 
 // batches cuts the queue into batches of about batchSize.
-func (f *Forwarder) batches(ctx context.Context) iter.Seq[[]span.Outgoing] {
-	return func(yield func([]span.Outgoing) bool) {
-		var batch []span.Outgoing
+func (f *Forwarder) batches(ctx context.Context) iter.Seq[Record] {
+	return func(yield func(Record) bool) {
+		var batch []Record
 		var size int
 		var until <-chan time.Time
 		flush := func() bool {
 			full := batch
-			batch, size, until = make([]span.Outgoing, 0, len(full)), 0, nil
-			return len(full) == 0 || yield(full)
+			batch, size, until = nil, 0, nil
+			return len(full) == 0 || yield(join(full))
 		}
 		for ctx.Err() == nil {
-			spans := f.queue.Next(ctx, until)
-			if len(spans) == 0 && ctx.Err() == nil && !flush() {
+			records := f.queue.Next(ctx, until)
+			if len(records) == 0 && ctx.Err() == nil && !flush() {
 				return
 			}
-			for _, s := range spans {
-				batch, size = append(batch, s), size+len(s.Body)+len(s.Edit)
+			for _, record := range records {
+				batch, size = append(batch, record), size+len(record.Request)
 				if size >= batchSize && !flush() {
 					return
 				}

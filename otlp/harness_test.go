@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -11,9 +12,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/rs/zerolog"
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"tracefixd/otlp/backendtest"
-	"tracefixd/span"
 )
 
 // rig is a Forwarder between a queue in memory and a backend.
@@ -23,7 +25,7 @@ type rig struct {
 	config    Config
 	forwarder *Forwarder
 	stop      func()
-	arrivals  chan []span.Outgoing
+	arrivals  chan []Record
 	queued    int
 
 	mu      sync.Mutex
@@ -34,7 +36,7 @@ type rig struct {
 
 func newRig(t *testing.T, protocol Protocol) *rig {
 	t.Parallel()
-	r := &rig{T: t, backend: backendtest.Start(t, nil), config: DefaultConfig(), arrivals: make(chan []span.Outgoing, 100)}
+	r := &rig{T: t, backend: backendtest.Start(t, nil), config: DefaultConfig(), arrivals: make(chan []Record, 100)}
 	r.config.Protocol = protocol
 	r.aimAt(r.backend.URL)
 	return r
@@ -71,27 +73,35 @@ func (r *rig) start() {
 
 // send queues a span of about size bytes for each name, and starts the Forwarder if need be.
 func (r *rig) send(size int, names ...string) {
-	origin := span.NewOrigin("shop", "test").Pack()
-	var spans []span.Outgoing
-	for _, name := range names {
-		r.queued++
-		s := span.Span{TraceID: span.TraceID{1}, Name: name, Start: 1, End: 2, Attrs: span.Attrs{{Key: "pad", Value: span.Str(strings.Repeat("x", size))}}}
-		binary.BigEndian.PutUint64(s.ID[:], uint64(r.queued))
-		spans = append(spans, span.Outgoing{Packed: span.Packed{Origin: origin, Body: string(s.Append(nil))}, Edit: string((&span.Edit{ID: s.ID}).Append(nil))})
+	var records []Record
+	for some := range slices.Chunk(names, max(1, (512<<10)/(size+60))) {
+		traces := ptrace.NewTraces()
+		resource := traces.ResourceSpans().AppendEmpty()
+		resource.Resource().Attributes().PutStr("service.name", "shop")
+		spans := resource.ScopeSpans().AppendEmpty().Spans()
+		for _, name := range some {
+			r.queued++
+			s := spans.AppendEmpty()
+			s.SetName(name)
+			s.SetTraceID(pcommon.TraceID{1})
+			s.SetSpanID(pcommon.SpanID(binary.BigEndian.AppendUint64(nil, uint64(r.queued))))
+			s.Attributes().PutStr("pad", strings.Repeat("x", size))
+		}
+		records = append(records, encode(traces))
 	}
-	r.arrivals <- spans
+	r.arrivals <- records
 	if r.forwarder == nil {
 		r.start()
 	}
 }
 
-func (r *rig) Next(ctx context.Context, until <-chan time.Time) (spans []span.Outgoing) {
+func (r *rig) Next(ctx context.Context, until <-chan time.Time) (records []Record) {
 	select {
-	case spans = <-r.arrivals:
+	case records = <-r.arrivals:
 	case <-until:
 	case <-ctx.Done():
 	}
-	return spans
+	return records
 }
 
 func (r *rig) Done(receipt Receipt) {

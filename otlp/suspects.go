@@ -61,8 +61,7 @@ func probeRequest() []byte {
 	s.SetSpanID(pcommon.SpanID{7: 1})
 	s.SetStartTimestamp(pcommon.NewTimestampFromTime(time.Now()))
 	s.SetEndTimestamp(s.StartTimestamp())
-	request, _ := encode(traces)
-	return request
+	return encode(traces).Request
 }
 
 func (d *delivery) giveUp(r reply, request []byte) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
+	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"tracefixd/internal/config"
 	"tracefixd/internal/pipeline"
@@ -126,14 +127,28 @@ func (r *rig) kill() *rig { return r.restartFrom(r.copyStore()) }
 // stop restarts the way SIGTERM does.
 func (r *rig) stop() *rig { return r.flush().restartFrom(r.config.Store.Dir) }
 
-func (r *rig) receive(spans []span.Outgoing) {
-	for i := range spans {
-		s := sentSpanOf(otlp.Build(spans[i : i+1]))
-		if r.seen == nil || !r.seen[s.json()] {
-			r.sent = append(r.sent, s)
-		}
-		if r.seen != nil {
-			r.seen[s.json()] = true
+func (r *rig) receive(spans []span.Outgoing) { r.receiveTraces(otlp.Build(spans)) }
+
+func (r *rig) receiveTraces(traces ptrace.Traces) {
+	for _, resource := range traces.ResourceSpans().All() {
+		for _, scope := range resource.ScopeSpans().All() {
+			for _, one := range scope.Spans().All() {
+				alone := ptrace.NewTraces()
+				aloneResource := alone.ResourceSpans().AppendEmpty()
+				aloneResource.SetSchemaUrl(resource.SchemaUrl())
+				resource.Resource().CopyTo(aloneResource.Resource())
+				aloneScope := aloneResource.ScopeSpans().AppendEmpty()
+				aloneScope.SetSchemaUrl(scope.SchemaUrl())
+				scope.Scope().CopyTo(aloneScope.Scope())
+				one.CopyTo(aloneScope.Spans().AppendEmpty())
+				s := sentSpanOf(alone)
+				if r.seen == nil || !r.seen[s.json()] {
+					r.sent = append(r.sent, s)
+				}
+				if r.seen != nil {
+					r.seen[s.json()] = true
+				}
+			}
 		}
 	}
 }
@@ -143,9 +158,10 @@ func (r *rig) settle() *rig {
 	atOnce := make(chan time.Time)
 	close(atOnce)
 	for r.Spool != nil && !r.backendDown && r.Spool.Status().Queued > 0 {
-		spans := r.Spool.Next(r.t.Context(), atOnce) // none until they are synced
-		r.receive(spans)
-		r.Spool.Done(otlp.Receipt{Forwarded: len(spans)})
+		for _, record := range r.Spool.Next(r.t.Context(), atOnce) { // none until they are synced
+			r.receiveTraces(must((&ptrace.ProtoUnmarshaler{}).UnmarshalTraces(record.Request)))
+			r.Spool.Done(otlp.Receipt{Forwarded: record.Count})
+		}
 	}
 	if s := r.Snapshot(); s.Unaccounted() != 0 {
 		r.t.Fatalf("%d spans are unaccounted for: %+v", s.Unaccounted(), s)

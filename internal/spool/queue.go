@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
 	"tracefixd/otlp"
 	"tracefixd/span"
 	"tracefixd/span/view"
@@ -26,15 +28,15 @@ type handedOut struct {
 	lost int64
 }
 
-// Next returns the spans of the next record that has any.
-func (s *Spool) Next(ctx context.Context, until <-chan time.Time) []span.Outgoing {
+// Next returns the spans of the next record that has any, as requests.
+func (s *Spool) Next(ctx context.Context, until <-chan time.Time) []otlp.Record {
 	for {
 		synced, changed := s.log.Synced()
 		var retry <-chan time.Time
 		for s.next.position < synced && retry == nil { // only this goroutine changes s.next
 			spans, err := s.readNext()
 			if len(spans) > 0 {
-				return spans
+				return requestsOf(spans)
 			}
 			if err != nil {
 				retry = time.After(time.Second)
@@ -49,6 +51,21 @@ func (s *Spool) Next(ctx context.Context, until <-chan time.Time) []span.Outgoin
 			return nil
 		}
 	}
+}
+
+// requestsOf encodes spans, about requestSize stored bytes to a request.
+func requestsOf(spans []span.Outgoing) (records []otlp.Record) {
+	const requestSize = 256 << 10
+	for len(spans) > 0 {
+		count, size := 0, 0
+		for ; count < len(spans) && size < requestSize; count++ {
+			size += len(spans[count].Body) + len(spans[count].Edit)
+		}
+		request, _ := (&ptrace.ProtoMarshaler{}).MarshalTraces(otlp.Build(spans[:count])) // it cannot fail
+		records = append(records, otlp.Record{Request: request, Count: count})
+		spans = spans[count:]
+	}
+	return records
 }
 
 func (s *Spool) readNext() (spans []span.Outgoing, err error) {

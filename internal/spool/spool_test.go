@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"tracefixd/otlp"
 	"tracefixd/setting"
@@ -103,7 +104,8 @@ func body(number int) string { return fmt.Sprintf("<%06d>", number) + strings.Re
 func (r *rig) commit(spans int) {
 	var outbox Outbox
 	for range spans {
-		outbox.Add(span.Packed{Origin: span.NewOrigin("shop", "test").Pack(), Body: body(r.tail)}, &span.Edit{})
+		s := span.Span{Name: body(r.tail)}
+		outbox.Add(span.Packed{Origin: span.NewOrigin("shop", "test").Pack(), Body: string(s.Append(nil))}, &span.Edit{})
 		r.tail++
 	}
 	r.check(r.Wait(r.t.Context(), r.Commit(&outbox, time.Now())))
@@ -112,15 +114,21 @@ func (r *rig) commit(spans int) {
 // next hands out one record, and checks that its spans are the next in line.
 func (r *rig) next() {
 	r.t.Helper()
-	spans := r.Next(r.t.Context(), time.After(10*time.Second))
-	if len(spans) == 0 {
+	records := r.Next(r.t.Context(), time.After(10*time.Second))
+	if len(records) == 0 {
 		r.t.Fatalf("span %d never came", r.read)
 	}
-	for _, s := range spans {
-		if s.Body != body(r.read) {
-			r.t.Fatalf("got span %.8s, want %d", s.Body, r.read)
+	for _, record := range records {
+		traces, err := (&ptrace.ProtoUnmarshaler{}).UnmarshalTraces(record.Request)
+		r.check(err)
+		for _, resource := range traces.ResourceSpans().All() {
+			for _, s := range resource.ScopeSpans().At(0).Spans().All() {
+				if s.Name() != body(r.read) {
+					r.t.Fatalf("got span %.8s, want %d", s.Name(), r.read)
+				}
+				r.read++
+			}
 		}
-		r.read++
 	}
 }
 
