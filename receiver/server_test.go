@@ -112,6 +112,8 @@ type tally struct {
 	services []string
 }
 
+func (*tally) Memo(*span.Memo) {}
+
 func (t *tally) Span(position int, s *span.Span) {
 	if err := s.Tidy(); err != nil {
 		t.Reject(position, err.Error())

@@ -2,6 +2,7 @@ package span
 
 import (
 	"slices"
+	"unique"
 
 	"tracefixd/span/wire"
 )
@@ -38,7 +39,7 @@ func (s *Span) Append(b []byte) []byte {
 	}
 	if p := s.Part; p != nil {
 		b = append(wire.AppendString(b, p.Mender), p.Group[:]...)
-		b = appendAttrs(wire.AppendBools(append(b, byte(p.Wait)), p.Trigger, p.Memo), p.Hints)
+		b = appendAttrs(wire.AppendBools(append(b, byte(p.Wait)), p.Trigger, p.Fragment, p.Provisional), p.Hints)
 	}
 	return b
 }
@@ -76,11 +77,42 @@ func (s *Span) Decode(encoded string) error {
 		s.Part = &Part{Mender: r.String()}
 		r.Fill(s.Part.Group[:])
 		s.Part.Wait = Wait(r.Below(int(WaitRemember) + 1))
-		r.Bools(&s.Part.Trigger, &s.Part.Memo)
+		r.Bools(&s.Part.Trigger, &s.Part.Fragment, &s.Part.Provisional)
 		s.Part.Hints = readAttrs(&r, nil)
 	}
 	return r.Err()
 }
+
+// Append encodes m onto b.
+func (m *Memo) Append(b []byte) []byte {
+	b = append(append(b, m.TraceID[:]...), m.Group[:]...)
+	b = wire.AppendBools(append(b, byte(m.Wait)), m.Trigger, m.Provisional)
+	for _, text := range [...]string{m.TraceText, m.Mender, m.Kind} {
+		b = wire.AppendString(b, text)
+	}
+	return appendAttrs(b, m.Facts)
+}
+
+// Decode replaces m. The strings are views into encoded.
+func (m *Memo) Decode(encoded string) error {
+	*m = Memo{}
+	r := wire.NewReader(encoded)
+	r.Fill(m.TraceID[:])
+	r.Fill(m.Group[:])
+	m.Wait = Wait(r.Below(int(WaitRemember) + 1))
+	r.Bools(&m.Trigger, &m.Provisional)
+	m.TraceText, m.Mender, m.Kind = r.String(), r.String(), r.String()
+	m.Facts = readAttrs(&r, nil)
+	return r.Err()
+}
+
+// Pack encodes m. A memo has no origin, which tells it from a packed span.
+func (m *Memo) Pack() Packed { return Packed{noOrigin, string(m.Append(nil))} }
+
+// IsMemo reports whether Memo.Pack made p.
+func (p Packed) IsMemo() bool { return p.Origin == noOrigin }
+
+var noOrigin = unique.Make("")
 
 // Append encodes o onto b.
 func (o *Origin) Append(b []byte) []byte {

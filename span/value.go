@@ -118,6 +118,28 @@ func (a Attrs) Str(key string) string {
 	return ""
 }
 
+// Int returns the integer under key, or 0.
+func (a Attrs) Int(key string) int64 {
+	if v := a.Get(key); v != nil && v.Kind == IntValue {
+		return v.Int()
+	}
+	return 0
+}
+
+// ID returns the span id that the bytes under key spell, or the zero ID.
+func (a Attrs) ID(key string) (id ID) {
+	if v := a.Get(key); v != nil {
+		copy(id[:], v.Str)
+	}
+	return id
+}
+
+// Bool reports whether the value under key is the boolean true.
+func (a Attrs) Bool(key string) bool {
+	v := a.Get(key)
+	return v != nil && v.Bool()
+}
+
 // Add appends an attribute whose key is known to be new.
 func (a *Attrs) Add(key string, v Value) { *a = append(*a, Attr{key, v}) }
 

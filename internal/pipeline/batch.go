@@ -95,12 +95,12 @@ func (p *Pipeline) recycle(b *batch) {
 
 // Span takes one span through the stages, in order.
 func (b *batch) Span(position int, s *span.Span) {
-	isMemo := s.Part != nil && s.Part.Memo
-	if err := s.Tidy(); err != nil && !isMemo {
+	isFragment, provisional := s.Part != nil && s.Part.Fragment, s.Part != nil && s.Part.Provisional
+	if err := s.Tidy(); err != nil && !isFragment {
 		b.reject(position, err.Error(), rejectionKind(err))
 		return
 	}
-	origin, sampled := b.originOf(s), b.sampler.Samples(s)
+	origin, sampled := b.originOf(s), provisional || b.sampler.Samples(s)
 	service := b.origins[origin].service
 	parks := !sampled && b.sampler.Keep.Any()
 	if stored := sampled || parks; stored || b.pipeline.Usage != nil {
@@ -112,17 +112,15 @@ func (b *batch) Span(position int, s *span.Span) {
 		b.items = append(b.items, item{origin: origin, sampled: sampled})
 		it := &b.items[len(b.items)-1]
 		b.describe(it, s, service)
-		if sampled && !isMemo {
+		if sampled && !isFragment {
 			b.sampler.Mark(s)
 		}
 		if stored || s.Part != nil {
 			it.Packed.Body = b.copyOut(s)
 		}
 	}
-	if !isMemo || position > 0 {
-		b.outcome.Accepted++
-	}
-	if isMemo { // perhaps a record to its sender, but no span to the counters
+	b.outcome.Accepted++
+	if isFragment { // a record to its sender, but no span to the counters
 		return
 	}
 
@@ -137,6 +135,15 @@ func (b *batch) Span(position int, s *span.Span) {
 	if b.pipeline.Account != nil {
 		b.events.Received(s, service, fate, "")
 	}
+}
+
+// Memo takes a note for a Mender.
+func (b *batch) Memo(m *span.Memo) {
+	sampled := m.Provisional || b.sampler.Samples(&span.Span{TraceID: m.TraceID, TraceText: m.TraceText})
+	it := item{part: new(assemble.DescribeMemo(m)), sampled: sampled}
+	it.TraceID, it.Packed = m.TraceID, it.part.Packed
+	b.size += len(it.Packed.Body)
+	b.items = append(b.items, it)
 }
 
 // copyOut encodes s. A large request fills a series of buffers, since its items would keep every outgrown one alive.

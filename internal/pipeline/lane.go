@@ -38,21 +38,27 @@ func (p *Pipeline) newLane(config splice.Config, sends bool) *lane {
 // admit hands a request's spans to their lanes.
 func (p *Pipeline) admit(b *batch, now time.Time) {
 	p.lastRequest = now
-	p.countBatch(b)
-	p.events = append(p.events, b.events...)
 	if p.Spool != nil {
 		p.Spool.Compact(p.sampled.bytes(), 2*b.size)
 	}
+	p.distribute(b, now)
+}
+
+func (p *Pipeline) distribute(b *batch, now time.Time) {
+	p.countBatch(b)
+	p.events = append(p.events, b.events...)
 	parks := b.sampler.Keep.Any()
 	for i := range b.items {
 		it := &b.items[i]
-		it.Packed.Origin = b.origins[it.origin].packed
+		if !it.Packed.IsMemo() {
+			it.Packed.Origin = b.origins[it.origin].packed
+		}
 		if it.sampled {
 			p.sampled.add(it, now)
 			continue
 		}
 		if parks {
-			p.Lot.Add(&park.Span{TraceID: it.TraceID, Start: it.Start, End: it.End, Failed: it.failed, Memo: it.part != nil && it.part.Memo, Packed: it.Packed})
+			p.Lot.Add(&park.Span{TraceID: it.TraceID, Start: it.Start, End: it.End, Failed: it.failed, Memo: it.part != nil && (it.part.Memo || it.part.Fragment), Packed: it.Packed})
 		}
 		if p.Usage != nil || b.sampler.Keep.TokensOver > 0 {
 			p.unsampled.add(it, now)
@@ -106,6 +112,19 @@ func (l *lane) Merged(was *span.Span) {
 	if l.p.counts.Dropped[metrics.Merged]++; l.p.Account != nil {
 		l.p.events.Settled(account.RefOf(was), account.Merged, 0, nil, 0)
 	}
+}
+
+// Made takes a Mender's new spans through the stages, as a request's.
+func (l *lane) Made(mender string, spans []*span.Span, rejected int) {
+	b := &batch{pipeline: l.p, stages: l.p.stages.Load(), format: mender}
+	for _, s := range spans {
+		b.Span(0, s)
+	}
+	for range rejected {
+		b.Reject(0, "the rest of its run never came")
+	}
+	_ = b.packOrigins(math.MaxInt32) // they were admitted once
+	l.p.distribute(b, l.p.Now())
 }
 
 var fates = [...]account.Fate{splice.Sent: account.Sent, splice.Spliced: account.Spliced, splice.Pruned: account.Pruned, splice.Duplicate: account.Duplicate}

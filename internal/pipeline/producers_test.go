@@ -247,14 +247,14 @@ func TestASlowToolIsNotCutOff(t *testing.T) {
 	equal(t, "unfinished", sent[0].attr("tracefix.unfinished")+","+sent[1].attr("tracefix.unfinished"), ",true")
 }
 
-func TestMemosAreAcceptedButAreNoSpans(t *testing.T) {
+func TestFragmentsAreAcceptedButAreNoSpans(t *testing.T) {
 	for format, files := range map[string]string{"llm-sdk": nestedAgent + ".ontrace.ndjson", "openai-agents": "../frameworks/openai-agents/*"} {
-		memo := decodetest.Lines(sample(t, files))[0]
+		fragment := decodetest.Lines(sample(t, files))[0]
 		if format == "openai-agents" {
-			memo = []byte(`{"data":[` + gjson.GetBytes(memo, `data.#(object=="trace")`).Raw + `]}`)
+			fragment = []byte(`{"data":[` + gjson.GetBytes(fragment, `data.#(object=="trace")`).Raw + `]}`)
 		}
 		r := inMemory(t, config.Default())
-		outcome, err := r.try(format, memo)
+		outcome, err := r.try(format, fragment)
 		check(t, err)
 		counts := r.Snapshot()
 		equal(t, format, [3]int{outcome.Accepted, int(counts.TotalReceived()), len(r.finish())}, [3]int{1, 0, 0})

@@ -7,6 +7,7 @@ import (
 
 	"tracefixd/internal/status/account"
 	"tracefixd/internal/status/metrics"
+	"tracefixd/receiver/assemble"
 	"tracefixd/sampler"
 	"tracefixd/sampler/park"
 	"tracefixd/span"
@@ -70,6 +71,7 @@ func (p *Pipeline) Tick(ctx context.Context) error {
 func (p *Pipeline) Flush(ctx context.Context) error {
 	var err error
 	if p.Lot != nil {
+		p.change(p.sampled.assembler.Flush)  // it may make spans that are parked
 		if p.Sampler().Keep.TokensOver > 0 { // tokens that are yet to be counted may keep a run
 			p.change(p.unsampled.flush)
 		}
@@ -118,8 +120,13 @@ func (p *Pipeline) readmit(recall *park.Recall, now time.Time) {
 	var s span.Span
 	for _, run := range recall.Runs {
 		for _, packed := range run.Spans {
+			if packed.IsMemo() {
+				memo, _ := assemble.DescribePacked(packed)
+				p.sampled.assembler.Add(&memo, now)
+				continue
+			}
 			_ = unpacker.Unpack(packed, &s) // it has passed the store's checksum
-			if s.Part == nil || !s.Part.Memo {
+			if s.Part == nil || !s.Part.Fragment {
 				sampler.MarkRecalled(&s, run.Reason, run.Partial)
 				if p.counts.Recalled++; p.Account != nil {
 					p.events.Received(&s, s.Origin.Service(), account.Waiting, run.Reason.String())

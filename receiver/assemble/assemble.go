@@ -4,19 +4,23 @@ package assemble
 
 import (
 	"container/list"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"tracefixd/span"
+	"tracefixd/span/wire"
 )
 
-// Output takes the parts that leave. Memos leave without a word.
+// Output takes the parts that leave. Memos and fragments leave without a word.
 type Output interface {
 	// Ready takes a span that was made of the part was, which came at arrived. The span is valid only during the call.
 	Ready(was, s *span.Span, arrived time.Time)
 	// Merged takes a part that has gone into another span.
 	Merged(was *span.Span)
+	// Made takes new spans, which are valid only during the call. It must not call the Assembler.
+	Made(mender string, spans []*span.Span, rejected int)
 }
 
 // Config holds the waits, and the Menders by name.
@@ -34,23 +38,46 @@ type Key struct {
 
 // Arrival is a part as it comes.
 type Arrival struct {
-	Key           Key
-	Wait          span.Wait
-	Trigger, Memo bool
-	Packed        span.Packed
+	Key     Key
+	Wait    span.Wait
+	Trigger bool
+	// Fragment and Memo are false for a span.
+	Fragment, Memo bool
+	Packed         span.Packed
 }
 
 // Describe returns the Arrival of a span that has a Part, with no Packed yet.
 func Describe(s *span.Span) Arrival {
-	return Arrival{Key: Key{s.TraceID, s.Part.Group, s.Part.Mender}, Wait: s.Part.Wait, Trigger: s.Part.Trigger, Memo: s.Part.Memo}
+	return Arrival{Key: Key{s.TraceID, s.Part.Group, s.Part.Mender}, Wait: s.Part.Wait, Trigger: s.Part.Trigger, Fragment: s.Part.Fragment}
+}
+
+// DescribeMemo returns the Arrival of a memo.
+func DescribeMemo(m *span.Memo) Arrival {
+	return Arrival{Key: Key{m.TraceID, m.Group, m.Mender}, Wait: m.Wait, Trigger: m.Trigger, Memo: true, Packed: m.Pack()}
+}
+
+// DescribePacked returns the Arrival of a packed part or memo.
+func DescribePacked(packed span.Packed) (Arrival, error) {
+	if packed.IsMemo() {
+		var m span.Memo
+		err := m.Decode(packed.Body)
+		return DescribeMemo(&m), err
+	}
+	var s span.Span
+	if s.Decode(packed.Body) != nil || s.Part == nil {
+		return Arrival{}, wire.ErrMalformed
+	}
+	arrival := Describe(&s)
+	arrival.Packed = packed
+	return arrival, nil
 }
 
 type part struct {
-	packed  span.Packed
-	group   *group
-	arrived time.Time
-	wait    span.Wait
-	memo    bool
+	packed         span.Packed
+	group          *group
+	arrived        time.Time
+	wait           span.Wait
+	fragment, memo bool
 
 	serial uint64
 	// base is its position in the journal, if journaled.
@@ -58,6 +85,8 @@ type part struct {
 	journaled bool
 	element   *list.Element // in Assembler.parts; nil once it has left
 }
+
+func (p *part) isSpan() bool { return !p.memo && !p.fragment }
 
 type group struct {
 	key       Key
@@ -111,7 +140,7 @@ func (a *Assembler) add(arrival *Arrival, serial uint64, now time.Time) *part {
 		a.bytes += groupCost
 	}
 	g.active = now
-	p := &part{packed: arrival.Packed.Own(), group: g, arrived: now, wait: arrival.Wait, memo: arrival.Memo, serial: serial}
+	p := &part{packed: arrival.Packed.Own(), group: g, arrived: now, wait: arrival.Wait, fragment: arrival.Fragment, memo: arrival.Memo, serial: serial}
 	a.insert(p)
 	return p
 }
@@ -119,7 +148,7 @@ func (a *Assembler) add(arrival *Arrival, serial uint64, now time.Time) *part {
 func (a *Assembler) insert(p *part) {
 	p.group.parts, p.element = append(p.group.parts, p), a.parts.PushBack(p)
 	a.bytes += partCost + len(p.packed.Body)
-	if !p.memo {
+	if p.isSpan() {
 		a.spans++
 	}
 	if due := a.due(p); due.Before(a.nextDue) {
@@ -133,7 +162,7 @@ func (a *Assembler) drop(p *part) {
 	a.parts.Remove(p.element)
 	p.element = nil
 	a.bytes -= partCost + len(p.packed.Body)
-	if !p.memo {
+	if p.isSpan() {
 		a.spans--
 	}
 	a.noteDropped(p)
@@ -160,7 +189,8 @@ func (a *Assembler) due(p *part) time.Time {
 // Release mends the groups that have been triggered, and then the oldest until at most maxBytes are held.
 func (a *Assembler) Release(now time.Time, maxBytes int) {
 	defer func() { a.scratch = scratch{} }()
-	for _, g := range a.triggered {
+	for i := 0; i < len(a.triggered); i++ { // a forwarded memo may trigger more
+		g := a.triggered[i]
 		if g.triggered = false; len(g.parts) > 0 { // a Tick may have emptied it
 			a.mend(g, now, func(*part) bool { return false })
 		}
@@ -194,16 +224,23 @@ func (a *Assembler) Tick(now time.Time) {
 	}
 }
 
-// Flush lets every span go. Memos stay, for spans that may still come.
+// Flush lets every span go. Most memos stay, for spans that may still come, and so do fragments that are journaled.
 func (a *Assembler) Flush(now time.Time) {
-	var groups []*group
-	for e := a.parts.Front(); e != nil; e = e.Next() {
-		if p := e.Value.(*part); !p.memo && !p.group.triggered {
-			p.group.triggered, groups = true, append(groups, p.group)
+	isDue := func(p *part) bool { return p.isSpan() || p.wait == span.WaitMoment || p.fragment && !a.on }
+	for {
+		a.Release(now, math.MaxInt)
+		var groups []*group
+		seen := map[*group]bool{}
+		for e := a.parts.Front(); e != nil; e = e.Next() {
+			if p := e.Value.(*part); isDue(p) && !seen[p.group] {
+				seen[p.group], groups = true, append(groups, p.group)
+			}
 		}
-	}
-	for _, g := range groups {
-		g.triggered = false
-		a.mend(g, now, func(p *part) bool { return !p.memo })
+		if len(groups) == 0 {
+			return
+		}
+		for _, g := range groups {
+			a.mend(g, now, isDue)
+		}
 	}
 }

@@ -14,12 +14,12 @@ import (
 )
 
 // untilEnd lets a group go once a part named "end" has come, and merges that part.
-func untilEnd(parts []*span.Span) (ready, waiting []*span.Span) {
+func untilEnd(parts []*span.Span, _ []*span.Memo) span.Mended {
 	isEnd := func(s *span.Span) bool { return s.Name == "end" }
 	if !slices.ContainsFunc(parts, isEnd) {
-		return nil, parts
+		return span.Mended{Waiting: parts}
 	}
-	return slices.DeleteFunc(parts, isEnd), nil
+	return span.Mended{Ready: slices.DeleteFunc(parts, isEnd)}
 }
 
 // rig records what leaves: a name for a ready span, and "-name" for a merged one.
@@ -36,6 +36,7 @@ func newRig(journaling bool) *rig {
 }
 
 func (r *rig) Ready(_, s *span.Span, _ time.Time) { r.left = append(r.left, s.Name) }
+func (*rig) Made(string, []*span.Span, int)       {}
 func (r *rig) Merged(was *span.Span)              { r.left = append(r.left, "-"+was.Name) }
 
 func (r *rig) add(name string, group byte, part span.Part) {
@@ -68,7 +69,7 @@ func TestATriggerMendsOnlyItsGroup(t *testing.T) {
 	r := newRig(false)
 	r.add("a", 1, span.Part{})
 	r.add("other", 2, span.Part{})
-	r.add("memo", 1, span.Part{Memo: true})
+	r.add("fragment", 1, span.Part{Fragment: true})
 	r.add("b", 1, span.Part{})
 	r.add("end", 1, span.Part{})
 	r.want(t, "a b -end")
@@ -88,7 +89,7 @@ func TestATriggeredGroupThatFallsDueFirstIsMendedOnce(t *testing.T) {
 func TestEachPartWaitsItsOwnTime(t *testing.T) {
 	r := newRig(false)
 	r.add("remember", 1, span.Part{Wait: span.WaitRemember})
-	r.add("memo", 1, span.Part{Wait: span.WaitRemember, Memo: true})
+	r.add("fragment", 1, span.Part{Wait: span.WaitRemember, Fragment: true})
 	r.wait(time.Minute)
 	r.add("hold", 1, span.Part{})
 	r.add("moment", 1, span.Part{Wait: span.WaitMoment})
@@ -105,18 +106,18 @@ func TestEachPartWaitsItsOwnTime(t *testing.T) {
 }
 
 func TestTheOldestGoWhenMemoryIsShortAndTheRestOnFlush(t *testing.T) {
-	r := newRig(false)
+	r := newRig(true)
 	for group, name := range []string{"a", "b", "c"} {
 		r.add(name, byte(group), span.Part{})
 	}
-	r.add("memo", 2, span.Part{Memo: true})
+	r.add("fragment", 2, span.Part{Fragment: true})
 	_, bytes := r.Waiting()
 	r.Release(r.now, bytes-1)
 	r.want(t, "a")
 	r.Flush(r.now)
 	r.want(t, "b c")
 	if spans, bytes := r.Waiting(); spans != 0 || bytes == 0 {
-		t.Errorf("%d spans and %d bytes are left, want the memo", spans, bytes)
+		t.Errorf("%d spans and %d bytes are left, want the fragment", spans, bytes)
 	}
 }
 

@@ -97,14 +97,12 @@ func (a *Assembler) Replay(record string, position uint64, now time.Time) error 
 	var packs span.PackReader
 	for r.More() {
 		serial, packed := r.Uint(), packs.Read(&r)
-		var s span.Span
-		if s.Decode(packed.Body) != nil || s.Part == nil {
-			return wire.ErrMalformed
+		arrival, err := DescribePacked(packed)
+		if err != nil {
+			return err
 		}
 		p := a.bySerial[serial]
 		if p == nil {
-			arrival := Describe(&s)
-			arrival.Packed = packed
 			p = a.add(&arrival, serial, now)
 			a.bySerial[serial] = p
 		}

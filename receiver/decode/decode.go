@@ -14,8 +14,15 @@ type Sink interface {
 	// Span takes one span. It may change s, and keeps nothing of it but
 	// s.Origin, which it reads again when the decoder has returned. It makes s
 	// valid with span.Tidy, and rejects it under its position if it cannot.
-	// position counts from 1 in the unit that Reject is given; it is 0 for a memo that stands for no record.
+	// position counts from 1 in the unit that Reject is given.
 	Span(position int, s *span.Span)
+	// Memo takes a note for a Mender, and keeps nothing of m.
+	Memo(m *span.Memo)
+	Rejecter
+}
+
+// Rejecter takes the records that fail alone.
+type Rejecter interface {
 	// Reject reports a record that cannot become a span. The reason must not quote the record.
 	Reject(position int, reason string)
 }

@@ -36,7 +36,7 @@ var ErrEmpty = errors.New("the body is empty")
 //
 // Where the body has a value a line, a line that is not JSON is rejected alone.
 // Any other malformed JSON is an error.
-func Records(body []byte, options Options, sink Sink, each func(position int, record Record)) error {
+func Records(body []byte, options Options, sink Rejecter, each func(position int, record Record)) error {
 	text := Text(body)
 	position, broken := 0, 0
 	unread := 0 // how much of the end the decoder is not shown

@@ -15,7 +15,6 @@ import (
 // transcript notes records and rejections in order.
 type transcript []string
 
-func (*transcript) Span(int, *span.Span) {}
 func (t *transcript) Reject(position int, _ string) {
 	*t = append(*t, fmt.Sprintf("%d:rejected", position))
 }

@@ -99,7 +99,7 @@ func (b *batch) makeParts() {
 		if r.Type == span.TypeOther || r.isLoneMCP() {
 			continue
 		}
-		r.part = span.Part{Mender: formatName, Wait: r.wait(), Memo: r.Type == span.TypeMessage, Hints: r.appendHints(nil)}
+		r.part = span.Part{Mender: formatName, Wait: r.wait(), Fragment: r.Type == span.TypeMessage, Hints: r.appendHints(nil)}
 		// A root that comes alone waits its moment: requests sent side by side overtake each other.
 		closesRun := r.Type == span.TypeAgent && sizes[r.TraceID] > 1
 		r.part.Trigger = r.isTop() && (closesRun || b.complete && r.Type != span.TypeHTTP)

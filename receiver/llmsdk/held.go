@@ -12,14 +12,12 @@ import (
 // the next. It is held in its own trace meanwhile, and the export that places
 // it withdraws that copy. If none does, the copy leaves when it is due.
 
-// The hints of held spans and of withdrawals.
+// The hints of held spans.
 const (
 	// hintHeld has the span's fingerprint.
 	hintHeld = "held"
 	// hintPlaced says that a held span needs no mending.
 	hintPlaced = "placed"
-	// hintWithdrawn is repeated, with a fingerprint each.
-	hintWithdrawn = "withdrawn"
 )
 
 // maxNesting bounds the traces that one span is withdrawn from, which keeps deep chains linear.
@@ -38,41 +36,68 @@ func (r *record) hold(wait span.Wait, hints span.Attrs) {
 	r.Part = &r.part
 }
 
-// withdrawals has a memo for each trace that an earlier export may have left copies in.
-type withdrawals struct {
-	memos   []*span.Span
-	byTrace map[span.TraceID]*span.Span
+// withdrawal drops the copies that earlier exports may have left in one trace.
+type withdrawal struct {
+	trace        traceName
+	fingerprints []int64
 }
 
-func (w *withdrawals) add(r *record, from traceName) {
-	memo := w.byTrace[from.id]
-	if memo == nil {
-		memo = newMemo(r.Span, nil)
-		memo.TraceID, memo.TraceText, memo.ID, memo.Start, memo.End = from.id, from.text, r.ID, r.Start, r.End
-		memo.Part.Wait, memo.Part.Trigger = span.WaitMoment, true
-		if w.byTrace == nil {
-			w.byTrace = map[span.TraceID]*span.Span{}
-		}
-		w.byTrace[from.id], w.memos = memo, append(w.memos, memo)
+func (w *withdrawal) memo() *span.Memo {
+	m := &span.Memo{
+		TraceID: w.trace.id, TraceText: w.trace.text, Mender: formatName,
+		Wait: span.WaitMoment, Trigger: true, Kind: kindWithdrawal,
 	}
-	memo.Part.Hints.Add(hintWithdrawn, span.Int(r.fingerprint))
+	for _, name := range w.fingerprints {
+		m.Facts.Add("withdrawn", span.Int(name))
+	}
+	return m
 }
 
-// send gives the memos position 0, as they are no records of the request.
-func (w *withdrawals) send(sink decode.Sink) {
-	for _, memo := range w.memos {
-		sink.Span(0, memo)
+func readWithdrawal(m *span.Memo) (w withdrawal) {
+	for _, fact := range m.Facts {
+		w.fingerprints = append(w.fingerprints, fact.Int())
+	}
+	return w
+}
+
+// withdrawals are those of one batch.
+type withdrawals struct {
+	all     []*withdrawal
+	byTrace map[span.TraceID]*withdrawal
+}
+
+func (ws *withdrawals) add(r *record, from traceName) {
+	w := ws.byTrace[from.id]
+	if w == nil {
+		if ws.byTrace == nil {
+			ws.byTrace = map[span.TraceID]*withdrawal{}
+		}
+		w = &withdrawal{trace: from}
+		ws.byTrace[from.id], ws.all = w, append(ws.all, w)
+	}
+	w.fingerprints = append(w.fingerprints, r.fingerprint)
+}
+
+func (ws *withdrawals) send(sink decode.Sink) {
+	for _, w := range ws.all {
+		sink.Memo(w.memo())
 	}
 }
 
 func isHeld(s *span.Span) bool { return s.Part.Hints.Get(hintHeld) != nil }
 
-func isWithdrawal(s *span.Span) bool { return s.Part.Memo && s.Part.Hints.Get(hintWithdrawn) != nil }
-
-// mend settles the held spans of a trace, and leaves the rest to mendRun.
-func mend(parts []*span.Span) (ready, waiting []*span.Span) {
-	if slices.ContainsFunc(parts, func(s *span.Span) bool { return isHeld(s) || isWithdrawal(s) }) {
-		parts = dropSuperseded(parts)
+// mend is the Mender. It sorts out the held spans of a trace, and leaves the rest to mendRun.
+func mend(parts []*span.Span, memos []*span.Memo) span.Mended {
+	var withdrawn, others []*span.Memo
+	for _, m := range memos {
+		if m.Kind == kindWithdrawal {
+			withdrawn = append(withdrawn, m)
+		} else {
+			others = append(others, m)
+		}
+	}
+	if len(withdrawn) > 0 || slices.ContainsFunc(parts, isHeld) {
+		parts = dropSuperseded(parts, withdrawn)
 	}
 	anyDue := slices.ContainsFunc(parts, func(s *span.Span) bool { return s.Part.Due && isHeld(s) })
 	rest := make([]*span.Span, 0, len(parts))
@@ -87,15 +112,15 @@ func mend(parts []*span.Span) (ready, waiting []*span.Span) {
 			rest = append(rest, s)
 		}
 	}
-	if len(rest) > 0 {
-		ready, waiting = mendRun(rest)
-	}
-	return append(ready, placed...), append(waiting, held...)
+	mended := mendRun(rest, others)
+	mended.Ready = append(mended.Ready, placed...)
+	mended.Waiting = append(mended.Waiting, held...)
+	return mended
 }
 
-// dropSuperseded drops withdrawals, and the copies that they or a later copy make needless.
+// dropSuperseded drops the copies that a withdrawal or a later copy makes needless.
 // Only what came later supersedes, so the last export's copy is never lost.
-func dropSuperseded(parts []*span.Span) []*span.Span {
+func dropSuperseded(parts []*span.Span, withdrawn []*span.Memo) []*span.Span {
 	kept := slices.Clone(parts)
 	copies := map[int64][]int{}
 	drop := func(name int64) {
@@ -104,14 +129,16 @@ func dropSuperseded(parts []*span.Span) []*span.Span {
 		}
 		delete(copies, name)
 	}
-	for at, s := range parts {
-		if isWithdrawal(s) {
-			for _, hint := range s.Part.Hints {
-				drop(hint.Int())
+	withdrawUpTo := func(at int) {
+		for ; len(withdrawn) > 0 && withdrawn[0].After <= at; withdrawn = withdrawn[1:] {
+			for _, name := range readWithdrawal(withdrawn[0]).fingerprints {
+				drop(name)
 			}
-			kept[at] = nil
 		}
-		if s.Part.Memo {
+	}
+	for at, s := range parts {
+		withdrawUpTo(at)
+		if s.Part.Fragment {
 			continue
 		}
 		name := fingerprint(s)
@@ -128,6 +155,7 @@ func dropSuperseded(parts []*span.Span) []*span.Span {
 		}
 		copies[name] = append(copies[name], at)
 	}
+	withdrawUpTo(len(parts))
 	return slices.DeleteFunc(kept, func(s *span.Span) bool { return s == nil })
 }
 

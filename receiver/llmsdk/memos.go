@@ -8,6 +8,13 @@ import (
 	"tracefixd/span"
 )
 
+// The kinds of memo. They are stored on disk.
+const (
+	kindSent       = "sent"
+	kindRunning    = "running"
+	kindWithdrawal = "withdrawal"
+)
+
 // maxMemos bounds the running agents, and the ended ones, that a trace remembers.
 const maxMemos = 64
 
@@ -20,13 +27,14 @@ type home struct {
 	since uint64
 	// confirmed says that a tool has this agent id, so it is not just a conversation id that agents share.
 	confirmed bool
-	memo      *member
+	// stored is the memo that says all this, if there is one.
+	stored *span.Memo
 }
 
 func (g *group) findHomes() {
-	for _, memo := range g.homeMemos {
-		if h := g.noteHome(memo.agent, memo.ID, memo.Start); h != nil {
-			h.memo, h.confirmed = memo, memo.Part.Hints.Get(hintConfirmed) != nil
+	for _, known := range g.remembered {
+		if h := g.noteHome(known.agent, known.span, known.since); h != nil {
+			*h = *known
 		}
 	}
 	for _, m := range g.spans {
@@ -35,8 +43,8 @@ func (g *group) findHomes() {
 		}
 	}
 	for _, m := range g.spans {
-		if h := g.homes[m.agent]; h != nil && m.Type == span.TypeTool {
-			h.confirmed = true
+		if h := g.homes[m.agent]; h != nil && !h.confirmed && m.Type == span.TypeTool {
+			h.confirmed, h.stored = true, nil
 		}
 		if m.Type == span.TypeHTTP && m.parentType == span.TypeAgent {
 			g.noteHome(0, m.Parent, m.Start)
@@ -69,66 +77,95 @@ func (g *group) noteHome(agent key, id span.ID, since uint64) *home {
 	return h
 }
 
-// appendMemos appends what later spans need to know of the spans that leave.
+// memos returns what later spans need to know of the spans that leave.
 // Memos that still hold are returned as they are.
-func (g *group) appendMemos(waiting []*span.Span, closed bool) []*span.Span {
+func (g *group) memos(closed bool) (kept []*span.Memo) {
 	var agents []*member
 	var request *member
 	for _, m := range slices.Concat(g.sent, g.spans) {
 		switch {
-		case !m.leaving && !m.Part.Memo:
+		case !m.leaving && m.memo == nil:
 		case m.Type == span.TypeAgent:
 			agents = append(agents, m)
 		case m.Type != span.TypeHTTP || closed:
 		case m == g.rootRequest:
-			waiting = append(waiting, m.asMemo())
+			kept = append(kept, m.asMemo())
 		case request == nil || m.End > request.End:
 			request = m // a streamed call may end long after it
 		}
 	}
 	if request != nil {
-		waiting = append(waiting, request.asMemo())
+		kept = append(kept, request.asMemo())
 	}
 	slices.SortStableFunc(agents, func(a, b *member) int { return cmp.Or(cmp.Compare(b.End, a.End), slices.Compare(a.ID[:], b.ID[:])) })
 	agents = slices.CompactFunc(agents, func(a, b *member) bool { return a.ID == b.ID })
 	for _, agent := range agents[:min(len(agents), maxMemos)] {
-		waiting = append(waiting, agent.asMemo())
+		kept = append(kept, agent.asMemo())
 	}
 	homes := slices.SortedFunc(maps.Values(g.homes), func(a, b *home) int {
 		return cmp.Or(cmp.Compare(a.since, b.since), cmp.Compare(a.agent, b.agent))
 	})
 	for _, h := range homes[:min(len(homes), maxMemos)] {
-		waiting = append(waiting, h.asMemo(g))
+		kept = append(kept, h.asMemo())
 	}
-	return waiting
+	return kept
 }
 
-func newMemo(like *span.Span, hints span.Attrs) *span.Span {
-	return &span.Span{
-		Origin: like.Origin, TraceID: like.TraceID, TraceText: like.TraceText,
-		Part: &span.Part{Mender: formatName, Wait: span.WaitRemember, Memo: true, Hints: hints},
+// recall reads the memos that an earlier mending left.
+func (g *group) recall(memos []*span.Memo) {
+	for _, memo := range memos {
+		switch memo.Kind {
+		case kindSent:
+			g.sent = append(g.sent, readSent(memo))
+		case kindRunning:
+			g.remembered = append(g.remembered, readRunning(memo))
+		}
 	}
 }
 
-func (m *member) asMemo() *span.Span {
-	if m.Part.Memo {
-		return m.Span
+// asMemo remembers a span that leaves, under the parent that it was given.
+func (m *member) asMemo() *span.Memo {
+	if m.memo != nil {
+		return m.memo
 	}
-	memo := newMemo(m.Span, m.appendHints(nil))
-	memo.ID, memo.Parent, memo.ParentElsewhere = m.ID, m.place.parent, m.place.elsewhere
-	memo.Type, memo.Start, memo.End = m.Type, m.Start, m.End
-	return memo
+	facts := m.appendHints(nil)
+	facts.Add("id", span.Bytes(string(m.ID[:])))
+	facts.Add("parent_id", span.Bytes(string(m.place.parent[:])))
+	facts.Add("elsewhere", span.Bool(m.place.elsewhere))
+	facts.Add("type", span.Int(int64(m.Type)))
+	facts.Add("start", span.Int(int64(m.Start)))
+	facts.Add("end", span.Int(int64(m.End)))
+	return &span.Memo{Kind: kindSent, Wait: span.WaitRemember, Facts: facts}
 }
 
-func (h *home) asMemo(g *group) *span.Span {
-	if h.memo != nil && h.confirmed == (h.memo.Part.Hints.Get(hintConfirmed) != nil) {
-		return h.memo.Span
+func readSent(memo *span.Memo) *member {
+	facts := memo.Facts
+	m := &member{memo: memo}
+	m.order = memo.After - 1
+	m.Span = &span.Span{
+		ID: facts.ID("id"), Parent: facts.ID("parent_id"), ParentElsewhere: facts.Bool("elsewhere"),
+		Type: span.Type(facts.Int("type")), Start: uint64(facts.Int("start")), End: uint64(facts.Int("end")),
 	}
-	hints := span.Attrs{{Key: hintAgent, Value: span.Int(int64(h.agent))}}
-	if h.confirmed {
-		hints.Add(hintConfirmed, span.Bool(true))
+	m.place = m.given()
+	m.readHints(facts)
+	return m
+}
+
+func (h *home) asMemo() *span.Memo {
+	if h.stored != nil {
+		return h.stored
 	}
-	memo := newMemo(g.spans[0].Span, hints) // a home is new, or newly confirmed, only by a span
-	memo.ID, memo.Start, memo.End = h.span, h.since, h.since
-	return memo
+	m := &span.Memo{Kind: kindRunning, Wait: span.WaitRemember}
+	m.Facts.Add(hintAgent, span.Int(int64(h.agent)))
+	m.Facts.Add("id", span.Bytes(string(h.span[:])))
+	m.Facts.Add("since", span.Int(int64(h.since)))
+	m.Facts.Add("confirmed", span.Bool(h.confirmed))
+	return m
+}
+
+func readRunning(m *span.Memo) *home {
+	return &home{
+		agent: key(m.Facts.Int(hintAgent)), span: m.Facts.ID("id"), since: uint64(m.Facts.Int("since")),
+		confirmed: m.Facts.Bool("confirmed"), stored: m,
+	}
 }

@@ -27,6 +27,8 @@ type member struct {
 	// chainStart is, for a tool, the first of the parallel tools that the SDK chained it under.
 	chainStart *member
 	leaving    bool
+	// memo is set if the span has left already.
+	memo *span.Memo
 }
 
 func (m *member) given() place { return place{m.Parent, m.ParentElsewhere} }
@@ -35,8 +37,9 @@ func (m *member) stays() bool { return !m.leaving }
 
 // group is the waiting parts of one trace.
 type group struct {
-	// spans are in the order they end. sent are memos of spans that have left.
-	spans, sent, messages, homeMemos []*member
+	// spans are in the order they end. sent have left, and are known from memos.
+	spans, sent, messages []*member
+	remembered            []*home
 
 	byID               map[span.ID]*member
 	homes              map[key]*home
@@ -49,16 +52,18 @@ type group struct {
 	rootRequest *member
 }
 
-func mendRun(parts []*span.Span) (ready, waiting []*span.Span) {
+func mendRun(parts []*span.Span, memos []*span.Memo) span.Mended {
 	g := gather(parts)
+	g.recall(memos)
 	g.findParents()
 	closed, triggered := g.chooseLeaving()
-	waiting = g.deliverMessages()
+	waiting := g.deliverMessages()
+	var kept []*span.Memo
 	// A run that came whole needs no memos.
-	if whole := triggered && len(g.sent)+len(g.homeMemos) == 0 && !slices.ContainsFunc(g.spans, (*member).stays); !whole {
-		waiting = g.appendMemos(waiting, closed)
+	if whole := triggered && len(memos) == 0 && !slices.ContainsFunc(g.spans, (*member).stays); !whole {
+		kept = g.memos(closed)
 	}
-	ready = make([]*span.Span, 0, len(g.spans))
+	ready := make([]*span.Span, 0, len(g.spans))
 	for _, m := range g.spans {
 		if m.stays() {
 			waiting = append(append(waiting, m.Span), m.copies...)
@@ -70,7 +75,7 @@ func mendRun(parts []*span.Span) (ready, waiting []*span.Span) {
 			ready = append(ready, m.place.applyTo(replay))
 		}
 	}
-	return ready, waiting
+	return span.Mended{Ready: ready, Waiting: waiting, Memos: kept}
 }
 
 func (p place) applyTo(s *span.Span) *span.Span {
@@ -97,19 +102,15 @@ func gather(parts []*span.Span) *group {
 		m := &members[i]
 		m.Span, m.order = s, i
 		m.place = m.given()
-		m.readHints()
+		m.readHints(s.Part.Hints)
 		id := identity{s.ID, s.Start, s.End, s.Type}
 		first := seen[id]
 		switch {
-		case s.Part.Memo && s.Type == span.TypeOther:
-			g.homeMemos = append(g.homeMemos, m)
-		case s.Part.Memo && s.Type != span.TypeMessage:
-			g.sent = append(g.sent, m)
-		case first == nil && s.Part.Memo:
+		case first == nil && s.Part.Fragment:
 			seen[id], g.messages = m, append(g.messages, m)
 		case first == nil:
 			seen[id], g.spans = m, append(g.spans, m)
-		case !s.Part.Memo:
+		case !s.Part.Fragment:
 			first.addCopy(m)
 		}
 	}

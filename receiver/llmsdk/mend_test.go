@@ -221,7 +221,7 @@ func BenchmarkParallelAgents(b *testing.B) {
 				if err := Format.Decode(body, decodetest.Options(), &sink); err != nil {
 					b.Fatal(err)
 				}
-				mend(sink.parts)
+				mend(sink.parts, nil)
 				sink.parts = sink.parts[:0]
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(sink.Spans), "ns/span")

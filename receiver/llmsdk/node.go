@@ -27,7 +27,6 @@ const (
 	hintAgent      = "agent"
 	hintTool       = "tool"
 	hintParentType = "parent"
-	hintConfirmed  = "confirmed"
 )
 
 // key stands for a text that is only ever compared. Zero is the empty text.
@@ -94,9 +93,9 @@ func (n *node) appendHints(hints span.Attrs) span.Attrs {
 	return hints
 }
 
-func (n *node) readHints() {
-	for i := range n.Part.Hints {
-		switch hint := &n.Part.Hints[i]; hint.Key {
+func (n *node) readHints(hints span.Attrs) {
+	for i := range hints {
+		switch hint := &hints[i]; hint.Key {
 		case hintAgent:
 			n.agent = key(hint.Int())
 		case hintTool:

@@ -47,7 +47,7 @@ func (g *group) index(m *member) {
 	case span.TypeHTTP:
 		// Mirrored in time, so that a search finds the last one to end before a given moment.
 		g.requests.add(0, 0, ^m.End, m)
-		if m.Part.Memo && m.Parent.IsZero() {
+		if m.memo != nil && m.Parent.IsZero() {
 			g.rootRequest = m
 		}
 	default:

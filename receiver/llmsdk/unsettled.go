@@ -127,7 +127,7 @@ func (b *batch) holdUnlinked() {
 		inRun[r.TraceID] = inRun[r.TraceID] || r.Type == span.TypeAgent || !r.isTop() && !ended[spanRef{r.TraceID, r.Parent}]
 	}
 	for _, r := range b.records {
-		if r.Part != nil && !r.Part.Memo && inRun[r.TraceID] && !settled[r.TraceID] && open.leadTo(r.TraceID, starts[r.TraceID]) {
+		if r.Part != nil && !r.Part.Fragment && inRun[r.TraceID] && !settled[r.TraceID] && open.leadTo(r.TraceID, starts[r.TraceID]) {
 			r.hold(span.WaitRemember, r.Part.Hints)
 		}
 	}

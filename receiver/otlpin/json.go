@@ -52,7 +52,6 @@ func readJSON(b *builder, body []byte) error {
 // brokenLines gives a line that is not JSON a position among the spans.
 type brokenLines struct{ *builder }
 
-func (brokenLines) Span(int, *span.Span)          {}
 func (l brokenLines) Reject(_ int, reason string) { l.rejectRecord(reason) }
 
 func (b *builder) rejectRecord(reason string) {

@@ -79,6 +79,13 @@ func (l *Lot) Recover(found func(*span.Span), next func()) error {
 	for l.position = first; l.position < end; l.position++ {
 		var unpacker span.Unpacker
 		if _, err := l.read(l.position, func(it *item) {
+			if !it.isNote && it.packed.IsMemo() {
+				if l.position >= notes[it.trace].recalled {
+					l.note(&Span{TraceID: it.trace, Memo: true})
+				}
+				l.link(it.trace, l.position)
+				return
+			}
 			if it.isNote || unpacker.Unpack(it.packed, &s) != nil {
 				return
 			}

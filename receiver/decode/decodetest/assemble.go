@@ -15,63 +15,74 @@ type groupKey struct {
 type group struct {
 	trace span.TraceID
 	parts []*span.Span
+	memos []*span.Memo
 }
 
-func (d *Daemon) assemble(spans []*span.Span) {
+// assemble takes memos whose After counts spans.
+func (d *Daemon) assemble(spans []*span.Span, memos []*span.Memo) {
 	d.t.Helper()
 	var triggered []*group
 	seen := map[*group]bool{}
-	for _, s := range spans {
-		if s.Part == nil {
-			d.Sent = append(d.Sent, s)
-			continue
+	find := func(key groupKey, mender string, trigger bool) *group {
+		if mender != d.Format.Name {
+			d.t.Fatalf("a part or memo names the mender %q", mender)
 		}
-		if s.Part.Mender != d.Format.Name {
-			d.t.Fatalf("a part names the mender %q", s.Part.Mender)
-		}
-		key := groupKey{s.TraceID, s.Part.Group}
 		g := d.byKey[key]
 		if g == nil {
-			g = &group{trace: s.TraceID}
+			g = &group{trace: key.trace}
 			d.byKey[key], d.groups = g, append(d.groups, g)
 		}
-		g.parts = append(g.parts, s)
-		if s.Part.Trigger && !seen[g] {
+		if trigger && !seen[g] {
 			seen[g], triggered = true, append(triggered, g)
 		}
+		return g
+	}
+	for i := 0; i < len(spans) || len(memos) > 0; {
+		if len(memos) > 0 && (memos[0].After <= i || i == len(spans)) {
+			m := cloneMemo(memos[0])
+			g := find(groupKey{m.TraceID, m.Group}, m.Mender, m.Trigger)
+			m.After = len(g.parts)
+			g.memos, memos = append(g.memos, m), memos[1:]
+			continue
+		}
+		if s := spans[i]; s.Part == nil {
+			d.Sent = append(d.Sent, s)
+		} else {
+			g := find(groupKey{s.TraceID, s.Part.Group}, s.Part.Mender, s.Part.Trigger)
+			g.parts = append(g.parts, s)
+		}
+		i++
 	}
 	for _, g := range triggered {
 		d.mend(g, nil)
 	}
 }
 
-// Expire makes the parts with one of the given waits due.
+// Expire makes the parts and memos with one of the given waits due.
 func (d *Daemon) Expire(waits ...span.Wait) *Daemon {
 	d.t.Helper()
 	for _, g := range d.groups {
-		if slices.ContainsFunc(g.parts, func(s *span.Span) bool { return slices.Contains(waits, s.Part.Wait) }) {
+		if slices.ContainsFunc(g.parts, func(s *span.Span) bool { return slices.Contains(waits, s.Part.Wait) }) ||
+			slices.ContainsFunc(g.memos, func(m *span.Memo) bool { return slices.Contains(waits, m.Wait) }) {
 			d.mend(g, waits)
 		}
 	}
 	return d
 }
 
-// Waiting counts the parts that wait.
+// Waiting counts the spans that wait, and the memos and fragments.
 func (d *Daemon) Waiting() (spans, memos int) {
 	for _, g := range d.groups {
-		n := countSpans(g.parts)
-		spans, memos = spans+n, memos+len(g.parts)-n
-	}
-	return spans, memos
-}
-
-func countSpans(parts []*span.Span) (n int) {
-	for _, s := range parts {
-		if s.Part == nil || !s.Part.Memo {
-			n++
+		memos += len(g.memos)
+		for _, s := range g.parts {
+			if s.Part.Fragment {
+				memos++
+			} else {
+				spans++
+			}
 		}
 	}
-	return n
+	return spans, memos
 }
 
 func (d *Daemon) mend(g *group, due []span.Wait) {
@@ -81,33 +92,67 @@ func (d *Daemon) mend(g *group, due []span.Wait) {
 		s.Part.Due = slices.Contains(due, s.Part.Wait)
 		stored[s] = s.Append(nil)
 	}
-	given := countSpans(g.parts)
-	ready, waiting := d.Format.Mend(g.parts)
-	if made := countSpans(ready) + countSpans(waiting); made > given {
-		d.t.Fatalf("the mender made %d spans of %d", made, given)
+	for _, m := range g.memos {
+		m.Due = slices.Contains(due, m.Wait)
 	}
-	g.parts = nil
-	for _, s := range waiting {
-		before, old := stored[s]
+	mended := d.Format.Mend(slices.Clone(g.parts), slices.Clone(g.memos))
+	stays := map[*span.Span]bool{}
+	for _, s := range mended.Waiting {
 		switch {
-		case s.Part == nil || !old && !s.Part.Memo:
-			d.t.Fatalf("the mender made a waiting span %s that is no memo", s.ID)
-		case old && !bytes.Equal(before, s.Append(nil)):
-			d.t.Fatalf("the mender changed the waiting part %s", s.ID)
-		case s.Part.Due:
-			ready = append(ready, s)
-		default:
-			g.parts = append(g.parts, s.Clone())
+		case !bytes.Equal(stored[s], s.Append(nil)):
+			d.t.Fatalf("the mender made or changed the waiting part %s", s.ID)
+		case !s.Part.Due:
+			stays[s] = true
+		case !s.Part.Fragment:
+			mended.Ready = append(mended.Ready, s)
 		}
 	}
-	for _, s := range ready {
-		if s.Part != nil && s.Part.Memo {
-			continue
-		}
-		if s.TraceID != g.trace {
-			d.t.Fatalf("the mender moved span %s to another trace", s.ID)
+	d.keep(g, stays, mended.Memos)
+	for _, s := range mended.Ready {
+		if stored[s] == nil || s.Part.Fragment || s.TraceID != g.trace {
+			d.t.Fatalf("the ready span %s is new, a fragment, or in another trace", s.ID)
 		}
 		s.Part = nil
 		d.Sent = append(d.Sent, s)
 	}
+	made := Sink{Map: d.Map}
+	for _, s := range mended.Made {
+		made.Span(0, s)
+	}
+	if len(made.Rejected) > 0 {
+		d.t.Fatalf("the mender made invalid spans: %v", made.Rejected)
+	}
+	d.assemble(made.Spans, mended.Forwarded)
+}
+
+// keep leaves in g the parts that stay and the memos that are not due, in order of arrival.
+func (d *Daemon) keep(g *group, stays map[*span.Span]bool, memos []*span.Memo) {
+	var parts []*span.Span
+	keptBefore := make([]int, len(g.parts)+1)
+	for i, s := range g.parts {
+		if stays[s] {
+			parts = append(parts, s.Clone())
+		}
+		keptBefore[i+1] = len(parts)
+	}
+	isNew := map[*span.Memo]bool{}
+	for _, m := range memos {
+		isNew[m] = true
+	}
+	var kept []*span.Memo
+	for _, m := range g.memos {
+		if isNew[m] && !m.Due {
+			m.After = keptBefore[m.After]
+			kept = append(kept, m)
+		}
+		delete(isNew, m)
+	}
+	for _, m := range memos {
+		if isNew[m] {
+			m = cloneMemo(m)
+			m.After = len(parts)
+			kept = append(kept, m)
+		}
+	}
+	g.parts, g.memos = parts, kept
 }

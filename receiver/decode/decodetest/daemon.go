@@ -20,7 +20,9 @@ type Rejection struct {
 
 // Sink records copies of the valid spans it is given.
 type Sink struct {
-	Spans    []*span.Span
+	Spans []*span.Span
+	// Memos have After set to the number of Spans before them.
+	Memos    []*span.Memo
 	Rejected []Rejection
 	// Map, if set, stands in for the semconv stage.
 	Map func(*span.Span)
@@ -39,6 +41,19 @@ func (k *Sink) Span(position int, s *span.Span) {
 	k.Spans = append(k.Spans, s.Clone())
 }
 
+// Memo implements decode.Sink.
+func (k *Sink) Memo(m *span.Memo) {
+	clone := cloneMemo(m)
+	clone.After = len(k.Spans)
+	k.Memos = append(k.Memos, clone)
+}
+
+func cloneMemo(m *span.Memo) *span.Memo {
+	clone := &span.Memo{}
+	_ = clone.Decode(string(m.Append(nil))) // it was just encoded
+	return clone
+}
+
 // Reject implements decode.Sink.
 func (k *Sink) Reject(position int, reason string) {
 	k.Rejected = append(k.Rejected, Rejection{position, reason})
@@ -49,6 +64,9 @@ type Discard struct{ Spans int }
 
 // Span implements decode.Sink.
 func (d *Discard) Span(int, *span.Span) { d.Spans++ }
+
+// Memo implements decode.Sink.
+func (*Discard) Memo(*span.Memo) {}
 
 // Reject implements decode.Sink.
 func (*Discard) Reject(int, string) {}
@@ -84,7 +102,7 @@ func (d *Daemon) Try(body []byte) error {
 		return err
 	}
 	d.Rejected = append(d.Rejected, sink.Rejected...)
-	d.assemble(sink.Spans)
+	d.assemble(sink.Spans, sink.Memos)
 	return nil
 }
 
