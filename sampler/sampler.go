@@ -85,12 +85,7 @@ func (sa *Sampler) Samples(s *span.Span) bool {
 	case W3C:
 		return randomness(s) >= sa.threshold
 	case LLMSDK:
-		const seed = 0x9E3779B9
-		text := s.TraceText
-		if text == "" {
-			text = s.TraceID.String()
-		}
-		return float64(span.HashText(seed, text))/(1<<32) < sa.Rate
+		return llmSDKShare(s) < sa.Rate
 	default:
 		var input [4 + len(s.TraceID)]byte
 		binary.LittleEndian.PutUint32(input[:], sa.Seed)

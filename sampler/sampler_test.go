@@ -57,10 +57,7 @@ func TestVerdictsEqualTheLLMSDKs(t *testing.T) {
 		KeptAt  []float64
 	}
 	for _, v := range readVectors[vector](t, "../testdata/producers/llm-sdk/sampling-vectors.ndjson", 30) {
-		if v.TraceID == "" { // no span has an empty id, but the hash is defined for one
-			if hash := span.HashText(0x9E3779B9, ""); slices.Contains(v.KeptAt, 0.5) != (hash < 1<<31) {
-				t.Errorf("the empty id hashes to %d", hash)
-			}
+		if v.TraceID == "" { // no span has an empty id
 			continue
 		}
 		for _, rate := range []float64{0, 0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 1} {

@@ -5,15 +5,13 @@ import (
 	"unicode/utf16"
 )
 
-// Readable ids become hex the way @combycode/llm-sdk does it, so that its
-// events and its OTLP export agree. Other producers need only a stable rule,
-// and share this one.
+// This is the one rule by which a readable id becomes an OTLP id, in every input format and on the
+// admin pages. It is that of @combycode/llm-sdk, so that its events and its own OTLP export agree.
 
-const (
-	fnvOffset = 0x811C9DC5
-	fnvPrime  = 16777619
-	seedStep  = 0x9E3779B9
-)
+const fnvPrime = 16777619
+
+// seeds are FNV's offset basis, plus 0x9E3779B9 from each to the next.
+var seeds = hashes{0x811C9DC5, 0x1F54177E, 0xBD8B9137, 0x5BC30AF0}
 
 // hashes are four FNV-1a 32 hashes of one text. Side by side they take no longer than one.
 type hashes struct{ a, b, c, d uint32 }
@@ -27,15 +25,13 @@ func (h hashes) text(text string) hashes {
 	for _, r := range text {
 		if r > 0xFFFF {
 			high, low := utf16.EncodeRune(r)
-			h, r = h.unit(uint32(high)), low
+			h = h.unit(uint32(high))
+			r = low
 		}
 		h = h.unit(uint32(r))
 	}
 	return h
 }
-
-// HashText is FNV-1a 32 from seed over the UTF-16 code units of text.
-func HashText(seed uint32, text string) uint32 { return hashes{a: seed}.text(text).a }
 
 // DeriveTraceID hashes a readable trace id.
 func DeriveTraceID(text string) (id TraceID) {
@@ -50,7 +46,7 @@ func DeriveID(traceText, text string) (id ID) {
 }
 
 func derive(id []byte, parts ...string) {
-	h := hashes{fnvOffset, (fnvOffset + seedStep) % (1 << 32), (fnvOffset + 2*seedStep) % (1 << 32), (fnvOffset + 3*seedStep) % (1 << 32)}
+	h := seeds
 	for _, part := range parts {
 		h = h.text(part)
 	}

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"tracefixd/span"
 	"tracefixd/span/view"
 )
 
@@ -205,39 +204,4 @@ func Count(value Record) (int64, bool) {
 	}
 	const exact = 1 << 53
 	return int64(number), number >= 0 && number <= exact && number == float64(int64(number))
-}
-
-// Value turns plain JSON into a typed value. It takes one from *budget for each
-// nested value and stops at 0, leaving *budget negative.
-func Value(value Record, budget *int) span.Value {
-	switch {
-	case value.Type == gjson.String:
-		return span.Str(value.Str)
-	case value.Type == gjson.Number:
-		if n, err := strconv.ParseInt(value.Raw, 10, 64); err == nil {
-			return span.Int(n)
-		}
-		return span.Double(value.Num)
-	case value.IsBool():
-		return span.Bool(value.Bool())
-	case value.IsArray():
-		return span.Array(AppendAttrs(nil, value, budget))
-	case value.IsObject():
-		return span.Map(AppendAttrs(nil, value, budget))
-	}
-	return span.Value{}
-}
-
-// AppendAttrs appends the members of a JSON object or array, within budget as for Value.
-func AppendAttrs(attrs span.Attrs, container Record, budget *int) span.Attrs {
-	if container.Type != gjson.JSON {
-		return attrs
-	}
-	container.ForEach(func(key, value Record) bool {
-		if *budget--; *budget >= 0 {
-			attrs.Add(key.Str, Value(value, budget))
-		}
-		return *budget >= 0
-	})
-	return attrs
 }

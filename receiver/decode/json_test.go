@@ -6,10 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
-
-	"tracefixd/span"
 )
 
 // transcript notes records and rejections in order.
@@ -84,22 +81,6 @@ func TestCount(t *testing.T) {
 		if got, ok := Count(gjson.Parse(text)); ok {
 			t.Errorf("%s: got %d", text, got)
 		}
-	}
-}
-
-func TestValue(t *testing.T) {
-	record := gjson.Parse(`{"i":9007199254740993,"f":0.5,"b":true,"n":null,"l":["x"]}`)
-	want := span.Map(span.Attrs{
-		{Key: "i", Value: span.Int(9007199254740993)}, {Key: "f", Value: span.Double(0.5)}, {Key: "b", Value: span.Bool(true)},
-		{Key: "n"}, {Key: "l", Value: span.Strings("x")},
-	})
-	budget := 6
-	if diff := cmp.Diff(want, Value(record, &budget), cmp.AllowUnexported(span.Value{})); diff != "" || budget != 0 {
-		t.Errorf("budget %d\n%s", budget, diff)
-	}
-	budget = 2
-	if got := Value(record, &budget); len(got.Items) != 2 || budget >= 0 {
-		t.Errorf("%d values, budget %d", len(got.Items), budget)
 	}
 }
 

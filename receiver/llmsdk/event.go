@@ -97,8 +97,10 @@ func (r *record) fill(f *fields, options decode.Options) error {
 	}
 	if attributes := f[fieldAttributes]; attributes.IsObject() {
 		const usual = 10
-		budget := options.MaxAttributes
-		if r.Attrs = decode.AppendAttrs(make(span.Attrs, 0, usual), attributes, &budget); budget < 0 {
+		limits := span.JSONLimits{Values: options.MaxAttributes, Depth: options.MaxDepth + 1}
+		r.Attrs = make(span.Attrs, 0, usual)
+		r.Attrs.AddJSON(attributes.Raw, &limits)
+		if limits.Exceeded {
 			return decode.AttributesError(options)
 		}
 	} else if attributes.Exists() {

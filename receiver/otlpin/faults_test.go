@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidwall/gjson"
-
 	"tracefixd/receiver/decode"
 	"tracefixd/receiver/decode/decodetest"
 	"tracefixd/receiver/otlpin"
@@ -112,7 +110,7 @@ func (c faultCase) checkTree(t *testing.T, spans []*span.Span) {
 
 func (c faultCase) checkAttrs(t *testing.T, spans []*span.Span) {
 	for _, attr := range c.Expect.Attrs {
-		want := decode.Value(gjson.ParseBytes(attr.Value), new(int))
+		want := span.FromJSON(string(attr.Value), &span.JSONLimits{})
 		if !slices.ContainsFunc(spans, func(s *span.Span) bool { return diff(&want, s.Attrs.Get(attr.Key)) == "" }) {
 			t.Errorf("no span has %s = %s", attr.Key, attr.Value)
 		}

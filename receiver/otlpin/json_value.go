@@ -104,20 +104,14 @@ func (r *jsonReader) anyValue(value *span.Value) {
 	}
 }
 
+// bareValue reads plain JSON other than an object. The elements of an array may be AnyValues again.
 func (r *jsonReader) bareValue(value *span.Value) {
 	r.repairs |= span.RepairValue
 	switch r.in.Next() {
 	case jx.String:
-		*value = span.Str(r.scalar())
-	case jx.Number:
-		text := r.scalar()
-		if number, err := strconv.ParseInt(text, 10, 64); err == nil {
-			*value = span.Int(number)
-		} else {
-			*value = r.double(text)
-		}
-	case jx.Bool:
-		*value = span.Bool(r.scalar() == "true")
+		*value = span.Str(r.scalar()) // which, unlike FromJSON, keeps invalid text for TidyText to mark
+	case jx.Number, jx.Bool:
+		*value = span.FromJSON(r.scalar(), &span.JSONLimits{})
 	case jx.Array:
 		mark := len(r.open)
 		r.arrayItems()
