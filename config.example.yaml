@@ -38,8 +38,10 @@ sampler:
 
 semconv:
   content: none # none | events
-  keep: [] # globs of keys that the content policy must leave
+  keep: [] # globs of keys that the content policy must leave; their text is masked
   drop: [] # globs of keys to remove as well
+  mask: [] # more regular expressions to mask in kept text, such as 'CUST-\d+'
+  unmask: [] # built-in kinds to leave: credential, email, card, iban
   max_value_size: 2KiB # where Tempo would cut values; 0 turns shortening off
   rename: [] # such as {from: app.model, to: gen_ai.request.model, type: string}
 

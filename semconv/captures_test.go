@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"tracefixd/semconv/content"
 	"tracefixd/span"
 )
 
@@ -182,10 +183,8 @@ func TestTablesWriteOnlyRegisteredKeys(t *testing.T) {
 	for _, f := range fields {
 		check(f.key, f.as.String())
 	}
-	for _, key := range slotKeys {
-		if key != slotKeys[slotQuery] {
-			check(key, "any")
-		}
+	for of := range content.Query {
+		check(of.Key(), "any")
 	}
 	for _, l := range listRules() {
 		if l.rule.action == actHarmless && !strings.Contains(l.pattern, "cost") { // the producer's own, passed on

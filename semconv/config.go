@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"tracefixd/semconv/content"
 	"tracefixd/setting"
 	"tracefixd/span"
 )
@@ -32,6 +33,9 @@ type Config struct {
 	// Keep names keys that the content policy must leave. Drop names keys to remove, and wins.
 	Keep setting.Globs `yaml:"keep"`
 	Drop setting.Globs `yaml:"drop"`
+	// Mask adds patterns to what is masked in kept text. Unmask names built-in kinds to leave.
+	Mask   content.Patterns     `yaml:"mask"`
+	Unmask []content.SecretKind `yaml:"unmask"`
 	// MaxValueSize shortens longer strings; 0 turns that off.
 	MaxValueSize setting.Size `yaml:"max_value_size"`
 	Rename       []Rename     `yaml:"rename"`
@@ -97,7 +101,8 @@ func (r *reading) rename() {
 		if source == nil {
 			continue
 		}
-		if value := *source; r.convert(&value, rename.Type) {
+		value := *source
+		if r.convert(&value, rename.Type) {
 			attrs.Delete(rename.From)
 			attrs.Set(rename.To, value)
 		}

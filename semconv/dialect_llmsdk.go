@@ -1,6 +1,9 @@
 package semconv
 
-import "tracefixd/span"
+import (
+	"tracefixd/semconv/content"
+	"tracefixd/span"
+)
 
 var llmSDK = dialect{
 	name:   "llm-sdk",
@@ -20,7 +23,7 @@ var llmSDK = dialect{
 		typed(asInt, "http.status_code", "mcp.tool_count", "media.count"),
 		typed(asDouble, "tool.latency_ms"),
 		typed(asBool, "mcp.is_error").failsOn("true"),
-		content(slotError, "tool.error", "agent.error").failsOn("*"),
+		errorText("tool.error", "agent.error").failsOn("*"),
 	},
 	refine: refineLLMSDK,
 }
@@ -40,8 +43,9 @@ func refineLLMSDK(r *reading) {
 		s.Type = span.TypeMedia
 	case "http.request":
 		s.Type = span.TypeHTTP
-		if u, ok := splitURL(r.attr("http.url")); ok && r.signs&signServer == 0 && !r.config.Drop.Match("server.address") {
-			s.Attrs.AddStr("server.address", u.hostname())
+		u, ok := content.SplitURL(r.attr("http.url"))
+		if ok && r.signs&signServer == 0 && !r.config.Drop.Match("server.address") {
+			s.Attrs.AddStr("server.address", r.policy.MaskLabel(u.Hostname()))
 		}
 	}
 }

@@ -10,9 +10,10 @@ var mastra = dialect{
 	shared: []rule{
 		move(conversationID, "mastra.metadata.threadId"),
 		harmless("mastra.metadata.runId", "mastra.metadata.toolCallId", "mastra.metadata.toolName", "mastra.completion_start_time",
-			"mastra.model_step.step_index", "mastra.model_step.is_continued", "mastra.tags"),
-		content(slotInput, "mastra.agent_run.input", "mastra.workflow_run.input"),
-		content(slotOutput, "mastra.agent_run.output", "mastra.workflow_run.output"),
+			"mastra.model_step.step_index", "mastra.model_step.is_continued"),
+		anyShape("mastra.tags"),
+		input("mastra.agent_run.input", "mastra.workflow_run.input"),
+		output("mastra.agent_run.output", "mastra.workflow_run.output"),
 		strip("mastra.*"),
 	},
 }

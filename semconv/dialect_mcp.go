@@ -12,8 +12,8 @@ var mcp = dialect{
 		typed(asString, "mcp.session.id", "mcp.protocol.version"),
 		harmless("mcp.request.id", "mcp.server", "mcp.server.name", "mcp.server.version", "mcp.client.name", "mcp.client.version", "mcp.transport"),
 		harmless("mcp.is_error", "mcp.tool.result.is_error").failsOn("true"),
-		content(slotArguments, "mcp.request.argument.*"),
-		content(slotResult, "mcp.tool.result.content", "mcp.response.value"),
+		toolArguments("mcp.request.argument.*"),
+		toolResult("mcp.tool.result.content", "mcp.response.value"),
 		strip("mcp.*"),
 	},
 	own: []rule{

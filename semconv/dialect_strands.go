@@ -14,11 +14,11 @@ var strands = dialect{
 		harmless("event_loop.cycle_id", "event_loop.parent_cycle_id"),
 		discard("gen_ai.tool.status").failsOn("error"),
 		discard("gen_ai.event.start_time", "gen_ai.event.end_time", "gen_ai.server.time_to_first_token", "gen_ai.server.request.duration"),
-		content(slotTools, "gen_ai.agent.tools"),
+		toolDefinitions("gen_ai.agent.tools"),
 	},
 	own: []rule{
 		harmless("tool.status").failsOn("error"),
-		content(slotSystem, "system_prompt"),
+		instructions("system_prompt"),
 		strip("tool.result", "agent.tools"),
 	},
 	refine: func(r *reading) { r.offerMilliseconds(timeToFirstChunk, "gen_ai.server.time_to_first_token") },

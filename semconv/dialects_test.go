@@ -114,7 +114,7 @@ func TestDialectsWithoutCapture(t *testing.T) {
 		{"claude code waiting", newSpan(claude, "claude_code.tool.blocked_on_user", `{}`), wants("type=step")},
 		{"claude code failure", newSpan(claude, "claude_code.tool.execution", `{"success":false,"error":"CANARY"}`), wants("type=other", "status=error", noContent)},
 		{"claude code cache below input", newSpan(claude, "claude_code.llm_request", `{"input_tokens":"500","cache_read_tokens":"100"}`), wants("input_tokens=600")},
-		{"bare keys elsewhere", newSpan("x", "count", `{"model":"m","input_tokens":3,"error":"e","prompt":"p"}`), wants("dialect=none", `model="m"`, `prompt="p"`)},
+		{"bare keys elsewhere", newSpan("x", "count", `{"model":"m","input_tokens":3,"error":"e","prompt":"CANARY"}`), wants("dialect=none", `model="m"`, "input_tokens=3", noContent)},
 		{"codex", newSpan("codex_exec", "codex.sse_event", `{"model":"m","input_token_count":"500","cached_token_count":100,"conversation.id":"c","prompt":"CANARY","user.email":"CANARY"}`), wants("name=chat m", "input_tokens=500", `gen_ai.conversation.id="c"`, noContent)},
 		{"codex by event.name", newSpan("x", "handle", `{"event.name":"codex.sse_event","model":"m","input_token_count":"500","prompt":"CANARY"}`), wants("name=chat m", "input_tokens=500", noContent)},
 		{"gemini cli", newSpan("x", "gemini_cli.api_response", `{"model":"m","input_token_count":9,"output_token_count":2,"thoughts_token_count":3,"response_text":"CANARY","user.email":"CANARY"}`), wants("name=chat m", "input_tokens=9", "output_tokens=5", noContent)},

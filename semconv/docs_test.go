@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"tracefixd/semconv/content"
 )
 
 var update = flag.Bool("update", false, "rewrite the tables in docs/dialects.md")
@@ -38,7 +40,7 @@ func generatedTables() string {
 		fmt.Fprintf(&page, "| %s | `%s` | %s | %s |\n", d.title, d.name, cmp.Or(d.tested, "from documentation only"), recognition(d))
 	}
 	spellingTable(&page, "Providers", providerSpellings)
-	spellingTable(&page, "Finish reasons", finishSpellings)
+	spellingTable(&page, "Finish reasons", content.FinishSpellings)
 	for _, d := range slices.Backward(dialects) {
 		fmt.Fprintf(&page, "\n## %s\n\n%s\n", d.title, d.notes)
 		if len(d.kinds) > 0 {
@@ -91,13 +93,22 @@ func effect(r rule) string {
 		totalTokens: "a check on the other counts; removed", spanKind: "the operation", someModel: "the request or response model",
 	}[r.field])
 	text := map[action]string{
-		actHarmless: "kept", actOurs: "kept", actMove: target, actCopy: target + ", and kept", actDiscard: "removed as redundant",
-		actContent: "stripped", actURL: "cut after the host, except on a server span", actURLPart: "stripped, except on a server span",
+		actHarmless: "kept if a label", actOurs: "kept if a label", actMove: target, actCopy: target + ", and kept",
+		actDiscard: "removed as redundant", actContent: "stripped", actStatement: "kept without its quoted literals",
+		actURL:      "cut after the host; on a server span, only the query's values go",
+		actURLPath:  "stripped; on a server span, only the query's values go",
+		actURLQuery: "stripped; on a server span, only its values go",
 	}[r.action]
-	if r.slot != noSlot {
-		text += " (" + [slotCount]string{
-			slotInput: "input", slotOutput: "output", slotSystem: "instructions", slotTools: "tool definitions", slotArguments: "tool arguments",
-			slotResult: "tool result", slotQuery: "query", slotReasoning: "output", slotText: "output", slotToolCalls: "output", slotError: "error text",
+	switch {
+	case r.class == content.Harmless:
+		text = "kept in any shape"
+	case r.class == content.ErrorText:
+		text += " (error text)"
+	case r.slot != content.NoSlot:
+		text += " (" + [content.SlotCount]string{
+			content.Input: "input", content.Output: "output", content.System: "instructions", content.Tools: "tool definitions",
+			content.Arguments: "tool arguments", content.ToolResult: "tool result", content.Query: "query",
+			content.Reasoning: "output", content.ReplyText: "output", content.ToolCalls: "output",
 		}[r.slot] + ")"
 	}
 	if r.as != asIs {

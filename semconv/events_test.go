@@ -8,42 +8,42 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"tracefixd/semconv/content"
 	"tracefixd/span"
 )
 
 // shaped abbreviates what shape makes of a JSON text.
-func shaped(of slot, json string) string {
-	r := reading{Mapper: withEvents, progress: progress{span: new(span.Span)}}
-	value, _ := r.shape(of, span.Str(json))
-	return strings.NewReplacer(`"type":`, "", `"role":`, "", `"parts":`, "", `"content":`, "", `"`, "").Replace(spelled(value))
+func shaped(of content.Slot, json string) string {
+	value := content.Rebuild(of, span.Str(json), content.Ending{})
+	return strings.NewReplacer(`"type":`, "", `"role":`, "", `"parts":`, "", `"content":`, "", `"`, "").Replace(content.Spelled(value))
 }
 
 var shapes = []struct {
-	of         slot
+	of         content.Slot
 	json, want string
 }{
-	{slotInput, `plain {text`, `[{user,[{text,plain {text}]}]`},
-	{slotInput, `{"city":"Paris"}`, `[{user,[{text,{\city\:\Paris\}}]}]`},
-	{slotInput, `[{"role":"user","content":"[1]"}]`, `[{user,[{text,[1]}]}]`},
-	{slotInput, `[{"role":"tool","content":"18C"}]`, `[{tool,[{tool_call_response,response:18C}]}]`},
-	{slotInput, `[{"role":"user","content":[{"type":"image_url","image_url":{"url":"data:image/png;base64,AA"}},{"type":"image","source":{"type":"url","url":"https://h.test/a"}},{"type":"input_file","file_id":"f"}]}]`,
+	{content.Input, `plain {text`, `[{user,[{text,plain {text}]}]`},
+	{content.Input, `{"city":"Paris"}`, `[{user,[{text,{\city\:\Paris\}}]}]`},
+	{content.Input, `[{"role":"user","content":"[1]"}]`, `[{user,[{text,[1]}]}]`},
+	{content.Input, `[{"role":"tool","content":"18C"}]`, `[{tool,[{tool_call_response,response:18C}]}]`},
+	{content.Input, `[{"role":"user","content":[{"type":"image_url","image_url":{"url":"data:image/png;base64,AA"}},{"type":"image","source":{"type":"url","url":"https://h.test/a"}},{"type":"input_file","file_id":"f"}]}]`,
 		`[{user,[{blob,modality:image,mime_type:image/png,AA},{uri,modality:image,uri:https://h.test/a},{file,modality:document,file_id:f}]}]`},
-	{slotInput, `{"input":[{"type":"function_call","id":"x","call_id":"c","name":"f","arguments":"{\"a\":1}"},{"type":"function_call_output","call_id":"c","output":"r"}]}`,
+	{content.Input, `{"input":[{"type":"function_call","id":"x","call_id":"c","name":"f","arguments":"{\"a\":1}"},{"type":"function_call_output","call_id":"c","output":"r"}]}`,
 		`[{assistant,[{tool_call,id:c,name:f,arguments:{a:1}}]},{tool,[{tool_call_response,id:c,response:r}]}]`},
-	{slotInput, `{"contents":[{"role":"model","parts":[{"text":"hm","thought":true},{"functionCall":{"name":"f","args":{}}}]},{"role":"user","parts":[{"functionResponse":{"name":"f","response":{"a":1}}}]}]}`,
+	{content.Input, `{"contents":[{"role":"model","parts":[{"text":"hm","thought":true},{"functionCall":{"name":"f","args":{}}}]},{"role":"user","parts":[{"functionResponse":{"name":"f","response":{"a":1}}}]}]}`,
 		`[{assistant,[{reasoning,hm},{tool_call,name:f,arguments:{}}]},{user,[{tool_call_response,response:{a:1}}]}]`},
-	{slotInput, `[{"type":"human","data":{"type":"human","content":"q"}},{"type":"ai","content":"a"}]`, `[{user,[{text,q}]},{assistant,[{text,a}]}]`},
-	{slotInput, `[{"role":"user","parts":[{"type":"acme_note","n":1}]}]`, `[{user,[{acme_note,n:1}]}]`},
-	{slotOutput, `{"choices":[{"message":{"role":"assistant","content":"a"},"finish_reason":"length"},{"message":{"content":"b"}}]}`,
+	{content.Input, `[{"type":"human","data":{"type":"human","content":"q"}},{"type":"ai","content":"a"}]`, `[{user,[{text,q}]},{assistant,[{text,a}]}]`},
+	{content.Input, `[{"role":"user","parts":[{"type":"acme_note","n":1}]}]`, `[{user,[{acme_note,n:1}]}]`},
+	{content.Output, `{"choices":[{"message":{"role":"assistant","content":"a"},"finish_reason":"length"},{"message":{"content":"b"}}]}`,
 		`[{assistant,[{text,a}],finish_reason:length},{assistant,[{text,b}],finish_reason:stop}]`},
-	{slotOutput, `{"type":"message","role":"assistant","stop_reason":"tool_use","content":[{"type":"thinking","thinking":"hm"},{"type":"tool_use","id":"c","name":"f","input":{}}]}`,
+	{content.Output, `{"type":"message","role":"assistant","stop_reason":"tool_use","content":[{"type":"thinking","thinking":"hm"},{"type":"tool_use","id":"c","name":"f","input":{}}]}`,
 		`[{assistant,[{reasoning,hm},{tool_call,id:c,name:f,arguments:{}}],finish_reason:tool_call}]`},
-	{slotOutput, `{"output":[{"type":"reasoning","summary":[{"text":"hm"}]},{"type":"message","role":"assistant","content":[{"type":"output_text","text":"a"}]}]}`,
+	{content.Output, `{"output":[{"type":"reasoning","summary":[{"text":"hm"}]},{"type":"message","role":"assistant","content":[{"type":"output_text","text":"a"}]}]}`,
 		`[{assistant,[{reasoning,hm},{text,a}],finish_reason:stop}]`},
-	{slotOutput, `{"candidates":[{"content":{"role":"model","parts":[{"text":"a"}]},"finishReason":"SAFETY"}]}`, `[{assistant,[{text,a}],finish_reason:content_filter}]`},
-	{slotSystem, `be brief`, `[{text,be brief}]`},
-	{slotTools, `[{"functionDeclarations":[{"name":"f"}]},"g",{"type":"web_search"}]`, `[{function,name:f},{function,name:g},{web_search,name:web_search}]`},
-	{slotArguments, `{"args":[],"kwargs":{"id":12345678901234567}}`, `{id:12345678901234567}`},
+	{content.Output, `{"candidates":[{"content":{"role":"model","parts":[{"text":"a"}]},"finishReason":"SAFETY"}]}`, `[{assistant,[{text,a}],finish_reason:content_filter}]`},
+	{content.System, `be brief`, `[{text,be brief}]`},
+	{content.Tools, `[{"functionDeclarations":[{"name":"f"}]},"g",{"type":"web_search"}]`, `[{function,name:f},{function,name:g},{web_search,name:web_search}]`},
+	{content.Arguments, `{"args":[],"kwargs":{"id":12345678901234567}}`, `{id:12345678901234567}`},
 }
 
 func TestMessageShapes(t *testing.T) {
@@ -53,7 +53,7 @@ func TestMessageShapes(t *testing.T) {
 		}
 	}
 	deep := strings.Repeat("[", 100_000) + strings.Repeat("]", 100_000)
-	if got := shaped(slotArguments, deep); got != deep {
+	if got := shaped(content.Arguments, deep); got != deep {
 		t.Error("JSON that nests too deeply did not stay text")
 	}
 }
@@ -102,8 +102,8 @@ func TestEveryCapturedConversationIsRebuilt(t *testing.T) {
 
 func TestRebuiltContentMatchesTheSchemas(t *testing.T) {
 	schemas := map[string]*jsonschema.Schema{}
-	for of, name := range map[slot]string{
-		slotInput: "input-messages", slotOutput: "output-messages", slotSystem: "system-instructions", slotTools: "tool-definitions",
+	for of, name := range map[content.Slot]string{
+		content.Input: "input-messages", content.Output: "output-messages", content.System: "system-instructions", content.Tools: "tool-definitions",
 	} {
 		document, err := jsonschema.UnmarshalJSON(bytes.NewReader(readFile(t, "../../shared/samples/public-otlp/gen-ai-"+name+".json")))
 		if err != nil {
@@ -113,7 +113,7 @@ func TestRebuiltContentMatchesTheSchemas(t *testing.T) {
 		if err := compiler.AddResource(name, document); err != nil {
 			t.Fatal(err)
 		}
-		schemas[slotKeys[of]] = compiler.MustCompile(name)
+		schemas[of.Key()] = compiler.MustCompile(name)
 	}
 	checked := 0
 	check := func(t *testing.T, key string, value span.Value) {
@@ -121,7 +121,7 @@ func TestRebuiltContentMatchesTheSchemas(t *testing.T) {
 			return
 		}
 		checked++
-		instance, err := jsonschema.UnmarshalJSON(strings.NewReader(spelled(span.Array(value.Items))))
+		instance, err := jsonschema.UnmarshalJSON(strings.NewReader(content.Spelled(span.Array(value.Items))))
 		if err == nil {
 			err = schemas[key].Validate(instance)
 		}
@@ -130,9 +130,8 @@ func TestRebuiltContentMatchesTheSchemas(t *testing.T) {
 		}
 	}
 	for _, c := range shapes {
-		r := reading{Mapper: withEvents, progress: progress{span: new(span.Span)}}
-		value, _ := r.shape(c.of, span.Str(c.json))
-		check(t, slotKeys[c.of], value)
+		value := content.Rebuild(c.of, span.Str(c.json), content.Ending{})
+		check(t, c.of.Key(), value)
 	}
 	eachCapture(t, func(t *testing.T, spans []*span.Span, _ truth) {
 		for _, s := range mapAll(withEvents, spans) {

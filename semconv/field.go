@@ -1,6 +1,9 @@
 package semconv
 
-import "tracefixd/span"
+import (
+	"tracefixd/semconv/content"
+	"tracefixd/span"
+)
 
 // Keys of the conventions that other packages read.
 const (
@@ -16,7 +19,8 @@ const (
 // Keys that this package adds.
 const (
 	KeyDialect       = "tracefix.dialect"
-	KeyType          = "tracefix.type" // only where the other attributes do not imply it
+	KeyType          = "tracefix.type"        // only where the other attributes do not imply it
+	KeyErrorCause    = "tracefix.error.cause" // on a failed span, where it can be told
 	KeyOriginalName  = "tracefix.original_name"
 	KeyOriginalSizes = "tracefix.original_sizes"
 	KeyStrippedCount = "tracefix.stripped.count"
@@ -25,6 +29,9 @@ const (
 
 // KeyStatusMessage stands for a span's status message in Keep, Drop and Span.Stripped.
 const KeyStatusMessage = "status.message"
+
+// keySpanName stands for a span's name in Keep and Span.Stripped, as keyEventName does for an event's.
+const keySpanName = "span.name"
 
 // NoDialect is the Span.Dialect of a span that has nothing to do with AI.
 const NoDialect = "none"
@@ -144,6 +151,22 @@ func withCounters(specs [fieldCount]fieldSpec) [fieldCount]fieldSpec {
 }
 
 func (f field) isCount() bool { return f <= totalTokens }
+
+// class says what a field's value must look like.
+func (f field) class() content.Class {
+	switch f {
+	case agentName, toolName, promptName, requestModel, responseModel, someModel:
+		return content.Name
+	case agentID, toolCallID, conversationID, responseID, userID:
+		return content.Identifier
+	case errorType:
+		return content.ErrorClass
+	case rpcStatusCode:
+		return content.StatusCode
+	default:
+		return content.Label
+	}
+}
 
 // facts holds the fields found on one span.
 type facts struct {

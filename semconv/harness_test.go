@@ -11,11 +11,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-faster/jx"
 	"github.com/google/go-cmp/cmp"
 
 	"tracefixd/receiver/decode/decodetest"
 	"tracefixd/receiver/otlpin"
+	"tracefixd/semconv/content"
 	"tracefixd/setting"
 	"tracefixd/span"
 )
@@ -150,9 +150,8 @@ func checkSecondPass(t testing.TB, m *Mapper, s *span.Span) {
 
 func spelledAttrs(attrs span.Attrs) (lines []string) {
 	for _, a := range attrs {
-		var value jx.Encoder
-		encode(&value, a.Value)
-		lines = append(lines, a.Key+"="+value.String())
+		list := content.Spelled(span.Array(span.Attrs{a})) // in which a string has its quotes
+		lines = append(lines, a.Key+"="+list[1:len(list)-1])
 	}
 	return lines
 }
@@ -201,9 +200,17 @@ func wantFacts(t *testing.T, s *span.Span, wants ...string) {
 	}
 }
 
+// parsed returns the tree in a JSON text, and any other text as it is.
+func parsed(text string) span.Value {
+	if !json.Valid([]byte(text)) {
+		return span.Str(text)
+	}
+	return span.FromJSON(text, &span.JSONLimits{Values: len(text), Depth: 24})
+}
+
 // attrsOf reads attributes from a JSON object.
 func attrsOf(object string) span.Attrs {
-	tree := parsed(span.Str(object))
+	tree := parsed(object)
 	if tree.Kind != span.MapValue {
 		panic("not a JSON object: " + object)
 	}

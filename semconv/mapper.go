@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"tracefixd/semconv/content"
 	"tracefixd/span"
 )
 
@@ -16,10 +17,17 @@ import (
 type Mapper struct {
 	config Config
 	table  *table
+	policy *content.Policy
+	tally  content.Tally
 }
 
 // New returns a Mapper for a valid config.
-func New(config Config) *Mapper { return &Mapper{config: config, table: compile()} }
+func New(config Config) *Mapper {
+	return &Mapper{config: config, table: compile(), policy: content.NewPolicy(config.Mask, config.Unmask)}
+}
+
+// StrippedKeys lists the keys whose values this Mapper has stripped or cut for their shape, the most frequent first.
+func (m *Mapper) StrippedKeys() []content.StrippedKey { return m.tally.Rows() }
 
 // Scratch is one goroutine's working memory. The zero value is ready.
 type Scratch struct {
@@ -38,6 +46,8 @@ type reading struct {
 	// items and name back the arrays and the name that the span is given.
 	items span.Attrs
 	name  []byte
+
+	evidence evidence
 }
 
 // progress is the part of a reading that starts from zero for each span.
@@ -48,7 +58,13 @@ type progress struct {
 	// operation is nil until it is known, and for a span that has none.
 	operation *operation
 	// cacheLeftOut is the dialect's word that its input count excludes the cache.
-	cacheLeftOut                 bool
+	cacheLeftOut bool
+	// database and statement are the span's db.system.name and db.query.text, as they came.
+	database, statement string
+	// errorClass and errorCause are empty where they cannot be told.
+	errorClass                   string
+	errorCause                   content.Cause
+	nameIsSubstitute             bool
 	strippedCount, strippedBytes int
 }
 
@@ -71,12 +87,12 @@ func (m *Mapper) Map(s *span.Span, scratch *Scratch) {
 	}
 	r.settleTokens() // before the name changes
 
-	var rebuilt []span.Event
+	r.readFailure()
 	if m.config.Content == ContentEvents && r.isAI() {
-		rebuilt = r.rebuildContent()
+		r.rebuildContent()
 	}
 	r.stripSpan()
-	s.Events = append(s.Events, rebuilt...)
+	r.writeFailure()
 	if r.rewrites() {
 		r.writeFields()
 		r.writeName()
@@ -93,6 +109,17 @@ func (m *Mapper) MapOrigin(o *span.Origin) {
 	for _, attrs := range [...]*span.Attrs{&o.Resource, &o.ScopeAttrs} {
 		r.stripList(attrs, elsewhere)
 		r.shortenList(attrs)
+	}
+	scope, ok := m.policy.AdmitName(o.Scope)
+	if !ok {
+		scope = ""
+	}
+	o.Scope = scope
+	for _, text := range [...]*string{&o.ScopeVersion, &o.ScopeSchema, &o.ResourceSchema} {
+		*text = m.policy.MaskLabel(*text)
+	}
+	if len(m.config.Keep) > 0 {
+		o.Tidy() // masking may have made two keys of a kept map equal
 	}
 }
 
@@ -147,7 +174,12 @@ func (r *reading) collect() {
 			r.signs |= signRoot
 			s.ParentElsewhere = !s.Parent.IsZero()
 		}
-		if rule.failure != "" && r.rewrites() && !isBlank(&a.Value) && (rule.failure == "*" || strings.EqualFold(rule.failure, a.Text())) {
+		switch {
+		case rule.sign == signDatabase:
+			r.database = a.Str
+		case rule.sign == signStatement:
+			r.statement = a.Str
+		case rule.failure != "" && r.rewrites() && rule.isFailure(&a.Value):
 			r.fail()
 		}
 		if (rule.action == actMove || rule.action == actCopy) && (r.isAI() || rule.field.isCount()) {
@@ -160,28 +192,41 @@ func (r *reading) collect() {
 // take reads a field from a, and returns the rule that disposes of a.
 func (r *reading) take(a *span.Attr, by *rule) *rule {
 	f, value := by.field, a.Value
-	switch blank := isBlank(&a.Value); {
-	case !blank && r.fit(f, &value):
+	switch {
+	case isBlank(&value):
+		return by
+	case r.fit(f, &value):
 		if !r.has(f) || by.rank < r.ranks[f] {
 			r.set(f, value)
 			r.ranks[f] = by.rank
 		}
+		return by
 	case by.action == actCopy:
-	case !blank:
+		return by
+	case f.isCount() || f == errorType || !r.convert(&value, fields[f].as):
 		return &unfitRule
 	}
-	return by
+	if fields[f].key != "" {
+		r.tally.Add(fields[f].key)
+	}
+	return &textRule
 }
 
-// fit gives v the field's type. A long text is content under any key.
+// fit gives v the field's type, and holds it to the content policy.
 func (r *reading) fit(f field, v *span.Value) bool {
-	if !r.convert(v, fields[f].as) {
+	switch {
+	case !r.convert(v, fields[f].as):
 		return false
-	}
-	if f.isCount() {
+	case f.isCount():
 		return v.Int() >= 0
+	case f != errorType && r.config.Keep.Match(fields[f].key):
+		r.policy.Mask(v, f.class())
+		return true
 	}
-	return !r.hidesContent("", v, true) || r.config.Keep.Match(fields[f].key)
+	if f.class() == content.Name {
+		v.Str = strings.TrimSpace(v.Str) // a role read from YAML ends in a line break
+	}
+	return r.policy.Admit(v, f.class())
 }
 
 // offer sets a field that no attribute has set, if v suits it.

@@ -9,7 +9,8 @@ import (
 
 // nameSubject takes a span's name for that of its agent or tool, as frameworks with typed spans mean it.
 func (r *reading) nameSubject(name string) {
-	if op := r.operation; op != nil && (op.subject == agentName || op.subject == toolName) && !strings.HasPrefix(name, op.name) {
+	op := r.operation
+	if op != nil && (op.subject == agentName || op.subject == toolName) && !strings.HasPrefix(name, op.name) {
 		r.offerText(op.subject, name)
 	}
 }
@@ -26,7 +27,7 @@ func (r *reading) writeName() {
 	switch {
 	case s.Name == original:
 		s.Name = original
-	case !r.config.Drop.Match(KeyOriginalName):
+	case !r.nameIsSubstitute && !r.config.Drop.Match(KeyOriginalName):
 		s.Attrs.Set(KeyOriginalName, span.Str(original))
 	}
 }

@@ -124,7 +124,6 @@ func (r *reading) interpret() {
 	}
 	r.normaliseProvider()
 	r.normaliseFinishReasons()
-	r.findErrorType()
 	if r.span.Type == span.TypeOther {
 		r.span.Type = r.chooseType(d)
 	}

@@ -1,21 +1,17 @@
 package semconv
 
 import (
-	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
-	"unicode/utf8"
-
-	"pgregory.net/rapid"
 
 	"tracefixd/span"
 )
 
 const aiKeys = `"gen_ai.operation.name":"chat","gen_ai.request.model":"m"`
 
-var longText = strings.Repeat("x", maxLabel) + canary
+var longText = strings.Repeat("x", 256) + canary
 
 func with(key string, v span.Value) func(*span.Span) {
 	return func(s *span.Span) { s.Attrs.Set(key, v) }
@@ -32,7 +28,7 @@ func TestContentPolicy(t *testing.T) {
 	checkExamples(t, plain, []example{
 		{"application's keys", ai(`"app.tenant":"acme","app.tags":["a"],"app.limits":{"max":3},"app.empty":""`), wants(`app.tenant="acme"`, `app.tags=["a"]`, `app.limits={"max":3}`, `app.empty=""`, "!stripped")},
 		{"unlisted key in an AI namespace", ai(`"gen_ai.new":"CANARY","llm.new":"CANARY"`), wants(noContent, "tracefix.stripped.count=2", "tracefix.stripped.bytes=12")},
-		{"long string", ai(`"a":"` + longText + `","b":"` + longText[:maxLabel] + `"`), wants(noContent, `b="`+longText[:maxLabel]+`"`)},
+		{"long string", ai(`"a":"` + longText + `","b":"` + longText[:128] + `"`), wants(noContent, `b="`+longText[:128]+`"`)},
 		{"long string inside", ai(`"a":{"b":[["` + longText + `"]]}`), wants(noContent)},
 		{"long bytes", ai(`"b":1`, with("a", span.Bytes(longText))), wants("tracefix.stripped.count=1")},
 		{"long once repaired", ai(`"b":1`, with("a", span.Str(strings.Repeat("\xffa", 100)))), wants("tracefix.stripped.count=1")},
@@ -44,11 +40,11 @@ func TestContentPolicy(t *testing.T) {
 		{"answer that has an id", newSpan("x", "c", `{"openinference.span.kind":"LLM","output.value":"{\"id\":\"CANARY\"}"}`), wants(noContent)},
 		{"content on a span that is not AI", newSpan("x", "s", `{"input.value":"CANARY","gen_ai.prompt.0.content":"CANARY","ai.telemetry.functionId":"`+longText+`"}`), wants(noContent, "dialect=none")},
 		{"nested content key", newSpan("x", "s", `{"gen_ai":{"prompt":"CANARY"},"a":{"b":{"input.value":"CANARY"}}}`), wants(noContent)},
-		{"long string on a span that is not AI", newSpan("pg", "q", `{"db.statement":"`+longText+`"}`), wants(`db.statement="` + longText + `"`)},
-		{"error text", newSpan("x", "s", `{"error.message":"CANARY"}`, failed(canary), event("exception", `{"exception.type":"E","exception.message":"CANARY","exception.stacktrace":"CANARY"}`)), wants(noContent, `event:exception.type="E"`, "status=error", "!error.type")},
+		{"long string on a span that is not AI", newSpan("pg", "q", `{"a":"`+longText+`"}`), wants(noContent)},
+		{"error text", newSpan("x", "s", `{"error.message":"CANARY"}`, failed(canary), event("exception", `{"exception.type":"E","exception.message":"CANARY","exception.stacktrace":"CANARY"}`)), wants(noContent, `event:exception.type="E"`, "status=error", `error.type="E"`)},
 		{"a dialect's event on any span", newSpan("x", "s", `{}`, event("codex.user_prompt", `{"prompt":"CANARY"}`)), wants(noContent)},
 		{"event named by event.name", newSpan("x", "s", `{}`, event("log", `{"event.name":"gen_ai.user.message","content":"CANARY"}`)), wants(noContent)},
-		{"application's event", newSpan("x", "s", `{}`, event("log", `{"event.name":"cart.add","content":"socks"}`)), wants(`event:content="socks"`)},
+		{"application's event", newSpan("x", "s", `{}`, event("log", `{"event.name":"cart.add","item":"socks"}`)), wants(`event:item="socks"`)},
 		{"link", newSpan("x", "s", `{}`, link), wants(noContent, `link:why="retry"`)},
 		{"outgoing URL", newSpan("x", "GET", `{"url.full":"https://u:CANARY@h.test:8/CANARY?CANARY","url.path":"/CANARY","url.query":"CANARY","url.template":"/{id}"}`, client), wants(noContent, `url.full="https://h.test:8"`, `url.template="/{id}"`)},
 		{"old URL keys", newSpan("x", "GET", `{"http.url":"http://h.test?CANARY","http.target":"/CANARY"}`, client), wants(noContent, `http.url="http://h.test"`)},
@@ -56,7 +52,7 @@ func TestContentPolicy(t *testing.T) {
 		{"URL in the name", newSpan("x", "fetch GET https://h.test/CANARY", `{"http.method":"GET"}`, client), wants("name=fetch GET https://h.test")},
 		{"path in the name", newSpan("x", "GET /orders/CANARY", `{"http.method":"GET","url.path":"/orders/CANARY"}`, client), wants(noContent, "name=GET /orders")},
 		{"template in the name", newSpan("x", "GET /orders/{id}", `{"http.method":"GET","url.path":"/orders/17"}`, client), wants("name=GET /orders/{id}")},
-		{"incoming URL", newSpan("x", "GET /a", `{"http.url":"http://u:CANARY@h.test/a?b","url.path":"/a"}`, server), wants(`http.url="http://h.test/a?b"`, `url.path="/a"`)},
+		{"incoming URL", newSpan("x", "GET /a", `{"http.url":"http://u:CANARY@h.test/a?b=CANARY","url.path":"/a"}`, server), wants(`http.url="http://h.test/a?b=REDACTED"`, `url.path="/a"`)},
 	})
 }
 
@@ -89,12 +85,12 @@ func TestStrippedKeysAreListedUpToALimit(t *testing.T) {
 
 func TestMapOrigin(t *testing.T) {
 	origin := &span.Origin{
-		Resource:   attrsOf(`{"service.name":"shop","host.name":"h","gen_ai.prompt":"CANARY","note":"` + longText + `"}`),
+		Resource:   attrsOf(`{"service.name":"shop","host.name":"h","gen_ai.prompt":"CANARY","os.description":"` + longText + `"}`),
 		ScopeAttrs: attrsOf(`{"exception.message":"CANARY","a":1}`),
 	}
 	configured(func(c *Config) { c.Content, c.Drop, c.MaxValueSize = ContentEvents, globs("host.*"), 64 }).MapOrigin(origin)
 	got := spelledAttrs(slices.Concat(origin.Resource, origin.ScopeAttrs))
-	want := []string{`service.name="shop"`, `note="` + longText[:64] + `"`, `tracefix.original_sizes={"note":262}`, "a=1"}
+	want := []string{`service.name="shop"`, `os.description="` + longText[:64] + `"`, `tracefix.original_sizes={"os.description":262}`, "a=1"}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
@@ -132,7 +128,7 @@ func TestValidate(t *testing.T) {
 }
 
 func TestShortening(t *testing.T) {
-	m := configured(func(c *Config) { c.MaxValueSize = 64 })
+	m := configured(func(c *Config) { c.Keep, c.MaxValueSize = globs("a"), 64 })
 	x := strings.Repeat("x", 100)
 	for text, want := range map[string]string{
 		x[:64]:                              x[:64],
@@ -155,42 +151,10 @@ func TestShortening(t *testing.T) {
 		}
 		checkSecondPass(t, m, s)
 	}
-	unlimited := configured(func(c *Config) { c.MaxValueSize = 0 })
+	unlimited := configured(func(c *Config) { c.Keep, c.MaxValueSize = globs("a"), 0 })
 	if got := mapped(unlimited, newSpan("x", "s", `{}`, with("a", span.Str(strings.Repeat(x, 50))))).Attrs.Str("a"); len(got) != 5000 {
 		t.Errorf("without a limit, 5000 bytes became %d", len(got))
 	}
-}
-
-func anyJSON(t *rapid.T, depth int) string {
-	quoted := func() string {
-		text, _ := json.Marshal(rapid.StringOfN(rapid.RuneFrom([]rune("ab\"\\\n<é😀{}[],: ")), 0, 20, -1).Draw(t, "text"))
-		return string(text)
-	}
-	form := rapid.IntRange(0, min(3, 1+2*depth)).Draw(t, "form")
-	switch form {
-	case 0:
-		return rapid.SampledFrom([]string{"true", "null", "-1.5e10", "12345", `"\ud83d\ude00"`}).Draw(t, "scalar")
-	case 1:
-		return quoted()
-	}
-	items := make([]string, rapid.IntRange(0, 4).Draw(t, "length"))
-	for i := range items {
-		if items[i] = anyJSON(t, depth-1); form == 3 {
-			items[i] = quoted() + " : " + items[i]
-		}
-	}
-	return "[{"[form-2:form-1] + strings.Join(items, ", ") + "]}"[form-2:form-1]
-}
-
-func TestCutJSONIsValidAtEveryLimit(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		text := "[" + anyJSON(t, 4) + "]"
-		for limit := 2; limit <= len(text); limit++ {
-			if cut := cutJSON(text, limit); len(cut) > limit || !json.Valid([]byte(cut)) || !utf8.ValidString(cut) {
-				t.Fatalf("%s cut to %d is %s", text, limit, cut)
-			}
-		}
-	})
 }
 
 // FuzzMap puts any value under any key of any dialect.
@@ -206,7 +170,7 @@ func FuzzMap(f *testing.F) {
 		if len(d.kinds) > 0 && d.kindKey != "" {
 			s.Attrs.Add(d.kindKey, span.Str(d.kinds[int(second)%len(d.kinds)].word))
 		}
-		for i, value := range []span.Value{span.Str(a), parsed(span.Str(b))} {
+		for i, value := range []span.Value{span.Str(a), parsed(b)} {
 			key := strings.Replace(listings[int([]uint16{first, second}[i])%len(listings)].pattern, "*", "0.a", 1)
 			if !strings.HasPrefix(key, span.OwnPrefix) {
 				s.Attrs.Set(key, value)

@@ -1,6 +1,11 @@
 package semconv
 
-import "tracefixd/span"
+import (
+	"strings"
+
+	"tracefixd/semconv/content"
+	"tracefixd/span"
+)
 
 // dialect is one producer's vocabulary. A key, scope or name that ends in * is a prefix.
 type dialect struct {
@@ -39,20 +44,22 @@ type kind struct {
 type action uint8
 
 const (
-	actPass     action = iota // the application's own
-	actHarmless               // listed as harmless in an AI namespace
-	actOurs                   // added by tracefixd
-	actMove                   // becomes a field
-	actCopy                   // becomes a field, and stays
-	actDiscard                // repeats what the output says anyway
-	actContent                // conversation content, or not listed as harmless
-	actUnfit                  // should have been a field, but cannot be
-	actURL                    // a whole URL
-	actURLPart                // a URL's path or query
+	actPass      action = iota // the application's own
+	actHarmless                // listed as harmless in an AI namespace
+	actOurs                    // added by tracefixd
+	actMove                    // becomes a field
+	actCopy                    // becomes a field, and stays
+	actDiscard                 // repeats what the output says anyway
+	actContent                 // content that its shape may not give away
+	actUnfit                   // should have been a field, but cannot be
+	actURL                     // a whole URL
+	actURLPath                 // a URL from its path on
+	actURLQuery                // a URL's query
+	actStatement               // in a database's query language
 )
 
 // sign is something that an attribute's presence says about its span.
-type sign uint8
+type sign uint16
 
 const (
 	signHTTPMethod sign = 1 << iota
@@ -61,6 +68,8 @@ const (
 	signServer
 	signSettled
 	signEventName
+	signDatabase
+	signStatement
 	signRoot // only where the value is true
 )
 
@@ -69,14 +78,17 @@ type rule struct {
 	keys   []string
 	action action
 	field  field
-	slot   slot
-	as     ValueType
-	sign   sign
+	slot   content.Slot
+	// class overrides what the key's words say. compile sets it for every key that is not a prefix.
+	class content.Class
+	as    ValueType
+	sign  sign
 	// failure is the value, in any letter case, that says the span failed; "*" is any.
 	failure string
 
-	// rank orders rules that fill the same field or slot. compile sets it.
-	rank uint16
+	// compile sets these. rank orders rules that fill the same field or slot.
+	rank     uint16
+	isPrefix bool
 }
 
 func move(to field, keys ...string) rule { return rule{keys: keys, action: actMove, field: to} }
@@ -84,17 +96,59 @@ func move(to field, keys ...string) rule { return rule{keys: keys, action: actMo
 // copyTo is for keys of OpenTelemetry's general conventions, which users may query as they are.
 func copyTo(to field, keys ...string) rule { return rule{keys: keys, action: actCopy, field: to} }
 
+// harmless keys pass if their values look like labels, whatever their words say.
 func harmless(keys ...string) rule { return rule{keys: keys, action: actHarmless} }
+
+// anyShape keys pass even if their values read as text.
+func anyShape(keys ...string) rule {
+	return rule{keys: keys, action: actHarmless, class: content.Harmless}
+}
 
 func typed(as ValueType, keys ...string) rule { return rule{keys: keys, action: actHarmless, as: as} }
 
 func discard(keys ...string) rule { return rule{keys: keys, action: actDiscard} }
 
-// content names keys that hold a part of the conversation.
-func content(of slot, keys ...string) rule { return rule{keys: keys, action: actContent, slot: of} }
+// These name the keys that hold each part of the conversation.
+var (
+	input           = holding(content.Input)
+	output          = holding(content.Output)
+	instructions    = holding(content.System)
+	toolDefinitions = holding(content.Tools)
+	toolArguments   = holding(content.Arguments)
+	toolResult      = holding(content.ToolResult)
+	query           = holding(content.Query)
+	reasoning       = holding(content.Reasoning)
+	replyText       = holding(content.ReplyText)
+	toolCalls       = holding(content.ToolCalls)
+)
 
-// strip names content that has no place in the conventions, and closes namespaces.
-func strip(keys ...string) rule { return content(noSlot, keys...) }
+func holding(slot content.Slot) func(keys ...string) rule {
+	return func(keys ...string) rule { return rule{keys: keys, action: actContent, slot: slot} }
+}
+
+func errorText(keys ...string) rule {
+	return rule{keys: keys, action: actContent, class: content.ErrorText}
+}
+
+// strip names content that neither its key nor its shape gives away. A prefix closes a namespace to strings.
+func strip(keys ...string) rule { return rule{keys: keys, action: actContent} }
+
+// classFor returns the class of one of the rule's keys.
+func (r *rule) classFor(key string) content.Class {
+	class := content.ClassOf(key)
+	switch {
+	case r.class != content.Unclassified:
+		return r.class
+	case r.action == actMove || r.action == actCopy:
+		return r.field.class()
+	case r.action == actHarmless && class < content.Result:
+		return class
+	case r.action == actHarmless || r.action == actDiscard:
+		return content.Label
+	default:
+		return class
+	}
+}
 
 // rootMarker names a vendor's flag for a span whose parent the vendor does not export.
 func rootMarker(key string) rule { return harmless(key).shows(signRoot) }
@@ -102,6 +156,10 @@ func rootMarker(key string) rule { return harmless(key).shows(signRoot) }
 func (r rule) shows(s sign) rule {
 	r.sign = s
 	return r
+}
+
+func (r *rule) isFailure(v *span.Value) bool {
+	return !isBlank(v) && (r.failure == "*" || strings.EqualFold(r.failure, v.Text()))
 }
 
 func (r rule) failsOn(value string) rule {

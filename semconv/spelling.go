@@ -3,6 +3,7 @@ package semconv
 import (
 	"strings"
 
+	"tracefixd/semconv/content"
 	"tracefixd/span"
 )
 
@@ -33,26 +34,7 @@ var providerSpellings = map[string][]string{
 	"":                   {"langchain", "strands-agents", "gcp.vertex.agent", "crewai"},
 }
 
-var finishSpellings = map[string][]string{
-	"stop":           {"end_turn", "stop_sequence", "complete", "completed", "eos"},
-	"length":         {"max_tokens", "max_output_tokens", "model_length"},
-	"tool_call":      {"tool_calls", "tool-calls", "tool_use", "function_call"},
-	"content_filter": {"content-filter", "content_filtered", "safety", "blocked", "guardrail_intervened"},
-	"error":          {},
-}
-
-var providers, finishes = bySpelling(providerSpellings), bySpelling(finishSpellings)
-
-func bySpelling(spellings map[string][]string) map[string]string {
-	names := make(map[string]string)
-	for name, others := range spellings {
-		names[name] = name
-		for _, other := range others {
-			names[other] = name
-		}
-	}
-	return names
-}
+var providers = content.BySpelling(providerSpellings)
 
 // providerNamed also reads "<provider>.<api>", as the Vercel AI SDK writes it.
 func providerNamed(text string) string {
@@ -81,18 +63,11 @@ func (r *reading) normaliseProvider() {
 	}
 }
 
-func finishNamed(text string) string {
-	if name, ok := finishes[strings.TrimPrefix(strings.ToLower(text), "finishreason.")]; ok {
-		return name
-	}
-	return text
-}
-
 func (r *reading) normaliseFinishReasons() {
 	if r.has(finishReasons) {
 		reasons := r.values[finishReasons].Items
 		for i := range reasons {
-			reasons[i].Str = finishNamed(reasons[i].Str)
+			reasons[i].Str = content.FinishNamed(reasons[i].Str)
 		}
 	}
 }

@@ -1,59 +1,102 @@
 package semconv
 
 import (
-	"strings"
-	"unicode/utf8"
+	"cmp"
 
+	"tracefixd/semconv/content"
 	"tracefixd/span"
 )
 
 const (
-	// maxLabel is the longest string that passes on an AI span without being asked for.
-	maxLabel = 256
 	// maxStrippedKeys bounds Span.Stripped.
 	maxStrippedKeys = 32
+	// hiddenKey stands in Span.Stripped for a key that is content itself.
+	hiddenKey = "(hidden key)"
+)
+
+// place is where an attribute is.
+type place uint8
+
+const (
+	elsewhere place = iota // on the span, a link or an origin
+	onEvent
+	onTextEvent // whose name is a key that names content, so that a bare "value" is that content
+	onAIEvent   // named in an AI namespace, so that no key on it is the application's
 )
 
 // stripSpan applies the content policy, and removes the attributes that have become fields.
 func (r *reading) stripSpan() {
 	s, kept := r.span, 0
-	r.stripName() // while the span's URL is whole
-	for i, rule := range r.rules {
-		if a := &s.Attrs[i]; !r.consumed(a, rule) && r.passes(a, rule) {
-			if kept != i {
-				s.Attrs[kept] = *a
-			}
-			kept++
+	r.stripName() // while the span's URL and statement are whole
+	for i, by := range r.rules {
+		a := &s.Attrs[i]
+		if r.consumed(a, by) || !r.passes(a, by, elsewhere) {
+			continue
 		}
+		if kept != i {
+			s.Attrs[kept] = *a
+		}
+		kept++
 	}
 	// refine may have added attributes after those that have rules.
 	s.Attrs = append(s.Attrs[:kept], s.Attrs[len(r.rules):]...)
 
-	if s.StatusMessage != "" && !r.wanted(KeyStatusMessage) {
+	if r.wanted(KeyStatusMessage) {
+		s.StatusMessage = r.policy.MaskText(s.StatusMessage, content.Text)
+	} else {
 		r.noteStripped(KeyStatusMessage, len(s.StatusMessage))
 		s.StatusMessage = ""
 	}
 	for i := range s.Events {
-		e := &s.Events[i]
-		place := onEvent
-		if r.namesAIEvent(e.Name) || r.namesAIEvent(e.Attrs.Str(keyEventName)) {
-			place = onAIEvent
-		}
-		r.stripList(&e.Attrs, place)
-		if r.isAI() && longerThan(e.Name, maxLabel) {
-			r.noteStripped("event.name", len(e.Name))
-			e.Name = "event"
-		}
+		r.stripEvent(&s.Events[i])
 	}
+	s.TraceState = r.policy.TraceState(s.TraceState)
 	for i := range s.Links {
-		r.stripList(&s.Links[i].Attrs, elsewhere)
+		link := &s.Links[i]
+		link.TraceState = r.policy.TraceState(link.TraceState)
+		r.stripList(&link.Attrs, elsewhere)
 	}
+}
+
+func (r *reading) stripEvent(e *span.Event) {
+	name, ok := r.admitName(keyEventName, e.Name)
+	at := onEvent
+	switch {
+	case r.namesAIEvent(e.Name) || r.namesAIEvent(e.Attrs.Str(keyEventName)):
+		at = onAIEvent
+	case ok && r.policy.Key(name).Class >= content.Result:
+		at = onTextEvent
+	}
+	r.stripList(&e.Attrs, at)
+	if !ok {
+		name = cmp.Or(e.Attrs.Str(keyEventName), "event")
+	}
+	e.Name = name
+}
+
+func (r *reading) namesAIEvent(name string) bool {
+	return r.ruleFor(name).action == actContent || r.table.names.find(name, idNotAI) != idNotAI
+}
+
+func (r *reading) stripList(attrs *span.Attrs, at place) {
+	kept := (*attrs)[:0]
+	for i := range *attrs {
+		a := &(*attrs)[i]
+		if r.passes(a, r.ruleFor(a.Key), at) {
+			kept = append(kept, *a)
+		}
+	}
+	*attrs = kept
 }
 
 func (r *reading) ruleFor(key string) *rule { return r.table.entry(key).rules[r.dialect] }
 
-func (r *reading) namesAIEvent(name string) bool {
-	return r.ruleFor(name).action == actContent || r.table.names.find(name, idNotAI) != idNotAI
+// classOf returns the rule's class for a listed key, and otherwise what the key's own words say.
+func (r *reading) classOf(key string, by *rule) content.Class {
+	if by.class != content.Unclassified {
+		return by.class
+	}
+	return r.policy.Key(key).Class
 }
 
 // wanted reports whether the user asked for key.
@@ -77,115 +120,137 @@ func (r *reading) consumed(a *span.Attr, by *rule) bool {
 	}
 }
 
-// place is where a list of attributes other than the span's own is.
-type place uint8
-
-const (
-	elsewhere place = iota // a link or an origin
-	onEvent
-	onAIEvent // named in an AI namespace, so that no key on it is the application's
-)
-
-func (r *reading) stripList(attrs *span.Attrs, at place) {
-	kept := (*attrs)[:0]
-	for i := range *attrs {
-		a := &(*attrs)[i]
-		rule := r.ruleFor(a.Key)
-		if at == onAIEvent && rule.action == actPass {
-			rule = &stripRule
-		}
-		if at != elsewhere && r.ridesOnEvent(a, rule) || r.passes(a, rule) {
-			kept = append(kept, *a)
-		}
+// passes reports whether a may be sent, and counts it if not. It may cut, mask or retype a.
+func (r *reading) passes(a *span.Attr, by *rule, at place) bool {
+	// The many keys of a flattened conversation need no closer look.
+	isConversation := by.slot != content.NoSlot && at == elsewhere && !r.config.Keep.Match(a.Key)
+	isDropped := by.action != actOurs && r.config.Drop.Match(a.Key)
+	if !isConversation && !isDropped && r.admit(a, by, at) {
+		return true
 	}
-	*attrs = kept
+	if by.class == content.Unclassified && len(r.span.Stripped) < maxStrippedKeys && r.isSensitive(a.Key) {
+		r.noteStripped(hiddenKey, sizeOf(&a.Value))
+	} else {
+		r.noteStripped(a.Key, sizeOf(&a.Value))
+	}
+	return false
 }
 
-// passes reports whether a may be sent, and counts it if not. It may cut or retype a.
-func (r *reading) passes(a *span.Attr, by *rule) bool {
+func (r *reading) isSensitive(key string) bool { return r.policy.Key(key).Class == content.Sensitive }
+
+func (r *reading) admit(a *span.Attr, by *rule, at place) bool {
+	class := r.classOf(a.Key, by)
 	switch {
+	case class == content.Sensitive || by.action == actUnfit:
+		return false
 	case by.action == actOurs:
-		return true
-	case by.action == actUnfit || r.config.Drop.Match(a.Key):
-	case by.action == actURL:
-		r.cutURL(a)
-		return true
-	case r.config.Keep.Match(a.Key):
+		return r.admitOurs(a)
+	case r.config.Keep.Match(a.Key) || at != elsewhere && r.ridesOnEvent(a, by, class):
+		if u, ok := content.SplitURL(a.Str); ok && by.action == actURL {
+			a.Str = u.WithoutUserinfo()
+		}
+		r.policy.Mask(&a.Value, class)
 		return true
 	case by.action == actContent:
-	case by.action == actURLPart && r.span.Kind != span.KindServer:
+		return by.isPrefix && by.slot == content.NoSlot && isNumberOrBool(&a.Value)
+	case by.action == actURL || by.action == actURLPath || by.action == actURLQuery:
+		return r.admitURL(a, by.action)
+	case by.action == actStatement:
+		return r.admitStatement(a)
 	case by.as != asIs && !r.settled() && !r.convert(&a.Value, by.as):
-	case a.Kind == span.StringValue && len(a.Str) <= maxLabel/3:
+		return false
+	case isNumberOrBool(&a.Value):
 		return true
-	case !r.hidesContent(a.Key, &a.Value, r.isAI() || by.action == actHarmless || by.action == actMove || by.action == actDiscard):
-		return true
+	case by == &passRule && (at == onAIEvent && !class.Describes() || at == onTextEvent && class == content.Bare):
+		class = max(class, content.Text)
 	}
-	r.noteStripped(a.Key, sizeOf(&a.Value))
-	return false
+	return r.admitByShape(a, class)
 }
 
-// hidesContent reports whether a value under a key that passes has a content
-// key somewhere inside it or, where only labels belong, a string too long for one.
-func (r *reading) hidesContent(key string, v *span.Value, labelsOnly bool) bool {
-	if v.Str != "" {
-		return labelsOnly && longerThan(v.Str, maxLabel)
-	}
-	for i := range v.Items {
-		item, path := &v.Items[i], key
-		if v.Kind == span.MapValue {
-			path = item.Key
-			if len(key) <= maxLabel {
-				path = key + "." + item.Key
-			}
-			if r.ruleFor(item.Key).action == actContent || r.ruleFor(path).action == actContent {
-				return true
-			}
-		}
-		if r.hidesContent(path, &item.Value, labelsOnly) {
-			return true
-		}
-	}
-	return false
+func isNumberOrBool(v *span.Value) bool {
+	return v.Kind == span.IntValue || v.Kind == span.DoubleValue || v.Kind == span.BoolValue
 }
 
-// longerThan measures text as it will be once it is valid UTF-8, which can be three times as long.
-func longerThan(text string, limit int) bool {
-	return len(text) > limit || len(text) > limit/3 && !utf8.ValidString(text) && len(validText(text)) > limit
+// admitByShape also lists the key for the user, if keeping it would give more.
+func (r *reading) admitByShape(a *span.Attr, class content.Class) bool {
+	before := a.Str
+	admitted := r.policy.Admit(&a.Value, class)
+	isCut := admitted && a.Str != before && content.CutURLs(before) != before
+	if isCut {
+		r.noteStripped(a.Key, len(before)-len(a.Str))
+	}
+	if isCut || !admitted && class < content.ErrorText {
+		r.tally.Add(r.policy.Key(a.Key).Glob)
+	}
+	return admitted
 }
 
-func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+// admitOurs does not trust a key for its prefix: an earlier tracefixd may have had another policy.
+func (r *reading) admitOurs(a *span.Attr) bool {
+	if a.Key != KeyOriginalName || a.Kind != span.StringValue {
+		return r.policy.Admit(&a.Value, content.Label)
+	}
+	name, ok := r.admitSpanName(a.Str)
+	a.Str = name
+	return ok
+}
 
-// stripName removes a prompt used as an AI span's name, and the URL in that of an outgoing call.
-func (r *reading) stripName() {
-	s := r.span
-	name := s.Name
+// admitURL cuts an outgoing call's URL after the host. An incoming one keeps its path, and the names in its query.
+func (r *reading) admitURL(a *span.Attr, part action) bool {
+	incoming := r.span.Kind == span.KindServer
+	u, isWhole := content.SplitURL(a.Str)
+	cut := ""
 	switch {
-	case r.rewrites() && longerThan(name, maxLabel):
-		name = s.Type.String()
-	case s.Type == span.TypeHTTP && !r.wanted("url.full"):
-		name = r.nameWithoutPath(nameWithoutURL(name))
+	case part != actURL && (!incoming || a.Kind != span.StringValue):
+		return false
+	case a.Kind != span.StringValue:
+	case part == actURLQuery:
+		cut = content.RedactQuery(a.Str)
+	case !incoming && isWhole:
+		cut = u.Origin()
+	case incoming && isWhole:
+		cut = u.WithoutUserinfo()
+		if rest := content.RedactTarget(u.Rest()); rest != u.Rest() {
+			cut = u.Origin() + rest
+		}
+	case incoming:
+		cut = content.RedactTarget(a.Str)
 	}
-	if name != s.Name {
-		r.noteStripped("span.name", max(1, len(s.Name)-len(name)))
-		s.Name = name
+	r.replace(a, r.policy.MaskURL(cut))
+	return true
+}
+
+func (r *reading) admitStatement(a *span.Attr) bool {
+	masked, ok := r.policy.Statement(a.Str, r.database)
+	if !ok || a.Kind != span.StringValue {
+		r.tally.Add(r.policy.Key(a.Key).Glob)
+		return false
+	}
+	r.replace(a, masked)
+	return true
+}
+
+// replace gives a the part of its value that may be sent.
+func (r *reading) replace(a *span.Attr, text string) {
+	if text != a.Str || a.Kind != span.StringValue {
+		r.noteStripped(a.Key, max(sizeOf(&a.Value)-len(text), 1))
+		a.Value = span.Str(text)
 	}
 }
 
 func sizeOf(v *span.Value) int {
-	switch v.Kind {
-	case span.BoolValue, span.IntValue, span.DoubleValue:
+	if isNumberOrBool(v) {
 		return 8
-	default:
-		size := len(v.Str)
-		for i := range v.Items {
-			size += len(v.Items[i].Key) + sizeOf(&v.Items[i].Value)
-		}
-		return size
 	}
+	size := len(v.Str)
+	for i := range v.Items {
+		size += len(v.Items[i].Key) + sizeOf(&v.Items[i].Value)
+	}
+	return size
 }
 
 func (r *reading) noteStripped(key string, size int) {
-	if size == 0 {
+	if size <= 0 {
 		return
 	}
 	r.strippedCount++

@@ -59,8 +59,8 @@ type table struct {
 var (
 	passRule    = rule{action: actPass}
 	unfitRule   = rule{action: actUnfit}
+	textRule    = rule{action: actContent}
 	discardRule = rule{action: actDiscard}
-	stripRule   = rule{action: actContent}
 )
 
 // listing is a rule under one of its keys, and the dialects it holds for.
@@ -78,7 +78,7 @@ func compile() *table {
 	for _, l := range listings {
 		byPattern[l.pattern] = append(byPattern[l.pattern], l)
 	}
-	prefixes := slices.DeleteFunc(listings, func(l listing) bool { return !strings.HasSuffix(l.pattern, "*") })
+	prefixes := slices.DeleteFunc(listings, func(l listing) bool { return !l.rule.isPrefix })
 	entries := make(map[string]*entry, len(byPattern))
 	for pattern, own := range byPattern {
 		entries[pattern] = resolve(pattern, slices.Concat(own, prefixes))
@@ -103,6 +103,10 @@ func listRules() (listings []listing) {
 			for _, key := range r.keys {
 				ranked := r
 				ranked.keys, ranked.rank = []string{key}, uint16(len(listings))
+				ranked.isPrefix = strings.HasSuffix(key, "*")
+				if !ranked.isPrefix {
+					ranked.class = r.classFor(key)
+				}
 				listings = append(listings, listing{key, &ranked, first, last})
 			}
 		}
@@ -149,7 +153,8 @@ func resolve(pattern string, candidates []listing) *entry {
 	e := &entry{}
 	for id := range dialectID(len(dialects)) {
 		e.rules[id] = &passRule
-		if at := slices.IndexFunc(candidates, func(l listing) bool { return l.first <= id && id <= l.last }); at >= 0 {
+		holds := func(l listing) bool { return l.first <= id && id <= l.last }
+		if at := slices.IndexFunc(candidates, holds); at >= 0 {
 			e.rules[id] = candidates[at].rule
 		}
 	}
@@ -233,7 +238,8 @@ func (x *index[V]) find(text string, missing V) V {
 		}
 	}
 	for _, p := range x.prefixes[text[0]] {
-		if last := len(p.prefix) - 1; last < len(text) && text[last] == p.prefix[last] && text[:last] == p.prefix[:last] {
+		last := len(p.prefix) - 1
+		if last < len(text) && text[last] == p.prefix[last] && text[:last] == p.prefix[:last] {
 			return p.value
 		}
 	}

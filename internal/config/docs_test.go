@@ -39,7 +39,9 @@ func keysBelow(prefix string, section reflect.Value) (keys []key) {
 
 // kindOf names a type as the reference does, and is empty for a section.
 func kindOf(t reflect.Type) string {
-	named := map[string]string{"Size": "size", "Duration": "duration", "Globs": "globs", "Secret": "secret", "Endpoint": "URL"}
+	named := map[string]string{
+		"Size": "size", "Duration": "duration", "Globs": "globs", "Patterns": "regexps", "Secret": "secret", "Endpoint": "URL",
+	}
 	if kind := named[t.Name()]; kind != "" {
 		return kind
 	} else if reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {

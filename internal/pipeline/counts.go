@@ -65,6 +65,7 @@ func (p *Pipeline) Snapshot() metrics.Snapshot {
 	for i := range stages.rules {
 		s.Rules[i].Text, s.Rules[i].Hits = stages.rules[i].String(), stages.hits[i].Load()
 	}
+	s.StrippedKeys = stages.mapper.StrippedKeys()
 
 	held := p.sampled.splicer.Stats()
 	parts, _ := p.sampled.assembler.Waiting()

@@ -99,7 +99,7 @@ func TestStatusPage(t *testing.T) {
 	page := get(t, serve(t, DefaultConfig(), busySource("planner", unchanged))).body
 	wantShown(t, page,
 		"Status ready Spans in 3 otlp · genai 3 − Dropped 1 spliced 1 − Waiting 0 = Forwarded 2", "failed exports 4 Last export error, 1 hour ago planner",
-		"repaired: time 1", "requests refused: too_large 2", "1 splice type=step 1 1 0 2 prune name=planner no hits since loaded 0 0 0 Tokens",
+		"repaired: time 1", "requests refused: too_large 2", "1 splice type=step 1 1 0 2 prune name=planner no hits since loaded 0 0 0 Stripped",
 		"planner 1 1 2,700", "planner 1 failed shop 2 sent 1 spliced 2027-01-15 08:00:00 2s 2,700")
 	if link := `href="/traces/` + span.DeriveTraceID(readableID).String(); !strings.Contains(page, link) {
 		t.Errorf("no %s", link)

@@ -4,6 +4,7 @@ package metrics
 import (
 	"time"
 
+	"tracefixd/semconv/content"
 	"tracefixd/span"
 )
 
@@ -72,6 +73,8 @@ type Snapshot struct {
 	// Kept counts spans sent against a rule, by span.Kept.
 	Kept     [len(span.KeptNames)]int64
 	Recalled int64
+	// StrippedKeys lists the keys that lost values for their shape since the configuration was loaded.
+	StrippedKeys []content.StrippedKey
 	// Refusals counts requests turned away whole, by reason.
 	Refusals map[string]int64
 

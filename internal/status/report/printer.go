@@ -101,7 +101,8 @@ func tokens(u *span.Usage, c span.Counter, unit string) string {
 	return strconv.FormatInt(u.Get(c), 10) + unit
 }
 
-// Totals prints a line of what became of all spans, and with Explain a line for each rule and kind of rejection.
+// Totals prints a line of what became of all spans, and with Explain
+// a line for each rule, each kind of rejection and each key stripped by shape.
 func (p *Printer) Totals(s *metrics.Snapshot) error {
 	out := p.begin()
 	out.write(bold, fmt.Sprintf("spans: %d in, %d out", s.TotalReceived(), s.Forwarded))
@@ -127,6 +128,7 @@ func (p *Printer) Totals(s *metrics.Snapshot) error {
 	out.endLine()
 	if p.Explain {
 		p.causes(s)
+		p.strippedKeys(s)
 	}
 	return out.flush()
 }
@@ -147,6 +149,21 @@ func (p *Printer) causes(s *metrics.Snapshot) {
 	}
 	for _, kind := range slices.Sorted(maps.Keys(s.Rejections)) {
 		out.write(red, fmt.Sprintf("rejected: %d %s", s.Rejections[kind], Escape(kind)))
+		out.endLine()
+	}
+}
+
+func (p *Printer) strippedKeys(s *metrics.Snapshot) {
+	if len(s.StrippedKeys) == 0 {
+		return
+	}
+	out := &p.screen
+	p.caption("stripped by shape", "to keep a key, masked, add its line under semconv")
+	for _, key := range s.StrippedKeys {
+		out.write(plain, fmt.Sprintf("  %s: %s", Escape(cmp.Or(key.Glob, "other keys")), Plural(int(key.Count), "value")))
+		if key.Glob != "" {
+			out.write(dim, "  "+Escape(key.KeepLine()))
+		}
 		out.endLine()
 	}
 }

@@ -1,4 +1,4 @@
-package semconv
+package content
 
 import (
 	"cmp"
@@ -18,7 +18,7 @@ const (
 )
 
 // roles reads the names of roles, of LangChain's message classes and of the older conventions' events.
-var roles = bySpelling(map[string][]string{
+var roles = BySpelling(map[string][]string{
 	roleSystem:    {"systemmessage", "gen_ai.system.message"},
 	roleUser:      {"human", "humanmessage", "gen_ai.user.message"},
 	roleAssistant: {"ai", "model", "aimessage", "aimessagechunk", "gen_ai.assistant.message", "gen_ai.choice"},
@@ -61,7 +61,8 @@ func (mr *messageReader) read(v span.Value) {
 	case v.Kind != span.MapValue:
 		mr.addLoose(mr.defaultRole, v)
 	case mr.readWrapper(v):
-	case roleOf(v) != "" || isNothing(member(v, "type")) && !isNothing(member(v, "content", "parts", "contents", "tool_calls", "toolCalls", "reasoning")):
+	case roleOf(v) != "",
+		!has(v, "type") && has(v, "content", "parts", "contents", "tool_calls", "toolCalls", "reasoning"):
 		mr.add(readMessage(v, mr.defaultRole))
 	default:
 		mr.addLoose(looseRole(v, mr.defaultRole), v)
@@ -70,17 +71,18 @@ func (mr *messageReader) read(v span.Value) {
 
 // readWrapper reads the messages inside v, and reports false if v is itself a message or a part.
 func (mr *messageReader) readWrapper(v span.Value) bool {
-	if class := member(v, "id"); class.Kind == span.ArrayValue && len(class.Items) > 0 && !isNothing(member(v, "kwargs")) {
+	if class := member(v, "id"); class.Kind == span.ArrayValue && len(class.Items) > 0 && has(v, "kwargs") {
 		role := roles[strings.ToLower(class.Items[len(class.Items)-1].Str)]
 		mr.add(readMessage(member(v, "kwargs"), cmp.Or(role, mr.defaultRole)))
 		return true
 	}
 	inner := member(v, "message")
-	if content := member(v, "content"); isNothing(inner) && !isNothing(member(content, "parts")) {
+	if content := member(v, "content"); isNothing(inner) && has(content, "parts") {
 		inner = content // a Gemini candidate
 	}
-	if isNothing(inner) && (roleOf(v) != "" || !isNothing(member(v, "type"))) {
-		if inner = member(v, "data"); roleOf(inner) == "" { // LangChain's messages_to_dict
+	if isNothing(inner) && (roleOf(v) != "" || has(v, "type")) {
+		inner = member(v, "data") // LangChain's messages_to_dict
+		if roleOf(inner) == "" {
 			return false
 		}
 	}
@@ -113,7 +115,8 @@ func (mr *messageReader) listIn(v span.Value) span.Value {
 }
 
 func (mr *messageReader) add(m message) {
-	switch last := len(mr.messages) - 1; {
+	last := len(mr.messages) - 1
+	switch {
 	case len(m.parts) == 0:
 	case last >= 0 && mr.defaultRole == roleAssistant && m.role == roleAssistant && mr.messages[last].isUnfinished():
 		mr.messages[last].parts = append(mr.messages[last].parts, m.parts...)

@@ -1,4 +1,4 @@
-package semconv
+package content
 
 import (
 	"cmp"
@@ -16,13 +16,15 @@ const (
 	partOwn          = "own"   // the conventions' own, with no other spelling
 )
 
-var partTypes = bySpelling(map[string][]string{
+var partTypes = BySpelling(map[string][]string{
 	partText:         {"input_text", "output_text", "summary_text", "refusal"},
 	partReasoning:    {"thinking", "redacted_thinking"},
 	partToolCall:     {"tool-call", "tool_use", "function_call", "function"},
 	partToolResponse: {"tool-result", "tool_result", "function_call_output"},
-	partMedia:        {"image", "image_url", "input_image", "audio", "input_audio", "video", "document", "file", "input_file", "blob", "uri"},
 	partOwn:          {"server_tool_call", "server_tool_call_response", "compaction", "transcription"},
+	partMedia: {
+		"image", "image_url", "input_image", "audio", "input_audio", "video", "document", "file", "input_file", "blob", "uri",
+	},
 })
 
 // partMarks are members that only a part, or a list of calls, is likely to have.
@@ -89,7 +91,7 @@ func readUntypedPart(v span.Value) span.Value {
 	case member(v, "type").Kind == span.StringValue:
 		return v // a provider's own type, which the conventions allow
 	default:
-		return textPart(partText, spelled(v))
+		return textPart(partText, Spelled(v))
 	}
 }
 
@@ -151,14 +153,14 @@ func toolResponse(id string, response span.Value) span.Value {
 
 // toolValue takes a tool's arguments or result out of what frameworks wrap them in.
 func toolValue(v span.Value) span.Value {
-	if len(v.Items) == 1 && !isNothing(member(member(v, "output"), "lc")) {
+	if len(v.Items) == 1 && has(member(v, "output"), "lc") {
 		v = v.Items[0].Value
 	}
 	args, kwargs := member(v, "args"), member(v, "kwargs")
 	switch {
 	case len(v.Items) == 2 && args.Kind == span.ArrayValue && len(args.Items) == 0 && kwargs.Kind == span.MapValue:
 		return kwargs
-	case !isNothing(member(v, "lc")) && !isNothing(member(kwargs, "content")):
+	case has(v, "lc") && has(kwargs, "content"):
 		return parsed(member(kwargs, "content"))
 	default:
 		return v
@@ -178,7 +180,7 @@ func mediaPart(typeName string, v span.Value) span.Value {
 	body := span.Attr{Key: "content", Value: data}
 	partType := "blob"
 	header, payload, _ := strings.Cut(data.Str, ",")
-	_, isURL := splitURL(data.Str)
+	_, isURL := SplitURL(data.Str)
 	switch id := memberText(source, "file_id"); {
 	case data.Kind == span.StringValue && strings.HasPrefix(header, "data:"):
 		mime, _, _ = strings.Cut(strings.TrimPrefix(header, "data:"), ";")
@@ -188,9 +190,10 @@ func mediaPart(typeName string, v span.Value) span.Value {
 	case id != "":
 		partType, body = "file", textEntry("file_id", id)
 	case data.Kind != span.BytesValue:
-		body = textEntry("content", spelled(data))
+		body = textEntry("content", Spelled(data))
 	}
-	part := object(textEntry("type", partType), textEntry("modality", cmp.Or(memberText(v, "modality"), modality(typeName+" "+mime))), textEntry("mime_type", mime))
+	medium := cmp.Or(memberText(v, "modality"), modality(typeName+" "+mime))
+	part := object(textEntry("type", partType), textEntry("modality", medium), textEntry("mime_type", mime))
 	part.Items = append(part.Items, body)
 	return part
 }

@@ -1,10 +1,8 @@
-package semconv
+package content
 
 import (
 	"cmp"
-	"errors"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/go-faster/jx"
@@ -18,16 +16,14 @@ import (
 // maxDepth keeps rebuilt content within what protobuf readers accept: 100 levels, at three a value.
 const maxDepth = 24
 
-var errTooDeep = errors.New("nested too deeply")
-
 // parsed returns the tree in a JSON text, and any other value as it is.
 func parsed(v span.Value) span.Value {
-	if v.Kind != span.StringValue || !looksLikeJSON(v.Str) {
+	if v.Kind != span.StringValue || !isJSON(v.Str) {
 		return v
 	}
-	decoder := jx.DecodeBytes(view.Bytes(v.Str))
-	tree, err := parseValue(decoder, maxDepth)
-	if err != nil || !jx.Valid(view.Bytes(v.Str)) {
+	limits := span.JSONLimits{Values: len(v.Str), Depth: maxDepth}
+	tree := span.FromJSON(v.Str, &limits)
+	if limits.Exceeded {
 		return v
 	}
 	return tree
@@ -36,54 +32,14 @@ func parsed(v span.Value) span.Value {
 // parsedList is parsed for a text that may be a list of parts, but may also be what someone typed.
 func parsedList(v span.Value) span.Value {
 	tree := parsed(v)
-	if tree.Kind == span.ArrayValue && len(tree.Items) > 0 && !isNothing(member(tree.Items[0].Value, partMarks...)) {
+	if tree.Kind == span.ArrayValue && len(tree.Items) > 0 && has(tree.Items[0].Value, partMarks...) {
 		return tree
 	}
 	return v
 }
 
-func parseValue(d *jx.Decoder, depth int) (v span.Value, err error) {
-	addItem := func(d *jx.Decoder, key string) error {
-		item, err := parseValue(d, depth-1)
-		v.Items.Add(key, item)
-		return err
-	}
-	switch next := d.Next(); {
-	case depth == 0:
-		return v, errTooDeep
-	case next == jx.Object:
-		v.Kind = span.MapValue
-		err = d.Obj(addItem)
-	case next == jx.Array:
-		v.Kind = span.ArrayValue
-		err = d.Arr(func(d *jx.Decoder) error { return addItem(d, "") })
-	case next == jx.String:
-		text, err := d.Str()
-		return span.Str(text), err
-	case next == jx.Bool:
-		truth, err := d.Bool()
-		return span.Bool(truth), err
-	case next == jx.Number:
-		raw, err := d.Num()
-		return number(string(raw)), err
-	default:
-		err = d.Null()
-	}
-	return v, err
-}
-
-func number(text string) span.Value {
-	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
-		return span.Int(n)
-	}
-	if f, err := strconv.ParseFloat(text, 64); err == nil {
-		return span.Double(f)
-	}
-	return span.Str(text)
-}
-
-// spelled returns a string as it is, and any other value as JSON.
-func spelled(v span.Value) string {
+// Spelled returns a string as it is, and any other value as JSON.
+func Spelled(v span.Value) string {
 	if v.Kind == span.StringValue {
 		return v.Str
 	}
@@ -122,37 +78,40 @@ func encode(e *jx.Encoder, v span.Value) {
 	}
 }
 
-// branch collects indexed keys such as 0.message.role.
-type branch struct {
+// Indexed collects the values of keys such as 0.message.role. The zero value is ready.
+type Indexed struct {
 	leaf     span.Value
-	children map[string]*branch
+	children map[string]*Indexed
 }
 
-func (b *branch) put(path string, v span.Value) {
+// Put adds the value at a dotted path.
+func (b *Indexed) Put(path string, v span.Value) {
 	for _, step := range strings.SplitN(path, ".", maxDepth) {
 		if b.children == nil {
-			b.children = make(map[string]*branch)
+			b.children = make(map[string]*Indexed)
 		}
 		if b.children[step] == nil {
-			b.children[step] = &branch{}
+			b.children[step] = &Indexed{}
 		}
 		b = b.children[step]
 	}
 	b.leaf = v
 }
 
-// value makes an array of children that are numbered, and a map of others.
-func (b *branch) value() span.Value {
+// Value makes an array of children that are numbered, and a map of others.
+func (b *Indexed) Value() span.Value {
 	if b.children == nil {
 		return b.leaf
 	}
 	items := make(span.Attrs, 0, len(b.children))
 	for key, child := range b.children {
-		items.Add(key, child.value())
+		items.Add(key, child.Value())
 	}
 	// Shorter first puts numbers in order.
-	slices.SortFunc(items, func(x, y span.Attr) int { return cmp.Or(len(x.Key)-len(y.Key), strings.Compare(x.Key, y.Key)) })
-	numbered := slices.DeleteFunc(slices.Clone(items), func(item span.Attr) bool { return strings.Trim(item.Key, "0123456789") != "" })
+	slices.SortFunc(items, func(x, y span.Attr) int {
+		return cmp.Or(len(x.Key)-len(y.Key), strings.Compare(x.Key, y.Key))
+	})
+	numbered := slices.DeleteFunc(slices.Clone(items), func(item span.Attr) bool { return !consistsOf(item.Key, isDigit) })
 	if len(numbered) == 0 {
 		return span.Map(items)
 	}
@@ -177,6 +136,8 @@ func member(v span.Value, names ...string) span.Value {
 	}
 	return span.Value{}
 }
+
+func has(v span.Value, names ...string) bool { return !isNothing(member(v, names...)) }
 
 func memberText(v span.Value, names ...string) string {
 	found := member(v, names...)

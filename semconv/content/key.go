@@ -1,0 +1,176 @@
+package content
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"tracefixd/span/view"
+)
+
+// Class is what a key says about the strings under it.
+type Class uint8
+
+// The classes. Strings under those before Result pass if they look like labels.
+const (
+	Unclassified Class = iota
+	Label              // the key says nothing
+	Bare               // the key is only "value" or the like
+	Descriptor         // a type, a status or a size
+	StatusCode
+	Identifier // may be twice as long as a label, and is never taken for a card number
+	Name       // may be a title, such as Senior Data Research Analyst
+	ErrorClass // must be a single token
+	Harmless   // passes in any shape
+	Result     // content, unless it is an outcome such as "ok"
+	Text
+	ErrorText
+	Credential
+	Sensitive // the key itself is text or holds a secret, and must not be shown
+)
+
+// Describes reports whether the key's value is about something, and not the thing itself.
+func (c Class) Describes() bool { return Descriptor <= c && c <= Identifier || c == ErrorClass }
+
+var (
+	// wrapperWords follow the word that matters, as in input_json.
+	wrapperWords = setOf(`value values val data json str string list array object obj dict map repr base b
+		full truncated serialized formatted ui`)
+
+	textWords = setOf(`input output prompt completion message msg text txt content body payload request response
+		query queries question answer reply replies utterance transcript transcription translation speech caption
+		argument arg kwarg argv param parameter variable var command cmd cmdline stdin stdout stderr diff patch
+		instruction goal backstory task thought thinking reasoning rationale explanation critique scratchpad observation
+		document doc passage chunk delta snippet excerpt preview raw embedding vector filter where search keyword q
+		history feedback comment note summary summaries description title prediction sql statement
+		email mail phone ssn`)
+
+	// compoundEndings also count at the end of a longer word, as in systemprompt.
+	compoundEndings = []string{"prompt", "message", "input", "output", "query", "response", "content"}
+
+	// Everything below one of argumentWords is content, as in args.city. Below one
+	// of containerWords, only what does not describe it: input.city, but not input.type.
+	argumentWords = setOf(`argument arguments args kwargs param params parameter parameters variable variables vars
+		body payload`)
+	containerWords = setOf(`input inputs output outputs result results messages prompts documents docs choices
+		history email`)
+	vaultWords = setOf(`cookie cookies secret secrets credential credentials`)
+
+	measureWords    = setOf(`count size length len bytes chars tokens usage cost duration latency ms`)
+	descriptorWords = setOf(`type kind status state mode format encoding version model provider level index role
+		language reason variant`)
+	identifierWords = setOf(`id ids uid uuid guid arn urn hash digest sha path file filepath filename dir directory
+		class function method module namespace`)
+	nameWords = setOf(`name names role`)
+
+	errorWords      = setOf(`error errors err exception`)
+	errorTextWords  = setOf(`message msg description detail details text body stack`)
+	errorClassWords = setOf(`type class kind name code`)
+
+	credentialWords = setOf(`authorization auth cookie cookies passwd passphrase passcode credential credentials
+		secrets jwt bearer otp cvv cvc`)
+	credentialEndings = []string{"password", "secret", "token", "apikey", "accesskey", "secretkey", "privatekey"}
+	// keyPurposes make a credential of the word "key", which a routing key or a cache key is not.
+	keyPurposes = setOf(`api access secret private signing encryption license master admin auth subscription
+		account app application client consumer session shared ssh`)
+
+	userAgentKey     = regexp.MustCompile(` user ?agent( original| string)?$`)
+	headerKey        = regexp.MustCompile(`(?i)(?:headers?|^(?:rpc|grpc)\..*metadata)[._](.+)`)
+	credentialHeader = regexp.MustCompile(
+		` (auth|authentication|authorization|cookie|token|secret|key|signature|jwt|oidc|assertion|csrf|xsrf)\b| session$`)
+	harmlessHeader = regexp.MustCompile(`^ (accept|access control|allow|cache control|content (type|security)|date|etag` +
+		`|idempotency key|x idempotency key|sec ch|server|strict transport|vary|via|x forwarded for)\b`)
+)
+
+// ClassOf reads a key in any spelling. It is slow; [Policy.Key] remembers its results.
+func ClassOf(key string) Class {
+	all := wordsOf(key)
+	if userAgentKey.MatchString(all) {
+		return Harmless
+	}
+	if header := headerKey.FindStringSubmatch(key); header != nil {
+		switch name := wordsOf(header[1]); {
+		case harmlessHeader.MatchString(name):
+			return Harmless
+		case credentialHeader.MatchString(name):
+			return Credential
+		}
+	}
+	words := withoutWrappers(all)
+	if words == "" {
+		return Bare
+	}
+	class := classOfWords(words)
+	if _, last := cutLastWord(words); class > Result || measureWords[last] {
+		return class
+	}
+	segments := strings.FieldsFunc(key, func(r rune) bool { return strings.ContainsRune(".:/[", r) })
+	for _, segment := range segments[:len(segments)-1] {
+		switch _, outer := cutLastWord(withoutWrappers(wordsOf(segment))); {
+		case vaultWords[outer] && !class.Describes() && class != Name:
+			return Credential
+		case argumentWords[outer], containerWords[outer] && !class.Describes() && class != Result:
+			return Text
+		}
+	}
+	return class
+}
+
+func wordsOf(key string) string { return view.String(appendWords(nil, key)) }
+
+// withoutWrappers removes the indexes and wrapperWords that end a key.
+func withoutWrappers(words string) string {
+	for {
+		before, last := cutLastWord(words)
+		if last == "" || !isDigit(last[0]) && !wrapperWords[last] {
+			return words
+		}
+		words = before
+	}
+}
+
+func classOfWords(words string) Class {
+	before, last := cutLastWord(words)
+	_, previous := cutLastWord(before)
+	singular := strings.TrimSuffix(last, "s")
+	endsIn := func(ending string) bool { return strings.HasSuffix(singular, ending) }
+	switch {
+	case isCredential(previous, last):
+		return Credential
+	case errorWords[last], last == "stacktrace", last == "traceback", previous == "stack" && last == "trace",
+		errorTextWords[last] && (errorWords[previous] || previous == "failure" || previous == "status"):
+		return ErrorText
+	case errorWords[previous] && errorClassWords[last]:
+		return ErrorClass
+	case previous == "status" && last == "code", last == "status" && (previous == "http" || previous == "response"):
+		return StatusCode
+	case measureWords[last], measureWords[previous] && (last == "input" || last == "output" || last == "reasoning"):
+		return Descriptor
+	case singular == "result":
+		return Result
+	case textWords[last], textWords[singular], previous == "command" && last == "line",
+		slices.ContainsFunc(compoundEndings, endsIn):
+		return Text
+	case nameWords[last]:
+		return Name
+	case identifierWords[last]:
+		return Identifier
+	case descriptorWords[last]:
+		return Descriptor
+	default:
+		return Label
+	}
+}
+
+// isCredential judges a key by its last two words.
+func isCredential(previous, last string) bool {
+	if last == "key" || last == "keys" {
+		return keyPurposes[previous]
+	}
+	for _, ending := range credentialEndings {
+		if strings.HasSuffix(last, ending) {
+			return true
+		}
+	}
+	return credentialWords[last]
+}

@@ -1,0 +1,144 @@
+// Package content tells labels from conversation text and secrets, masks and
+// shortens what is sent, and rebuilds messages in the conventions' shape.
+//
+// It knows no emitter. A value is judged by the words of its key and by its own shape.
+package content
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"unicode/utf8"
+
+	"github.com/cespare/xxhash/v2"
+
+	"tracefixd/span"
+)
+
+// Policy judges and masks values. It is safe for concurrent use.
+type Policy struct {
+	secrets  detectors
+	patterns []*regexp.Regexp
+	// keys caches by hash. A key evicts the one that had its place.
+	keys [4096]atomic.Pointer[Key]
+}
+
+// NewPolicy returns a Policy that masks the patterns too, and leaves the unmasked kinds.
+func NewPolicy(mask Patterns, unmask []SecretKind) *Policy {
+	p := &Policy{secrets: allDetectors}
+	for _, secret := range unmask {
+		p.secrets &^= 1 << secret
+	}
+	for _, pattern := range mask {
+		p.patterns = append(p.patterns, pattern.regexp)
+	}
+	return p
+}
+
+// Key is what is known about an attribute's key.
+type Key struct {
+	Name  string
+	Class Class
+	// Glob matches the key, and those that differ from it only in their indexes.
+	Glob string
+}
+
+// Key classifies a key.
+func (p *Policy) Key(name string) *Key {
+	if len(name) > maxIdentifierBytes {
+		return &sensitiveKey
+	}
+	cached := &p.keys[xxhash.Sum64String(name)%uint64(len(p.keys))]
+	if key := cached.Load(); key != nil && key.Name == name {
+		return key
+	}
+	name = strings.Clone(name)
+	key := &Key{Name: name, Class: Sensitive}
+	if p.isShowable(name) {
+		key.Class, key.Glob = ClassOf(name), GlobOf(name)
+	}
+	cached.Store(key)
+	return key
+}
+
+var sensitiveKey = Key{Class: Sensitive}
+
+func (p *Policy) isShowable(key string) bool {
+	return !isProse(key, false) && !strings.Contains(key, `":`) && CutURLs(key) == key &&
+		maskSecrets(key, p.secrets&^findAssignments) == key
+}
+
+// Admit reports whether v may be sent under a key of the class without being
+// asked for. If so, it has cut the URLs and masked the secrets in v, in place.
+// A map or an array is admitted only if everything in it is.
+func (p *Policy) Admit(v *span.Value, class Class) bool {
+	// More numbers than these, under a key that names content, are a vector or a tokenised text.
+	const maxNumbers = 16
+	switch v.Kind {
+	case span.StringValue:
+		return p.admitText(&v.Str, class)
+	case span.BytesValue:
+		const longestBinaryID = 32
+		return (len(v.Str) <= longestBinaryID || utf8.ValidString(v.Str)) && p.admitText(&v.Str, class)
+	case span.ArrayValue:
+		if class >= Result && len(v.Items) > maxNumbers {
+			return false
+		}
+	default:
+	}
+	for i := range v.Items {
+		item, inner := &v.Items[i], class
+		if v.Kind == span.MapValue {
+			inner = p.Key(item.Key).Class
+			if inner != Sensitive && class >= Result {
+				inner = max(class, Text)
+			}
+		}
+		if inner == Sensitive || !p.Admit(&item.Value, inner) {
+			return false
+		}
+	}
+	return class != Sensitive
+}
+
+func (p *Policy) admitText(text *string, class Class) bool {
+	if class < ErrorClass && len(*text) < shortestSecret && consistsOf(*text, isWordByte) {
+		return true
+	}
+	label := *text
+	if u, ok := SplitURL(label); ok && class < ErrorClass {
+		label = u.Origin() // first, since a whole URL is often too long for a label
+	}
+	if !isLabel(label, class) {
+		return false
+	}
+	if class != Harmless {
+		label = CutURLs(label)
+	}
+	label = maskSecrets(label, p.detectorsFor(class))
+	if label != *text && !isLabel(label, class) {
+		return false
+	}
+	*text = label
+	return true
+}
+
+func isWordByte(c byte) bool { return isAlphanumeric(c) || c == '_' || c == '-' || c == '.' }
+
+// AdmitName is Admit for the name of a span, an event or a scope. It returns the name to send.
+func (p *Policy) AdmitName(name string) (string, bool) {
+	ok := p.admitText(&name, Name)
+	return name, ok
+}
+
+// TraceState removes the members of a W3C tracestate that are text or hold a secret.
+func (p *Policy) TraceState(state string) string {
+	isPrivate := func(member string) bool {
+		return isProse(member, false) || maskSecrets(member, p.detectorsFor(Identifier)) != member
+	}
+	if state == "" || !isPrivate(state) {
+		return state
+	}
+	return strings.Join(slices.DeleteFunc(strings.Split(state, ","), isPrivate), ",")
+}
