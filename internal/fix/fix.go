@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -45,9 +44,7 @@ type Command struct {
 	progress progress
 	// unjudged counts the bytes read since traces were last judged whole.
 	unjudged int
-	// whole gathers an input that cannot be cut.
-	whole  []byte
-	failed bool
+	failed   bool
 }
 
 // judgeEvery is how much input is read before any trace is taken for whole. Below it, the order of the input cannot matter.
@@ -108,9 +105,6 @@ func (f *Command) readAll(ctx context.Context) error {
 			f.complain(name, err.Error())
 		}
 	}
-	if len(f.whole) > 0 {
-		f.decode(f.whole, strings.Join(f.Files, " + "))
-	}
 	return nil
 }
 
@@ -129,10 +123,6 @@ func (f *Command) readFile(ctx context.Context, name string) error {
 		if firstLine > 1 {
 			where = fmt.Sprintf("%s, from line %d", name, firstLine)
 		}
-		if f.Format.Whole {
-			f.gather(chunk, where)
-			return ctx.Err()
-		}
 		f.decode(chunk, where)
 		if f.unjudged += len(chunk); f.unjudged < judgeEvery {
 			return ctx.Err()
@@ -142,21 +132,6 @@ func (f *Command) readFile(ctx context.Context, name string) error {
 		return errors.Join(f.pipeline.Tick(ctx), f.trees.Print(), f.out.Flush())
 	})
 }
-
-// gather adds a chunk to the whole input, unless it is malformed and would take the other files with it.
-func (f *Command) gather(chunk []byte, where string) {
-	if err := decode.Records(chunk, f.Config.Receiver.Options(), ignored{}, func(int, decode.Record) {}); err != nil {
-		f.complain(where, receiver.Explain(err, chunk).Error())
-		return
-	}
-	f.whole = append(append(f.whole, decode.Text(chunk)...), '\n')
-}
-
-// ignored leaves broken lines to be counted when the whole input is decoded.
-type ignored struct{}
-
-func (ignored) Span(int, *span.Span) {}
-func (ignored) Reject(int, string)   {}
 
 func (f *Command) decode(body []byte, where string) {
 	options := f.Config.Receiver.Options()

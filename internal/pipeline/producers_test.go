@@ -3,6 +3,8 @@ package pipeline_test
 import (
 	"bytes"
 	"fmt"
+	"maps"
+	"math/rand/v2"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -187,6 +189,197 @@ func TestScenariosLoseNoSpanWhenMemoryIsShort(t *testing.T) {
 			t.Errorf("%d spans of %d", len(sent), c.spans)
 		}
 	})
+}
+
+// sendings are the ways in which the records of a funkai run or of agent-mcp's tasks can come, by name.
+func sendings(t *testing.T) map[string]sending {
+	all := map[string]sending{}
+	lines := func(pattern string) [][]byte { return decodetest.Lines(sample(t, pattern)) }
+	for _, run := range []string{"01", "02", "03", "04"} {
+		hooks := lines("funkai/" + run + "*.hooks.ndjson")
+		result := [][]byte{[]byte(gjson.GetBytes(sample(t, "funkai/"+run+"*.result.json"), "@ugly").Raw + "\n")}
+		all["funkai/"+run+"/live"] = sending{"funkai", slices.Concat(hooks, result), len(hooks)}
+		all["funkai/"+run+"/named"] = sending{"funkai", withRunID(slices.Concat(hooks, result)), len(hooks)}
+		all["funkai/"+run+"/result first"] = sending{"funkai", slices.Concat(result, hooks), 0}
+		if run == "01" {
+			usage := lines("funkai/06*")
+			all["funkai/01/usage"] = sending{"funkai", slices.Concat(usage, hooks, result), len(usage) + len(hooks)}
+			all["funkai/01/usage, no hooks"] = sending{"funkai", slices.Concat(usage, result), len(usage)}
+		}
+	}
+	for _, run := range []string{"01", "02", "03", "04", "05"} {
+		table := func(name string) [][]byte { return lines("agent-mcp/" + run + "*." + name + ".ndjson") }
+		tasks, events, usage := table("tasks"), table("task_events"), table("task_usage")
+		for name, rows := range map[string][][]byte{
+			"by table":   slices.Concat(tasks, events, usage),
+			"tasks last": slices.Concat(usage, events, tasks),
+			"live":       asWritten(tasks, events, usage),
+		} {
+			all["agent-mcp/"+run+"/"+name] = sending{"agent-mcp", rows, len(rows)}
+		}
+	}
+	return all
+}
+
+type sending struct {
+	format  string
+	records [][]byte
+	// slow is how many of the first records may be followed by a pause of minutes.
+	slow int
+}
+
+func withRunID(records [][]byte) (named [][]byte) {
+	for _, record := range records {
+		named = append(named, slices.Concat([]byte(`{"runId":"run-7",`), record[1:]))
+	}
+	return named
+}
+
+// asWritten returns the rows as a sender sees them that follows the database, with the early versions of tasks.
+func asWritten(tasks, events, usage [][]byte) (rows [][]byte) {
+	when := map[string]string{}
+	add := func(row []byte, at string) {
+		rows = append(rows, row)
+		when[string(row)] = at
+	}
+	ends := map[string]string{}
+	for _, row := range tasks {
+		fields := gjson.GetManyBytes(row, "id", "status", "created_at", "updated_at")
+		add(bytes.Replace(row, []byte(fields[1].Raw), []byte(`"running"`), 1), fields[2].Str)
+		add(row, fields[3].Str)
+		ends[fields[0].Str] = fields[3].Str
+	}
+	for _, row := range events {
+		add(row, gjson.GetBytes(row, "created_at").Str)
+	}
+	for _, row := range usage {
+		add(bytes.Replace(row, []byte(`"is_complete":1`), []byte(`"is_complete":0`), 1), gjson.GetBytes(row, "created_at").Str)
+		add(row, ends[gjson.GetBytes(row, "task_id").Str])
+	}
+	slices.SortStableFunc(rows, func(a, b []byte) int { return strings.Compare(when[string(a)], when[string(b)]) })
+	return rows
+}
+
+// sameTrace is sameOutput without regard to the order of attributes.
+func sameTrace(t *testing.T, what string, got, want output) {
+	t.Helper()
+	for _, s := range slices.Concat(got, want) {
+		attributes := s.Attributes().AsRaw()
+		s.Attributes().Clear()
+		for _, key := range slices.Sorted(maps.Keys(attributes)) {
+			check(t, s.Attributes().PutEmpty(key).FromRaw(attributes[key]))
+		}
+	}
+	sameOutput(t, what, got, want)
+}
+
+func eachSending(t *testing.T, test func(t *testing.T, c sending, want output)) {
+	for name, c := range sendings(t) {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, c, inMemory(t, config.Default()).post(c.format, slices.Concat(c.records...)).finish())
+		})
+	}
+}
+
+func TestARunIsTheSameAtAnySplit(t *testing.T) {
+	eachSending(t, func(t *testing.T, c sending, want output) {
+		for at := 1; at < len(c.records); at++ {
+			r := inMemory(t, config.Default()).post(c.format, slices.Concat(c.records[:at]...))
+			if at <= c.slow {
+				r.wait(time.Second).wait(5 * time.Minute).wait(5 * time.Minute)
+			}
+			r.post(c.format, slices.Concat(c.records[at:]...)).wait(time.Second).wait(time.Second)
+			sameTrace(t, fmt.Sprint("split at ", at), r.sent, want)
+			equal(t, "spans in the end", len(r.finish()), len(want))
+		}
+	})
+}
+
+func TestARunIsTheSameInRandomRequestsWithRepeats(t *testing.T) {
+	eachSending(t, func(t *testing.T, c sending, want output) {
+		for seed := range uint64(12) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			r := inMemory(t, config.Default())
+			for from, to := 0, 0; from < len(c.records); from = to {
+				to = min(from+1+random.IntN(int(seed)+1), len(c.records)) // seed 0 sends a record a request
+				request := slices.Concat(c.records[from:to]...)
+				for range 1 + random.IntN(2) {
+					r.post(c.format, request)
+				}
+				if to <= c.slow {
+					r.wait(10 * time.Minute * time.Duration(to-from) / time.Duration(c.slow))
+				}
+			}
+			sameTrace(t, fmt.Sprint("seed ", seed), r.wait(time.Second).wait(time.Second).sent, want)
+			for _, record := range c.records {
+				r.post(c.format, record)
+			}
+			sameTrace(t, fmt.Sprint("replayed, seed ", seed), r.finish(), want)
+		}
+	})
+}
+
+func TestARunIsTheSameAcrossARestart(t *testing.T) {
+	eachSending(t, func(t *testing.T, c sending, want output) {
+		at := max(c.slow/2, 2)
+		r := onDisk(t, "").post(c.format, c.records[:at]...).kill()
+		if c.slow > at {
+			r.post(c.format, c.records[at]).stop()
+		}
+		sameTrace(t, "sent", r.post(c.format, c.records[at:]...).finish(), want)
+	})
+}
+
+func TestASplitRunIsFilteredAndMeteredAsAWholeOne(t *testing.T) {
+	eachSending(t, func(t *testing.T, c sending, whole output) {
+		for _, yaml := range []string{"sampler: {rate: 0.5}", splicing("tool, step")} {
+			filter := configured(t, yaml)
+			r := inMemory(t, filter).post(c.format, c.records...)
+			sameTrace(t, yaml, r.finish(), inMemory(t, filter).post(c.format, slices.Concat(c.records...)).finish())
+			metered, _ := r.metered()
+			equal(t, "tokens", metered, whole.tokens())
+		}
+	})
+}
+
+func TestASplitRunHasTheContentOfAWholeOne(t *testing.T) {
+	for _, policy := range []string{"{}", "{keep: [gen_ai.*, status.message]}", "{content: events}", "{content: events, max_value_size: 64B}"} {
+		c := configured(t, "semconv: "+policy)
+		for _, run := range []string{"01", "02", "03"} {
+			hooks, result := sample(t, "funkai/"+run+"*.hooks.ndjson"), sample(t, "funkai/"+run+"*.result.json")
+			envelope := fmt.Appendf(nil, `{"result":%s,"hooks":[%s]}`, result, bytes.Join(decodetest.Lines(hooks), []byte(",")))
+			split := inMemory(t, c).post("funkai", hooks, result).finish()
+			sameTrace(t, policy, split, inMemory(t, c).post("funkai", envelope).finish())
+			rows := sample(t, "agent-mcp/"+run+"*.ndjson")
+			split = inMemory(t, c).post("agent-mcp", decodetest.Lines(rows)...).finish()
+			sameTrace(t, policy, split, inMemory(t, c).post("agent-mcp", rows).finish())
+		}
+	}
+}
+
+func TestAWholeRunLeavesAtOnce(t *testing.T) {
+	eachSending(t, func(t *testing.T, c sending, want output) {
+		r := inMemory(t, config.Default()).post(c.format, slices.Concat(c.records...))
+		if strings.HasSuffix(t.Name(), "04/result_first") || strings.HasSuffix(t.Name(), "no_hooks") { // hooks may follow
+			r.wait(time.Second)
+		}
+		equal(t, "spans", len(r.sent), len(want))
+	})
+}
+
+func TestHooksJoinAResultThatHasLeft(t *testing.T) {
+	for _, run := range []string{"01", "02", "03", "04"} {
+		hooks, result := sample(t, "funkai/"+run+"*.hooks.ndjson"), sample(t, "funkai/"+run+"*.result.json")
+		want := inMemory(t, config.Default()).post("funkai", slices.Concat(hooks, result)).finish()
+		for _, first := range [][]byte{result, fmt.Appendf(nil, `{"runId":"r","result":%s}`, result)} {
+			r := inMemory(t, config.Default()).post("funkai", first).wait(time.Second)
+			equal(t, "roots of the result alone", r.sent.shape(t).roots, 1)
+			r.wait(time.Minute).post("funkai", hooks).wait(time.Second)
+			equal(t, run, r.sent.shape(t), want.shape(t))
+			equal(t, run, r.post("funkai", hooks).finish().tokens(), want.tokens())
+		}
+	}
 }
 
 const nestedAgent = "llm-sdk/v3.3.1/03-nested-agent"

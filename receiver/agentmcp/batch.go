@@ -15,7 +15,7 @@ const (
 	longestText = 64 << 10
 )
 
-// batch reads the rows of ended tasks, and of the ancestors that place them.
+// batch reads the rows of ended tasks, and of the ancestors that give them their trace and parent.
 type batch struct {
 	db    *snapshot
 	tasks map[string]*storedTask
@@ -47,7 +47,8 @@ func (b *batch) ended(ids []string) (ended, gone []string) {
 		var parents []string
 		for _, id := range level {
 			if t := b.tasks[id]; t != nil && !asked[t.parentID] {
-				asked[t.parentID], parents = true, append(parents, t.parentID)
+				asked[t.parentID] = true
+				parents = append(parents, t.parentID)
 			}
 		}
 		b.load(parents)
@@ -84,7 +85,7 @@ func (b *batch) indexEvents(ids []string, floor int64) {
 		err := rows.Scan(&row, &id, &kind)
 		if t := b.tasks[id]; t != nil {
 			t.events = append(t.events, row)
-			t.hasLastEvent = t.hasLastEvent || kind == taskCompleted || kind == taskFailed || kind == taskCancelled
+			t.hasLastEvent = t.hasLastEvent || isLastEvent(kind)
 		}
 		return err
 	}, "SELECT rowid, task_id, ifnull(type, '') FROM task_events WHERE rowid > ? AND task_id"+inList, floor, list(wanted))
@@ -97,9 +98,9 @@ func (b *batch) indexEvents(ids []string, floor int64) {
 	}
 }
 
-// settled reports whether everything about an ended task is written. Its
+// isWritten reports whether everything about an ended task is written. Its
 // status changes before its last event, and that before its parent logs the call's result.
-func (b *batch) settled(id string) bool {
+func (b *batch) isWritten(id string) bool {
 	t := b.tasks[id]
 	parent := b.tasks[t.parentID]
 	return t.hasLastEvent && (parent == nil || parent.hasLastEvent)
@@ -115,9 +116,9 @@ func (b *batch) write(ids []string) (body []byte, written int) {
 		id := ids[written]
 		t := b.tasks[id]
 		t.delivered = true
-		b.rows(false, "SELECT * FROM tasks WHERE id = ?", id)
+		b.rows(colExported, "SELECT * FROM tasks WHERE id = ?", id)
 		if hasUsage {
-			b.rows(false, "SELECT * FROM task_usage WHERE task_id = ?", id)
+			b.rows(noFlag, "SELECT * FROM task_usage WHERE task_id = ?", id)
 		}
 		b.events(t)
 		b.events(b.tasks[t.parentID])
@@ -131,7 +132,7 @@ func (b *batch) write(ids []string) (body []byte, written int) {
 func (b *batch) events(t *storedTask) {
 	if t != nil && !t.eventsWritten && len(t.events) > 0 {
 		t.eventsWritten = true
-		b.rows(false, "SELECT * FROM task_events WHERE rowid"+inList, list(t.events))
+		b.rows(noFlag, "SELECT * FROM task_events WHERE rowid"+inList, list(t.events))
 	}
 }
 
@@ -139,17 +140,21 @@ func (b *batch) events(t *storedTask) {
 func (b *batch) ancestors(t *storedTask) {
 	for {
 		id := t.parentID
-		if t = b.tasks[id]; t == nil || t.delivered || t.rowWritten {
+		t = b.tasks[id]
+		if t == nil || t.delivered || t.rowWritten {
 			return
 		}
 		t.rowWritten = true
-		b.rows(true, "SELECT * FROM tasks WHERE id = ?", id)
+		b.rows(colContext, "SELECT * FROM tasks WHERE id = ?", id)
 	}
 }
 
-// rows writes a line for each row, with whichever of the columns that are read this version has.
+const noFlag = -1
+
+// rows writes a line for each row, with the column flag set to true, and with
+// whichever of the columns that are read this version has.
 // Every value is written as text, which the decoder reads as well as numbers.
-func (b *batch) rows(context bool, query, arg string) {
+func (b *batch) rows(flag int, query, arg string) {
 	b.db.each(func(rows *sql.Rows) error {
 		names, err := rows.Columns()
 		if err != nil {
@@ -169,8 +174,8 @@ func (b *batch) rows(context bool, query, arg string) {
 				b.out.Str(cut(values[i].String))
 			}
 		}
-		if context {
-			b.out.FieldStart(columnNames[colContext])
+		if flag != noFlag {
+			b.out.FieldStart(columnNames[flag])
 			b.out.Bool(true)
 		}
 		b.out.ObjEnd()

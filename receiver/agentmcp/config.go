@@ -18,7 +18,7 @@ type Config struct {
 
 // DefaultConfig follows no database.
 func DefaultConfig() Config {
-	return Config{Service: defaultService, Interval: time.Second}
+	return Config{Service: formatName, Interval: time.Second}
 }
 
 // Validate refuses an interval that would keep a core busy.

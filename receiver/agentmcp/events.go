@@ -24,6 +24,13 @@ const (
 	taskCancelled    = "TASK_CANCELLED"
 )
 
+func isLastEvent(kind string) bool {
+	return kind == taskCompleted || kind == taskFailed || kind == taskCancelled
+}
+
+// delegationTool starts a task.
+const delegationTool = "agent-mcp__task"
+
 // humanInput is logged once, when the wait for the answer is over.
 const humanInput = "request_human_input"
 
@@ -54,7 +61,7 @@ var payloadNames = [...]string{
 	"messagesBefore", "messagesAfter",
 }
 
-var eventFacts = [...]struct {
+var eventAttrs = [...]struct {
 	field int
 	key   string
 }{
@@ -72,36 +79,38 @@ type event struct {
 	progress                 int64
 	tool, callID, stopReason string
 	// text is the content: arguments, a result or an error.
-	text    string
+	text    decode.Content
 	isError bool
-	tokens  *span.Usage
-	facts   span.Attrs
+	tokens  span.Usage
+	attrs   span.Attrs
+	// promptHash and agent are from the arguments of a delegation, and child is the key of the task that its result names.
+	promptHash, child span.ID
+	agent             string
 }
 
-func readEvent(r *row, at uint64, position int) event {
+func readEvent(r *row, at uint64, position int) *event {
 	payload := r[colPayload]
 	if payload.Type == gjson.String {
 		payload = gjson.Parse(payload.Str)
 	}
 	var p [len(payloadNames)]decode.Record
 	decode.Fields(payload, payloadNames[:], p[:])
-	e := event{
+	e := &event{
 		id: r[colID].String(), kind: strings.ToUpper(r[colType].Str), at: at, position: position,
 		progress: p[payMessageCount].Int() + p[payInput].Int(),
 		tool:     p[payTool].Str, callID: p[payCallID].String(), stopReason: p[payStopReason].Str,
-		text:    cmp.Or(p[payArguments].String(), p[payResult].String(), p[payError].String()),
 		isError: p[payIsError].Bool(),
 	}
+	e.readText(cmp.Or(p[payArguments].String(), p[payResult].String(), p[payError].String()))
 	if e.id == "" {
 		e.id = decode.HashID(e.kind, strconv.FormatUint(at, 10), e.callID, strconv.FormatInt(e.progress, 10)).String()
 	}
-	for _, fact := range eventFacts {
-		if p[fact.field].Exists() {
-			addCount(&e.facts, fact.key, p[fact.field])
+	for _, attr := range eventAttrs {
+		if p[attr.field].Exists() {
+			addCount(&e.attrs, attr.key, p[attr.field])
 		}
 	}
 	if e.kind == modelResponse {
-		e.tokens = &span.Usage{}
 		if !p[payReasoning].Exists() { // before 2.2.1 only the provider's own object has it
 			p[payReasoning] = p[payRawUsage].Get("*_tokens_details.reasoning_tokens")
 		}
@@ -109,10 +118,36 @@ func readEvent(r *row, at uint64, position int) event {
 			span.Input: payInput, span.Output: payOutput,
 			span.CacheRead: payCacheRead, span.CacheWrite: payCacheCreation, span.Reasoning: payReasoning,
 		} {
-			decode.SetCount(e.tokens, span.Counter(c), p[field])
+			decode.SetCount(&e.tokens, span.Counter(c), p[field])
 		}
 	}
 	return e
+}
+
+func (e *event) readText(text string) {
+	switch {
+	case e.kind == toolCall:
+		e.text = decode.Arguments.Of(text)
+	case e.kind == taskFailed, e.kind == toolResult && e.isError:
+		e.text = decode.ErrorText.Of(text)
+	case e.kind == toolResult:
+		e.text = decode.Result.Of(text)
+	case e.kind == taskCompleted:
+		e.text = decode.Output.Of(text)
+	}
+	// The text is cut, so often not valid JSON; gjson reads up to the field.
+	switch {
+	case e.kind == toolCall && e.tool == delegationTool:
+		const longestName = 128 // the model wrote the arguments
+		e.promptHash = decode.HashID(gjson.Get(text, "prompt").Str)
+		if name := gjson.Get(text, "agent_name").Str; len(name) <= longestName {
+			e.agent = name
+		}
+	case e.kind == toolResult && (e.tool == delegationTool || e.tool == ""):
+		if id := gjson.Get(text, "task_id").Str; id != "" {
+			e.child = keyOf(id)
+		}
+	}
 }
 
 // call is a model or tool call. One of its events may be missing.
@@ -130,19 +165,22 @@ func (c *call) isModel() bool {
 	return c.first().kind == modelRequest || c.first().kind == modelResponse
 }
 
-// pairEvents fills t.calls, and completes the state of a task without a row.
+// pairEvents fills t.calls and t.state.
 // Events have no sequence number, so the order of the rows must not matter.
 func (t *task) pairEvents() {
-	slices.SortFunc(t.events, func(a, b event) int {
+	slices.SortFunc(t.events, func(a, b *event) int {
 		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(closing(a.kind), closing(b.kind)),
 			cmp.Compare(a.progress, b.progress), strings.Compare(a.id, b.id))
 	})
-	t.events = slices.CompactFunc(t.events, func(a, b event) bool { return a.id == b.id })
+	t.events = slices.CompactFunc(t.events, func(a, b *event) bool { return a.id == b.id })
 	var requests openCalls
 	tools := map[string]openCalls{}
+	if t.row != nil {
+		t.state = *t.row
+	}
 	waitingSince := t.start
-	for i := range t.events {
-		switch e := &t.events[i]; {
+	for _, e := range t.events {
+		switch {
 		case e.kind == modelRequest:
 			requests = requests.with(t.begin(e))
 		case e.kind == modelResponse:
@@ -158,7 +196,7 @@ func (t *task) pairEvents() {
 			tools[e.callID] = t.finish(tools[e.callID], e)
 		}
 	}
-	if !t.hasRow {
+	if t.row == nil {
 		t.stateFromEvents()
 	}
 }
@@ -218,8 +256,7 @@ func (t *task) finish(open openCalls, e *event) openCalls {
 }
 
 func (t *task) stateFromEvents() {
-	for i := range t.events {
-		e := &t.events[i]
+	for _, e := range t.events {
 		t.start = cmp.Or(t.start, e.at)
 		switch e.kind {
 		case taskCompleted:

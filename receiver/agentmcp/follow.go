@@ -10,13 +10,15 @@ import (
 	"github.com/rs/zerolog"
 )
 
+// Deliver takes a body for Format.Decode. It returns nil once the body is durable; after an error it gets the tasks again.
+type Deliver func(ctx context.Context, body []byte) error
+
 // Follow reads config.Database until ctx is done, and then returns nil. It hands
-// each task, once it has ended, to deliver in a body for Format.Decode. deliver
-// returns nil once the body is durable; after an error it gets the tasks again.
+// each task, once it has ended, to deliver.
 //
-// What was delivered is kept in cursorFile, whose directory must exist. Only an
-// invalid config and a cursor that cannot be read are errors.
-func Follow(ctx context.Context, config Config, cursorFile string, log zerolog.Logger, deliver func(ctx context.Context, body []byte) error) error {
+// What was delivered is kept in cursorPath and in a copy beside it, whose directory must exist.
+// Only an invalid config is an error.
+func Follow(ctx context.Context, config Config, cursorPath string, log zerolog.Logger, deliver Deliver) error {
 	if err := config.Validate(); err != nil {
 		return err
 	}
@@ -24,18 +26,15 @@ func Follow(ctx context.Context, config Config, cursorFile string, log zerolog.L
 	if err != nil {
 		return fmt.Errorf("find the agent-mcp database: %w", err)
 	}
-	saved, err := loadCursor(cursorFile)
-	if err != nil {
-		return err
-	}
-	f := follower{
-		path: path, cursorFile: cursorFile, deliver: deliver, log: log.With().Str("database", path).Logger(),
-		progress: progress{cursor: saved, waiting: map[string]wait{}},
-	}
+	f := follower{path: path, file: cursorFile(cursorPath), deliver: deliver, log: log.With().Str("database", path).Logger()}
+	// Saving what was found repairs a damaged file, and gives a sound one its copy.
+	f.progress.cursor, f.unsaved = f.file.load(&f.log)
+	f.progress.waiting = map[string]wait{}
 	ticker := time.NewTicker(config.Interval)
 	defer ticker.Stop()
 	for {
-		if err := f.poll(ctx); ctx.Err() == nil {
+		err := f.poll(ctx)
+		if ctx.Err() == nil {
 			f.report(err)
 		}
 		select {
@@ -47,9 +46,10 @@ func Follow(ctx context.Context, config Config, cursorFile string, log zerolog.L
 }
 
 type follower struct {
-	path, cursorFile string
-	deliver          func(context.Context, []byte) error
-	log              zerolog.Logger
+	path    string
+	file    cursorFile
+	deliver Deliver
+	log     zerolog.Logger
 
 	progress progress
 	unsaved  bool
@@ -72,7 +72,8 @@ func (f *follower) poll(ctx context.Context) error {
 	}
 	for more := true; more; {
 		var err error
-		if more, err = f.advance(ctx); err != nil {
+		more, err = f.advance(ctx)
+		if err != nil {
 			return err
 		}
 	}
@@ -99,8 +100,9 @@ func (f *follower) advance(ctx context.Context) (more bool, err error) {
 		}
 		f.unsaved = true
 	}
-	if r.lostPlace {
-		f.log.Warn().Msg("the agent-mcp database was replaced or its newest tasks were deleted; tasks created in the period already read are skipped")
+	if r.lostMark {
+		f.log.Warn().Msg("the agent-mcp database was replaced or its newest tasks were deleted; " +
+			"tasks created in the period already read are skipped")
 	}
 	f.progress = r.progress
 	return r.more, f.save()
@@ -110,7 +112,7 @@ func (f *follower) save() error {
 	if !f.unsaved {
 		return nil
 	}
-	if err := f.progress.save(f.cursorFile); err != nil {
+	if err := f.file.save(&f.progress.cursor); err != nil {
 		return fmt.Errorf("save the cursor: %w", err)
 	}
 	f.unsaved = false

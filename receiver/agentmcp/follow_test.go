@@ -292,12 +292,80 @@ func TestFollowABacklogInBoundedBodies(t *testing.T) {
 	})
 }
 
-func TestFollowRefusesADamagedCursor(t *testing.T) {
-	file := filepath.Join(t.TempDir(), "cursor")
-	if err := os.WriteFile(file, []byte(`{"last":`), 0o600); err != nil {
-		t.Fatal(err)
+func (r *rig) writeCursor(text []byte) {
+	if err := os.WriteFile(r.cursor, text, 0o600); err != nil {
+		r.t.Fatal(err)
 	}
-	if err := Follow(t.Context(), DefaultConfig(), file, zerolog.Nop(), nil); err == nil || !strings.Contains(err.Error(), "damaged") {
-		t.Errorf("error %v", err)
+}
+
+func TestFollowRecoversADamagedCursorFromItsCopy(t *testing.T) {
+	for name, damage := range map[string]func([]byte) []byte{
+		"empty":     func([]byte) []byte { return nil },
+		"cut":       func(text []byte) []byte { return text[:20] },
+		"zeros":     func(text []byte) []byte { return make([]byte, len(text)) },
+		"no fields": func([]byte) []byte { return []byte("{}") },
+		"one digit": func(text []byte) []byte { return bytes.Replace(text, []byte(`"row":4`), []byte(`"row":9`), 1) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(t *testing.T, r *rig) {
+				r.create("wal", "02")
+				r.load("02")
+				r.want("02*.ndjson")
+				r.stop()
+				r.writeCursor(damage(decodetest.Read(t, r.cursor)))
+				r.load("01")
+				r.start()
+				r.want("0[12]*.ndjson")
+				r.stop()
+				r.start()
+				if warnings := strings.Count(r.log.String(), "cursor is damaged"); warnings != 1 {
+					t.Errorf("%d warnings in %s", warnings, &r.log)
+				}
+			})
+		})
 	}
+}
+
+func TestFollowFromEveryStartOfACursorWithoutACopy(t *testing.T) {
+	// This is how the first release wrote it. Of six tasks, t2 and t4 were not delivered.
+	const text = `{"last":{"row":6,"id":"t6"},"open":["t2","t4"],"seen":{"from":1798761600000000000,"to":1798761600000000000}}`
+	for length := 0; length <= len(text); length += 4 {
+		withRig(t, func(t *testing.T, r *rig) {
+			r.stop()
+			r.create("wal", "01")
+			r.exec(manyTasks, 6, "cancelled", "")
+			r.writeCursor([]byte(text[:length]))
+			r.start()
+			r.pass(2 * patience)
+			want := "t1 t2 t3 t4 t5 t6"
+			for _, c := range [][2]string{{`"t2"`, "t2 t3 t4 t5 t6"}, {`"t4"`, "t2 t4 t5 t6"}, {"]", "t2 t4"}} {
+				if strings.Contains(text[:length], c[0]) {
+					want = c[1]
+				}
+			}
+			var sent []string
+			for _, s := range r.daemon.Sent {
+				sent = append(sent, s.TraceText)
+			}
+			warned := strings.Contains(r.log.String(), "no copy")
+			if got := strings.Join(sent, " "); got != want || warned != (length < len(text)) {
+				t.Errorf("%s: sent %s, want %s; log %s", text[:length], got, want, &r.log)
+			}
+		})
+	}
+}
+
+func TestFollowSendsEverythingAgainWithoutTheCursor(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.create("wal", "01")
+		r.load("01")
+		r.want("01*.ndjson")
+		r.stop()
+		if err := os.Remove(r.cursor); err != nil {
+			t.Fatal(err)
+		}
+		r.daemon.Sent = nil
+		r.start()
+		r.want("01*.ndjson")
+	})
 }

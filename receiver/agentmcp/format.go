@@ -11,12 +11,12 @@ import (
 )
 
 const (
-	defaultService = "agent-mcp"
-	scope          = "@adhd/agent-mcp"
+	formatName = "agent-mcp"
+	scope      = "@adhd/agent-mcp"
 )
 
-// Format reads rows of the three tables, in any order.
-var Format = decode.Format{Name: "agent-mcp", Decode: decodeRows, Recognizes: recognizes, Whole: true}
+// Format reads rows of the three tables, in any order and in any number of requests.
+var Format = decode.Format{Name: formatName, Decode: decodeRows, Recognizes: recognizes, Mend: mend}
 
 const sendRows = "; send rows of tasks, task_events and task_usage, or set receiver.agent_mcp.database"
 
@@ -26,7 +26,7 @@ var (
 )
 
 func decodeRows(body []byte, options decode.Options, sink decode.Sink) error {
-	tables := tables{sink: sink, byID: map[string]*task{}}
+	tables := tables{sink: sink}
 	err := decode.Records(body, options, sink, tables.read)
 	switch {
 	case err != nil && isFeed(body):
@@ -39,17 +39,32 @@ func decodeRows(body []byte, options decode.Options, sink decode.Sink) error {
 	for _, t := range tables.tasks {
 		t.pairEvents()
 	}
-	tables.link()
-	w := writer{sink: sink, origin: span.NewOrigin(options.ServiceOr(defaultService), scope), maxEvents: options.MaxAttributes}
+	tables.linkAll()
+	w := writer{sink: sink, origin: span.NewOrigin(options.ServiceOr(formatName), scope), maxEvents: options.MaxAttributes}
 	// Roots go last, as they end last: a trace is taken for whole once its root has come.
 	for _, roots := range [...]bool{false, true} {
 		for _, t := range tables.tasks {
-			if !t.context && (t.root == t.id) == roots {
-				w.task(t)
+			if (t.root == t.id) == roots {
+				w.writeOrHold(t, &tables)
 			}
 		}
 	}
 	return nil
+}
+
+func (w *writer) writeOrHold(t *task, body *tables) {
+	switch {
+	case t.context:
+	case t.exported:
+		w.task(t)
+	case t.hasAllRows() && t.isLinked():
+		p := t.asParent()
+		tellChildren(w.sink, p, nil, true, func(key span.ID) bool { return body.byKey[key] != nil })
+		w.sink.Memo(groupOf(t.key).Address(decode.NewMemo(kindSent, span.WaitRemember, p.facts), true))
+		w.task(t)
+	default:
+		w.hold(t)
+	}
 }
 
 func isFeed(body []byte) bool {

@@ -73,12 +73,12 @@ func find(t *testing.T, spans []*span.Span, wanted string) *span.Span {
 	return spans[at]
 }
 
-const delegation = "lead(1000/60 call_d1(analyst(1540/35 toolu_d3(clerk(200/10)) 1620/15)) call_d2(clerk(300/12 call_d4 340/6)) 1400/20)"
+const delegationTree = "lead(1000/60 call_d1(analyst(1540/35 toolu_d3(clerk(200/10)) 1620/15)) call_d2(clerk(300/12 call_d4 340/6)) 1400/20)"
 
 func TestScenarios(t *testing.T) {
 	for _, c := range []struct{ name, tree, tokens string }{
 		{"01", "helpdesk(900/40 call_t1 call_t2 1300/25)", "2200/65 r768 t8"},
-		{"02", delegation, "6400/158 r2396 w1500"},
+		{"02", delegationTree, "6400/158 r2396 w1500"},
 		{"03", "lead(400/15 call_f1! 450/25 call_f2(clerk!(L!)) 520/8) | clerk(250/10 call_f3 L~)", "1620/58"},
 		{"04", "approver(180/16 call_h1 215/4) | approver(240/5)", "635/25"},
 		{"05", "lead(L call_d1(analyst(L toolu_d3(clerk(L)) L)) call_d2(clerk(L call_d4 L)) L)", "6400/158 r1500 w1500"},
@@ -121,12 +121,12 @@ func TestPartialInput(t *testing.T) {
 		tree, tokens string
 		rejected     int
 	}{
-		{"events", sample(t, "02*events*"), strings.Replace(delegation, "lead", "A", 1), "6400/158 r2396 w1500", 0},
+		{"events", sample(t, "02*events*"), strings.Replace(delegationTree, "lead", "A", 1), "6400/158 r2396 w1500", 0},
 		{"no events", sample(t, "02*tasks*", "02*usage*"), "lead(analyst(clerk) clerk)", "6400/158 r2396 w1500", 0},
 		{"usage", sample(t, "02*usage*"), "", "", 4},
-		{"a lost response", without(all, `54\.159Z`), strings.Replace(delegation, "1400/20", "L~", 1), "6400/158 r2396 w1500", 0},
+		{"a lost response", without(all, `54\.159Z`), strings.Replace(delegationTree, "1400/20", "L~", 1), "6400/158 r2396 w1500", 0},
 		{"no results name the children", without(all, `TOOL_RESULT.*agent-mcp__task`),
-			strings.NewReplacer("d1", "d1~", "d2", "d2~", "d3", "d3~").Replace(delegation), "6400/158 r2396 w1500", 0},
+			strings.NewReplacer("d1", "d1~", "d2", "d2~", "d3", "d3~").Replace(delegationTree), "6400/158 r2396 w1500", 0},
 		{"a grandchild", without(all, `^\{("id":"[^"]*",)?"(task_)?id":"(9d1d|d5a8|87bc)`), "?clerk(200/10)", "200/10", 0},
 		{"a grandchild without usage", without(sample(t, "02*tasks*"), `"recursion_depth":[01]`), "", "", 1},
 		{"a running root", running, "?1000/60 ?call_d1(analyst(1540/35 toolu_d3(clerk(200/10)) 1620/15)) ?call_d2(clerk(300/12 call_d4 340/6))", "5000/138 r1500 w1500", 1},
@@ -134,8 +134,9 @@ func TestPartialInput(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			d := decodetest.New(t, Format)
-			if err := d.Try(c.body); err != nil || len(d.Rejected) != c.rejected {
-				t.Errorf("error %v, rejected %v", err, d.Rejected)
+			d.Post(c.body).Finish()
+			if len(d.Rejected) != c.rejected {
+				t.Errorf("rejected %v", d.Rejected)
 			}
 			if tree, tokens := decodetest.Tree(d.Sent, label), decodetest.Counted(d.Sent); tree != c.tree || tokens != c.tokens {
 				t.Errorf("got %s with %s, want %s with %s", tree, tokens, c.tree, c.tokens)
@@ -143,7 +144,7 @@ func TestPartialInput(t *testing.T) {
 		})
 	}
 	early := decodetest.New(t, Format)
-	_ = early.Try(running)
+	early.Post(running).Finish()
 	final := encoded(decodetest.New(t, Format).Post(all).Finish())
 	for _, s := range early.Sent {
 		if !slices.Contains(final, string(s.Append(nil))) {
@@ -183,8 +184,9 @@ func TestCompactionIsAnEvent(t *testing.T) {
 	}
 }
 
+var content = regexp.MustCompile(`(?i)refund|invoice|missing\.md|overloaded|Q3|backups|archive`)
+
 func TestContentIsOnlyWhereItIsStripped(t *testing.T) {
-	content := regexp.MustCompile(`(?i)refund|invoice|missing\.md|overloaded|Q3|backups|archive`)
 	decodetest.WantStrippable(t, decodetest.New(t, Format).Post(sample(t, "*.ndjson")).Finish(), content)
 }
 
@@ -202,7 +204,7 @@ func TestDeepDelegation(t *testing.T) {
 	const depth = 50_000
 	var body []byte
 	for i := depth; i > 0; i-- {
-		body = fmt.Appendf(body, `{"id":"t%d","parent_task_id":"t%d","status":"completed","created_at":1e9}`, i, i-1)
+		body = fmt.Appendf(body, `{"id":"t%d","parent_task_id":"t%d","status":"completed","created_at":1e9,"tracefix_complete":true}`, i, i-1)
 	}
 	var sink decodetest.Discard
 	if err := Format.Decode(body, decodetest.Options(), &sink); err != nil || sink.Spans != depth {

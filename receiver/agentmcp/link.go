@@ -5,113 +5,177 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"tracefixd/receiver/decode"
 	"tracefixd/span"
 )
 
-const delegationTool = "agent-mcp__task"
+// A task's row names its parent task, but only the parent's events name the call that delegated it.
 
-// place is where a task belongs.
-type place struct {
-	// root is the id of the root task, or empty if the body does not tell.
-	root string
-	// caller is the tool call that delegated the task.
-	caller *call
-	// cut says that the task's parent link closed a loop.
-	cut bool
-	// walk is the task from which the search for a root came here.
-	walk *task
+// link says where a task's span goes. It may be incomplete or a guess while rows are missing.
+type link struct {
+	// root is the id of the root task, or empty.
+	root      string
+	rootKnown bool
+	// callerTask is the task that delegated this one, and caller the span of its tool call, or zero.
+	callerTask string
+	caller     span.ID
+	// callerKnown says that no further row can change caller.
+	callerKnown bool
+	// calledAs is the agent's name in the call's arguments.
+	calledAs string
 }
 
-// link finds each task's caller and root.
-func (ts *tables) link() {
-	unanswered := map[request][]*call{}
-	for _, t := range ts.tasks {
-		for _, c := range t.calls {
-			if c.first().tool != delegationTool {
-				continue
-			}
-			// The result is cut, so often not valid JSON; gjson reads up to the field.
-			if c.close == nil || c.close.isError {
-				key := request{t.id, argument(c, "prompt")}
-				unanswered[key] = append(unanswered[key], c)
-			} else if child := ts.byID[gjson.Get(c.close.text, "task_id").Str]; child != nil && child.caller == nil {
-				child.calledBy(t, c)
-			}
-		}
+// learn adds what a parent tells of t. What is known is never replaced by a guess.
+func (t *task) learn(told *link) {
+	if told.callerTask != "" && t.row != nil && t.row.parentID != told.callerTask {
+		return
 	}
-	ts.linkUnanswered(unanswered)
-	for _, t := range ts.tasks {
-		ts.findRoot(t)
+	if told.rootKnown || !t.rootKnown {
+		t.root, t.rootKnown = told.root, told.rootKnown
+	}
+	if !t.callerKnown && told.callerTask != "" {
+		t.callerTask, t.caller, t.callerKnown, t.calledAs = told.callerTask, told.caller, told.callerKnown, told.calledAs
 	}
 }
 
-func (t *task) calledBy(parent *task, c *call) {
-	if !t.hasRow || t.parentID == parent.id {
-		t.caller, t.parentID = c, parent.id
-	}
+func (t *task) parentID() string { return cmp.Or(t.state.parentID, t.callerTask) }
+
+// isLinked reports whether no further row can move the task's span.
+func (t *task) isLinked() bool { return t.rootKnown && (t.root == t.id || t.callerKnown) }
+
+// delegation is a call of the tool that starts a task.
+type delegation struct {
+	call span.ID
+	// child is the key of the task that the result names, or zero.
+	child span.ID
+	// prompt is a hash of the prompt, which is empty where the cut arguments lost it.
+	prompt     span.ID
+	agent      string
+	start, end uint64
+	// opened says that the call's first event is there, from which its span id comes.
+	opened bool
 }
 
-// request is a delegation as both sides know it. prompt is empty where the cut arguments lost it.
-type request struct{ parentID, prompt string }
-
-func argument(c *call, name string) string {
-	if c.open == nil {
-		return ""
-	}
-	return gjson.Get(c.open.text, name).Str
+// child is what a delegated task can be recognised by when no result names it.
+type child struct {
+	key, prompt span.ID
+	start       uint64
 }
 
-// linkUnanswered places tasks that no result names, as when the parent was
-// cancelled first: under the one call that fits, and not if there are several.
-func (ts *tables) linkUnanswered(unanswered map[request][]*call) {
-	for _, t := range ts.tasks {
-		if t.caller != nil || t.parentID == "" {
+func (t *task) asChild() *child { return &child{key: t.key, prompt: t.promptHash, start: t.start} }
+
+// parent is what a task can tell its children.
+type parent struct {
+	id, root  string
+	rootKnown bool
+	// final says that delegations are all there will be.
+	final       bool
+	delegations []*delegation
+}
+
+func (t *task) asParent() *parent {
+	p := &parent{id: t.id, root: t.root, rootKnown: t.rootKnown, final: t.context || t.exported || t.hasAllRows()}
+	for _, c := range t.calls {
+		answered := c.close != nil && !c.close.isError
+		if c.first().tool != delegationTool || answered && c.close.child.IsZero() {
 			continue
 		}
-		calls := unanswered[request{t.parentID, t.prompt}]
+		d := &delegation{call: c.id, prompt: decode.HashID(""), start: c.start, end: c.end, opened: c.open != nil}
+		if d.opened {
+			d.prompt, d.agent = c.open.promptHash, c.open.agent
+		}
+		if answered {
+			d.child = c.close.child
+		}
+		p.delegations = append(p.delegations, d)
+	}
+	return p
+}
+
+// tell yields, by their keys, the links of the tasks that a result names, and then those of the other children.
+// These, as when the parent was cancelled first, go under the one call that fits, and under none if there are several.
+func (p *parent) tell(children []*child, yield func(key span.ID, told *link)) {
+	linkTo := func(d *delegation, known bool) *link {
+		return &link{root: p.root, rootKnown: p.rootKnown, callerTask: p.id, caller: d.call, callerKnown: known, calledAs: d.agent}
+	}
+	named := map[span.ID]bool{}
+	unanswered := map[span.ID][]*delegation{}
+	for _, d := range p.delegations {
+		if d.child.IsZero() {
+			unanswered[d.prompt] = append(unanswered[d.prompt], d)
+		} else if !named[d.child] {
+			named[d.child] = true
+			yield(d.child, linkTo(d, d.opened || p.final))
+		}
+	}
+	for _, c := range children {
+		if named[c.key] {
+			continue
+		}
+		calls, fits := unanswered[c.prompt], &delegation{}
 		if len(calls) == 0 {
-			calls = unanswered[request{t.parentID, ""}]
+			calls = unanswered[decode.HashID("")]
 		}
-		if len(calls) == 1 && calls[0].start <= t.start && (calls[0].end == 0 || t.start <= calls[0].end) {
-			t.caller = calls[0]
+		if len(calls) == 1 && calls[0].start <= c.start && (calls[0].end == 0 || c.start <= calls[0].end) {
+			fits = calls[0]
 		}
+		yield(c.key, linkTo(fits, p.final))
 	}
 }
 
-// findRoot sets the root of t and its ancestors, visiting each task once.
-func (ts *tables) findRoot(t *task) {
+// linkAll finds the caller and the root of each task, as far as the rows tell.
+func (ts *tables) linkAll() {
+	children := map[string][]*child{}
+	for _, t := range ts.tasks {
+		if t.state.parentID != "" {
+			children[t.state.parentID] = append(children[t.state.parentID], t.asChild())
+		}
+	}
+	for _, t := range ts.tasks {
+		t.asParent().tell(children[t.id], func(key span.ID, told *link) {
+			if delegated := ts.byKey[key]; delegated != nil {
+				delegated.learn(told)
+			}
+		})
+	}
+	reachedFrom := make(map[*task]*task, len(ts.tasks))
+	for _, t := range ts.tasks {
+		ts.findRoot(t, reachedFrom)
+	}
+}
+
+// findRoot sets the root of t and its ancestors. reachedFrom makes sure that all calls together visit each task once.
+func (ts *tables) findRoot(t *task, reachedFrom map[*task]*task) {
 	var path []*task
-	at := t
-	for ; at != nil && at.walk == nil; at = ts.byID[at.parentID] {
-		at.walk = t
-		path = append(path, at)
+	above := t
+	for ; above != nil && reachedFrom[above] == nil; above = ts.byKey[keyOf(above.parentID())] {
+		reachedFrom[above] = t
+		path = append(path, above)
 	}
 	if len(path) == 0 {
 		return
 	}
-	top, root := path[len(path)-1], ""
+	top := path[len(path)-1]
+	root, known := "", true
 	switch {
-	case at != nil && at.walk == t:
-		loop := path[slices.Index(path, at):]
-		top = slices.MinFunc(loop, func(a, b *task) int { return strings.Compare(a.id, b.id) })
-		top.parentID, top.caller, top.cut, root = "", nil, true, top.id
-	case at != nil:
-		root = at.root
-	case top.parentID == "" && top.hasRow:
-		root = top.id
-	case top.parentID == "":
-		root = cmp.Or(top.recordedRoot(), top.id)
-	case top.depth <= 1:
-		root = cmp.Or(top.recordedRoot(), top.parentID)
+	case above != nil && reachedFrom[above] == t: // a loop, in which any task may as well be the root
+		root = slices.MinFunc(path[slices.Index(path, above):], func(a, b *task) int { return strings.Compare(a.id, b.id) }).id
+	case above != nil:
+		root, known = above.root, above.rootKnown
+	case top.parentID() == "":
+		root, known = top.id, top.row != nil
+	case top.row != nil && top.depth <= 1:
+		root = cmp.Or(top.recordedRoot(), top.parentID())
+	default:
+		known = false
 	}
 	for _, below := range path {
-		root = cmp.Or(root, below.recordedRoot())
+		if !known && below.recordedRoot() != "" {
+			root, known = below.recordedRoot(), true
+		}
 	}
 	for _, below := range path {
-		below.root = root
+		below.root, below.rootKnown = root, known
 	}
 }
 
@@ -122,30 +186,24 @@ func (t *task) recordedRoot() string {
 	return t.usage.rootID
 }
 
-// parent returns the span that the task's span goes under. Without its call it
+// parentSpan returns the span that the task's span goes under. Without its call it
 // goes under its parent task, and without that under its root.
-func (t *task) parent() (span.ID, span.Repairs) {
+func (t *task) parentSpan() (span.ID, span.Repairs) {
 	switch {
-	case t.cut:
+	case t.root == t.id && t.parentID() != "":
 		return span.ID{}, span.RepairLoop
-	case t.caller != nil:
-		return t.caller.id, 0
 	case t.root == t.id:
 		return span.ID{}, 0
+	case !t.caller.IsZero():
+		return t.caller, 0
 	}
-	return decode.HashID(cmp.Or(t.parentID, t.root)), span.RepairParent
+	return keyOf(cmp.Or(t.parentID(), t.root)), span.RepairParent
 }
 
 // agent returns the agent's name. A task that failed before its first response has it only in its caller's arguments.
 func (t *task) agent() string {
-	const longestName = 128 // the model wrote the arguments
 	if t.usage != nil {
 		return t.usage.agent
 	}
-	if t.caller != nil {
-		if name := argument(t.caller, "agent_name"); len(name) <= longestName {
-			return name
-		}
-	}
-	return ""
+	return t.calledAs
 }

@@ -58,8 +58,8 @@ type reading struct {
 	db  *snapshot
 	now time.Time
 
-	body            []byte
-	more, lostPlace bool
+	body           []byte
+	more, lostMark bool
 }
 
 func (r *reading) read(db *snapshot) {
@@ -78,7 +78,7 @@ func (r *reading) read(db *snapshot) {
 	}
 	b.indexEvents(ended, r.noteEnded(b, ended))
 	ready := slices.DeleteFunc(ended, func(id string) bool {
-		return !b.settled(id) && r.now.Sub(r.waiting[id].ended) < patience
+		return !b.isWritten(id) && r.now.Sub(r.waiting[id].ended) < patience
 	})
 	var written int
 	r.body, written = b.write(ready)
@@ -115,8 +115,9 @@ func (r *reading) checkMarks() {
 		return
 	}
 	r.events = mark{}
-	if r.Last = r.db.mark("SELECT rowid, id FROM tasks WHERE id = ?", r.Last.ID); r.Last == (mark{}) {
-		r.Skip, r.lostPlace = r.Seen, true
+	r.Last = r.db.mark("SELECT rowid, id FROM tasks WHERE id = ?", r.Last.ID)
+	if r.Last == (mark{}) {
+		r.Skip, r.lostMark = r.Seen, true
 	}
 }
 
@@ -136,7 +137,8 @@ func (r *reading) discover() {
 		}
 		return nil
 	}, "SELECT rowid, id, created_at FROM tasks WHERE rowid > ? ORDER BY rowid LIMIT ?", r.Last.Row, window)
-	if r.more = found == window; !r.more {
+	r.more = found == window
+	if !r.more {
 		r.Skip = period{}
 		r.events = r.db.mark("SELECT rowid, id FROM task_events ORDER BY rowid DESC LIMIT 1")
 	}

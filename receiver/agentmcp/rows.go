@@ -42,7 +42,9 @@ const (
 	colReasoning
 	colPeakContext
 	colPeakContextAt
+	colIsComplete
 	colContext
+	colExported
 	colUsage
 )
 
@@ -52,9 +54,10 @@ var columnNames = [...]string{
 	"updated_at", "completed_at", "cancelled_at",
 	"root_task_id", "agent_name", "provider_type", "model", "input_tokens", "output_tokens", "tool_call_count",
 	"model_calls", "stop_reason", "max_tokens", "cache_read_input_tokens", "cache_creation_input_tokens",
-	"uncached_input_tokens", "reasoning_tokens", "peak_context_tokens", "peak_context_at",
-	"tracefix_context", // not agent-mcp's: this task is there only to place its descendants
-	"usage",            // only a task's reply has it
+	"uncached_input_tokens", "reasoning_tokens", "peak_context_tokens", "peak_context_at", "is_complete",
+	"tracefix_context",  // not agent-mcp's: this task is there only to place its descendants
+	"tracefix_complete", // nor is this: the request has all the rows of this task that there are
+	"usage",             // only a task's reply has it
 }
 
 type row [len(columnNames)]decode.Record
@@ -93,23 +96,32 @@ func isFinal(status string) bool {
 	return status == completed || status == failed || status == cancelled
 }
 
-// task is what a body says about one task.
+// task is what the rows at hand say about one task.
 type task struct {
-	id       string
+	id string
+	// key is the hash of id, and the id of the task's span.
+	key      span.ID
 	position int
-	hasRow   bool
-	context  bool
-	state
+	// context and exported are the row's tracefix_context and tracefix_complete.
+	context, exported bool
+
+	row    *state
 	usage  *usageRow
-	events []event
-	calls  []*call
-	place
+	events []*event
+
+	// state and calls are worked out by pairEvents, and link by linkAll.
+	state
+	calls []*call
+	link
 }
+
+func keyOf(taskID string) span.ID { return decode.HashID(taskID) }
 
 // state comes from the task's row, or without one from its events.
 type state struct {
 	session, parentID, status string
-	prompt, result, failure   string
+	prompt, result, failure   decode.Content
+	promptHash                span.ID
 	ephemeral                 bool
 	depth                     int64
 	start, end                uint64
@@ -119,16 +131,18 @@ type usageRow struct {
 	rootID, agent, provider, model, stopReason string
 	tokens                                     span.Usage
 	// hasUncached marks a row of 2.1.0 or later, whose input includes the cache.
-	hasUncached           bool
-	modelCalls, maxTokens int64
-	facts                 span.Attrs
+	hasUncached bool
+	// running marks a version of the row from before the task's end.
+	running                          bool
+	modelCalls, toolCalls, maxTokens int64
+	attrs                            span.Attrs
 }
 
 // tables collects the rows of one body by task.
 type tables struct {
 	sink    decode.Sink
 	tasks   []*task
-	byID    map[string]*task
+	byKey   map[span.ID]*task
 	rows    int
 	refusal error // why the body is refused if it has no row
 }
@@ -150,11 +164,14 @@ func (ts *tables) read(position int, record decode.Record) {
 	case id == "":
 		ts.sink.Reject(position, "the task's id is empty")
 	case table == usageTable:
-		ts.task(id, position).readUsage(&r)
+		ts.task(id, position).addUsage(readUsage(&r))
 	case created == 0:
 		ts.sink.Reject(position, "created_at is missing or not a time")
 	case table == tasksTable:
-		ts.task(id, position).readRow(&r, created, position)
+		t := ts.task(id, position)
+		if t.addRow(readState(&r, created)) {
+			t.position, t.context, t.exported = position, r[colContext].Bool(), r[colExported].Bool()
+		}
 	default:
 		t := ts.task(id, position)
 		t.events = append(t.events, readEvent(&r, created, position))
@@ -174,33 +191,62 @@ func (ts *tables) refuse(position int, r *row) {
 }
 
 func (ts *tables) task(id string, position int) *task {
-	t := ts.byID[id]
+	key := keyOf(id)
+	t := ts.byKey[key]
 	if t == nil {
-		t = &task{id: id, position: position}
-		ts.byID[id], ts.tasks = t, append(ts.tasks, t)
+		if ts.byKey == nil {
+			ts.byKey = map[span.ID]*task{}
+		}
+		t = &task{id: id, key: key, position: position}
+		ts.byKey[key] = t
+		ts.tasks = append(ts.tasks, t)
 	}
 	return t
 }
 
-func (t *task) readRow(r *row, created uint64, position int) {
-	s := state{
-		session: r[colSessionID].String(), parentID: r[colParentTaskID].String(), status: strings.ToLower(r[colStatus].Str),
-		prompt: r[colPrompt].String(), result: r[colResult].String(), failure: r[colError].String(),
-		ephemeral: r[colIsEphemeral].Bool(), depth: r[colRecursionDepth].Int(), start: created,
+func readState(r *row, created uint64) *state {
+	prompt := r[colPrompt].String()
+	return &state{
+		session:    r[colSessionID].String(),
+		parentID:   r[colParentTaskID].String(),
+		status:     strings.ToLower(r[colStatus].Str),
+		prompt:     decode.Input.Of(prompt),
+		promptHash: decode.HashID(prompt),
+		result:     decode.Output.Of(r[colResult].String()),
+		failure:    decode.ErrorText.Of(r[colError].String()),
+		ephemeral:  r[colIsEphemeral].Bool(),
+		depth:      r[colRecursionDepth].Int(),
+		start:      created,
 		// A failed task has neither of the first two.
 		end: cmp.Or(decode.Time(r[colCompletedAt]), decode.Time(r[colCancelledAt]), decode.Time(r[colUpdatedAt])),
 	}
-	// Rows are updated in place, so a body may hold several versions of one.
-	older := s.end < t.end
-	if isFinal(s.status) != isFinal(t.status) {
-		older = isFinal(t.status)
+}
+
+// addRow keeps the newer version, since rows are updated in place. It reports whether that is row, which may be nil.
+func (t *task) addRow(row *state) bool {
+	newer := row != nil
+	if newer && t.row != nil {
+		newer = row.end >= t.row.end
+		if isFinal(row.status) != isFinal(t.row.status) {
+			newer = isFinal(row.status)
+		}
 	}
-	if !t.hasRow || !older {
-		t.state, t.hasRow, t.position, t.context = s, true, position, r[colContext].Bool()
+	if newer {
+		t.row = row
+	}
+	return newer
+}
+
+// addUsage keeps the newer version. u may be nil.
+func (t *task) addUsage(u *usageRow) {
+	switch old := t.usage; {
+	case u == nil:
+	case old == nil, u.modelCalls > old.modelCalls, u.modelCalls == old.modelCalls && (old.running || !u.running):
+		t.usage = u
 	}
 }
 
-var usageFacts = [...]struct {
+var usageAttrs = [...]struct {
 	column int
 	key    string
 }{
@@ -210,14 +256,18 @@ var usageFacts = [...]struct {
 	{colPeakContextAt, "agent_mcp.peak_context_call"},
 }
 
-func (t *task) readUsage(r *row) {
+func readUsage(r *row) *usageRow {
 	u := &usageRow{
-		rootID: r[colRootTaskID].String(), agent: r[colAgentName].String(), provider: r[colProviderType].Str,
-		model: r[colModel].Str, stopReason: r[colStopReason].Str, hasUncached: r[colUncached].Exists(),
-		modelCalls: r[colModelCalls].Int(), maxTokens: r[colMaxTokens].Int(), facts: make(span.Attrs, 0, len(usageFacts)),
-	}
-	if t.usage != nil && t.usage.modelCalls > u.modelCalls {
-		return
+		rootID:      r[colRootTaskID].String(),
+		agent:       r[colAgentName].String(),
+		provider:    r[colProviderType].Str,
+		model:       r[colModel].Str,
+		stopReason:  r[colStopReason].Str,
+		hasUncached: r[colUncached].Exists(),
+		running:     r[colIsComplete].Exists() && !r[colIsComplete].Bool(),
+		modelCalls:  r[colModelCalls].Int(),
+		toolCalls:   r[colToolCallCount].Int(),
+		maxTokens:   r[colMaxTokens].Int(),
 	}
 	for c, column := range [...]int{
 		span.Input: colInputTokens, span.Output: colOutputTokens,
@@ -225,10 +275,10 @@ func (t *task) readUsage(r *row) {
 	} {
 		decode.SetCount(&u.tokens, span.Counter(c), r[column])
 	}
-	for _, fact := range usageFacts {
-		addCount(&u.facts, fact.key, r[fact.column])
+	for _, attr := range usageAttrs {
+		addCount(&u.attrs, attr.key, r[attr.column])
 	}
-	t.usage = u
+	return u
 }
 
 func addCount(attrs *span.Attrs, key string, value decode.Record) {

@@ -20,11 +20,11 @@ type writer struct {
 // task writes only what is final: of a task that still runs, the calls that have ended.
 func (w *writer) task(t *task) {
 	switch {
-	case !t.hasRow && len(t.events) == 0:
-		w.sink.Reject(t.position, "a task_usage row needs its task's row or events in the same input")
+	case t.row == nil && len(t.events) == 0:
+		w.sink.Reject(t.position, "a task_usage row needs its task's row or events")
 		return
 	case t.root == "":
-		w.sink.Reject(t.position, "the task's root is unknown; send its task_usage row or its ancestors' rows with it")
+		w.sink.Reject(t.position, "the task's root is unknown: it needs its task_usage row or its ancestors' rows")
 		return
 	}
 	w.trace, w.agent, w.usage = decode.TraceID(t.root), t.agent(), t.usage
@@ -38,7 +38,7 @@ func (w *writer) task(t *task) {
 			continue
 		}
 		s := w.begin(t, c.id, c.start, c.end)
-		s.Parent = decode.HashID(t.id)
+		s.Parent = t.key
 		if c.guessed {
 			s.Repairs |= span.RepairTime
 		}
@@ -51,7 +51,7 @@ func (w *writer) task(t *task) {
 		w.sink.Span(c.first().position, s)
 	}
 	if !isFinal(t.status) {
-		w.sink.Reject(t.position, "the task has not ended, so only its ended calls were taken; send its rows again when it has")
+		w.sink.Reject(t.position, "the task has not ended, so only its ended calls were taken")
 		return
 	}
 	w.agentRun(t, &counted)
@@ -97,10 +97,10 @@ func (w *writer) modelCall(t *task, c *call) {
 	if w.usage.maxTokens > 0 {
 		s.Attrs.Add("gen_ai.request.max_tokens", span.Int(w.usage.maxTokens))
 	}
-	s.Attrs = append(s.Attrs, c.first().facts...)
+	s.Attrs = append(s.Attrs, c.first().attrs...)
 	switch {
 	case c.close != nil:
-		s.Tokens = decode.CallTokens(c.close.tokens, c.id)
+		s.Tokens = decode.CallTokens(&c.close.tokens, c.id)
 		if reason := c.close.stopReason; reason != "" {
 			if reason == completed {
 				reason = "stop"
@@ -120,7 +120,7 @@ func (w *writer) toolCall(c *call) {
 	s.Attrs.AddStr("gen_ai.tool.call.id", c.first().callID)
 	s.Attrs.AddStr("gen_ai.agent.name", w.agent)
 	if c.open != nil {
-		s.Attrs.AddStr("gen_ai.tool.call.arguments", c.open.text)
+		c.open.text.AddTo(s)
 	}
 	switch {
 	case c.close == nil:
@@ -128,38 +128,38 @@ func (w *writer) toolCall(c *call) {
 	case c.close.isError:
 		decode.MarkFailed(s, "tool_error", c.close.text)
 	case c.close != c.open:
-		s.Attrs.AddStr("gen_ai.tool.call.result", c.close.text)
+		c.close.text.AddTo(s)
 	}
 }
 
 func (w *writer) agentRun(t *task, counted *span.Usage) {
-	s := w.begin(t, decode.HashID(t.id), t.start, t.end)
-	s.Parent, s.Repairs = t.parent()
+	s := w.begin(t, t.key, t.start, t.end)
+	s.Parent, s.Repairs = t.parentSpan()
 	decode.InvokeAgent.Describe(s, w.agent)
 	s.Attrs.AddStr("gen_ai.request.model", w.usage.model)
 	s.Attrs.AddStr("gen_ai.provider.name", w.usage.provider)
 	s.Attrs.AddStr("agent_mcp.task.id", t.id)
 	s.Attrs.AddStr("agent_mcp.task.status", t.status)
-	if t.hasRow {
+	if t.row != nil {
 		s.Attrs.Add("agent_mcp.task.depth", span.Int(t.depth))
 		s.Attrs.Add("agent_mcp.task.ephemeral", span.Bool(t.ephemeral))
 	} else {
 		s.Repairs |= span.RepairTime // no event marks a task's start
 	}
 	s.Attrs.AddStr("agent_mcp.worst_stop_reason", w.usage.stopReason)
-	s.Attrs = append(s.Attrs, w.usage.facts...)
-	s.Attrs.AddStr("gen_ai.input.messages", t.prompt)
-	s.Attrs.AddStr("gen_ai.output.messages", t.result)
+	s.Attrs = append(s.Attrs, w.usage.attrs...)
+	t.prompt.AddTo(s)
+	t.result.AddTo(s)
 	if t.status == failed {
 		decode.MarkFailed(s, "", t.failure)
 	}
 	total := w.usage.total(counted.Reported != 0)
 	s.Tokens = decode.OwnTokens(&total, counted)
-	for i := range t.events {
-		switch e := &t.events[i]; {
+	for _, e := range t.events {
+		switch {
 		case e.kind != contextCompacted:
-		case len(s.Events)*(1+len(eventFacts)) < w.maxEvents:
-			s.Events = append(s.Events, span.Event{Time: e.at, Name: "agent_mcp.context_compacted", Attrs: e.facts})
+		case len(s.Events)*(1+len(eventAttrs)) < w.maxEvents:
+			s.Events = append(s.Events, span.Event{Time: e.at, Name: "agent_mcp.context_compacted", Attrs: e.attrs})
 		default:
 			s.DroppedEvents++
 		}

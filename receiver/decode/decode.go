@@ -14,7 +14,8 @@ type Sink interface {
 	// Span takes one span. It may change s, and keeps nothing of it but
 	// s.Origin, which it reads again when the decoder has returned. It makes s
 	// valid with span.Tidy, and rejects it under its position if it cannot.
-	// position counts from 1 in the unit that Reject is given.
+	// position counts from 1 in the unit that Reject is given. It is 0 for a fragment that is only
+	// a piece of a record, which the reply to the sender should not count.
 	Span(position int, s *span.Span)
 	// Memo takes a note for a Mender, and keeps nothing of m.
 	Memo(m *span.Memo)
@@ -58,8 +59,6 @@ type Format struct {
 	Recognizes func(record Record) bool
 	// Mend completes the spans whose Part.Mender is Name. It may be nil.
 	Mend span.Mender
-	// Whole says that records anywhere in an input can belong together, so the input cannot be cut into chunks.
-	Whole bool
 }
 
 // ErrOtherFormat is returned, possibly wrapped, for a well-formed body in which no record is of the decoder's format.

@@ -16,6 +16,8 @@ type Operation struct {
 	spanType         span.Type
 }
 
+const keyOperation = "gen_ai.operation.name"
+
 // The operations.
 var (
 	InvokeWorkflow = Operation{"invoke_workflow", "gen_ai.agent.name", span.KindInternal, span.TypeAgent}
@@ -27,17 +29,18 @@ var (
 // Describe names and types s as this operation on subject: an agent, model or tool, which may be unknown.
 func (o *Operation) Describe(s *span.Span, subject string) {
 	s.Name, s.Kind, s.Type = o.name, o.kind, o.spanType
-	s.Attrs.AddStr("gen_ai.operation.name", o.name)
+	s.Attrs.AddStr(keyOperation, o.name)
 	if subject != "" {
 		s.Name += " " + subject
 		s.Attrs.AddStr(o.subjectKey, subject)
 	}
 }
 
-// MarkFailed gives s an error status. errorType may be empty; only message may hold content.
-func MarkFailed(s *span.Span, errorType, message string) {
-	s.Status, s.StatusMessage = span.StatusError, message
+// MarkFailed gives s an error status. errorType may be empty, and must not be content.
+func MarkFailed(s *span.Span, errorType string, message Content) {
+	s.Status = span.StatusError
 	s.Attrs.AddStr("error.type", cmp.Or(errorType, "_OTHER"))
+	message.AddTo(s)
 }
 
 // MarkUnfinished says that the producer never reported the end of s.

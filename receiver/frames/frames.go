@@ -210,7 +210,8 @@ func describeResult(s *span.Span, f *frame) {
 	}
 	s.Part.Hints.Add(hintLength, span.Int(length))
 	if f.is(fieldPhase, "error") {
-		decode.MarkFailed(s, "tool_error", cmp.Or(f.data[dataError].String(), f.data[dataResult].String()))
+		message := cmp.Or(f.data[dataError].String(), f.data[dataResult].String())
+		decode.MarkFailed(s, "tool_error", decode.ErrorText.Of(message))
 	} else {
 		s.Attrs.AddStr("gen_ai.tool.call.result", f.data[dataResult].String())
 	}

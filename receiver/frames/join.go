@@ -3,7 +3,6 @@ package frames
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"tracefixd/receiver/decode"
 	"tracefixd/span"
@@ -35,22 +34,15 @@ func halfOf(s *span.Span) *half {
 	return &half{id: s.ID, time: s.End, result: isResult(s), anonymous: s.Part.Hints.Bool(hintAnonymous), span: s}
 }
 
-func (h *half) memo() *span.Memo {
-	m := &span.Memo{Kind: "frame", Wait: span.WaitRemember}
-	m.Facts.Add("id", span.Bytes(string(h.id[:])))
-	m.Facts.Add("time", span.Int(int64(h.time)))
-	m.Facts.Add("result", span.Bool(h.result))
-	m.Facts.Add("anonymous", span.Bool(h.anonymous))
-	m.Facts.Add("alone", span.Bool(h.alone))
-	return m
+func (h *half) facts(f *decode.Facts) {
+	f.ID("id", &h.id)
+	decode.Int(f, "time", &h.time)
+	f.Bool("result", &h.result)
+	f.Bool("anonymous", &h.anonymous)
+	f.Bool("alone", &h.alone)
 }
 
-func sentHalf(facts span.Attrs) *half {
-	return &half{
-		id: facts.ID("id"), time: uint64(facts.Int("time")),
-		result: facts.Bool("result"), anonymous: facts.Bool("anonymous"), alone: facts.Bool("alone"),
-	}
-}
+func (h *half) memo() *span.Memo { return decode.NewMemo("frame", span.WaitRemember, h.facts) }
 
 // join is the Mender. A group has the frames of one requestId and toolCallId,
 // which is one call unless the model used the id again.
@@ -101,7 +93,9 @@ func unpaired(parts []*span.Span, memos []*span.Memo) (calls, results []*half) {
 		seen[key] = true
 	}
 	for _, m := range memos {
-		add(sentHalf(m.Facts))
+		sent := &half{}
+		decode.ReadMemo(m, sent.facts)
+		add(sent)
 	}
 	for _, s := range parts {
 		add(halfOf(s))
@@ -155,33 +149,9 @@ func merge(call, result *span.Span) *span.Span {
 	if call.Part.Hints.Bool(hintAnonymous) {
 		call.ID = result.ID
 	}
-	call.Status, call.StatusMessage = result.Status, result.StatusMessage
-	call.Repairs |= result.Repairs
-	call.Attrs = union(call.Attrs, result.Attrs)
-	for _, event := range result.Events {
-		if at := slices.IndexFunc(call.Events, func(e span.Event) bool { return e.Name == event.Name }); at >= 0 {
-			call.Events[at].Attrs = union(call.Events[at].Attrs, event.Attrs)
-		} else {
-			event.Time = call.End
-			call.Events = append(call.Events, event)
-		}
-	}
+	call.Status = result.Status
+	decode.Merge(call, result)
 	return call
-}
-
-// strippedPrefix starts the attributes that say how much content a frame lost.
-const strippedPrefix = span.OwnPrefix + "stripped."
-
-// union adds the attributes that attrs lacks, and sums what was stripped.
-func union(attrs, more span.Attrs) span.Attrs {
-	for _, attr := range more {
-		if old := attrs.Get(attr.Key); old == nil {
-			attrs = append(attrs, attr)
-		} else if strings.HasPrefix(attr.Key, strippedPrefix) {
-			*old = span.Int(old.Int() + attr.Int())
-		}
-	}
-	return attrs
 }
 
 // completeAlone completes a frame whose other half never came.

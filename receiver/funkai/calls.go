@@ -157,10 +157,10 @@ func (r *run) attach(agent *node, calls []*call) {
 		}
 		for _, name := range c.tools {
 			var tool *node
-			if len(told) > 0 && told[0].name == name {
+			if len(told) > 0 && told[0].name == *name {
 				tool, told = told[0], told[1:]
 			} else {
-				tool = r.add(toolNode, agent, name)
+				tool = r.addNode(toolNode, agent, *name)
 			}
 			tool.start, tool.end, tool.from, tool.to, tool.repairs = c.at, c.at, from, c.at, span.RepairTime
 		}
@@ -169,7 +169,7 @@ func (r *run) attach(agent *node, calls []*call) {
 }
 
 func (r *run) addCall(agent *node, c *call) *node {
-	n := r.add(callNode, agent, c.model)
+	n := r.addNode(callNode, agent, c.model)
 	n.usage, c.claimed = c.usage, true
 	agent.counted.AddAll(&c.usage)
 	agent.agentName, agent.hasCalls = cmp.Or(agent.agentName, c.agent), true

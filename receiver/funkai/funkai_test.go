@@ -119,7 +119,7 @@ func TestUsageRecords(t *testing.T) {
 func TestWithoutTimeEveryCopyCounts(t *testing.T) {
 	record := []byte(`{"modelId":"m","inputTokens":5,"outputTokens":1}`)
 	spans := decodetest.New(t, Format).Post(slices.Concat(record, record), record).Finish()
-	if tree := decodetest.Tree(spans, label); tree != "flow(5/1 5/1) | flow(5/1)" || decodetest.Counted(spans) != "15/3" || spans[0].Repairs != span.RepairTime {
+	if tree := decodetest.Tree(spans, label); tree != "flow(5/1 5/1 5/1)" || decodetest.Counted(spans) != "15/3" || spans[0].Repairs != span.RepairTime {
 		t.Errorf("got %s, %+v", tree, spans[0])
 	}
 	dated := fmt.Appendf(nil, `{"runId":"r1","startedAt":1798868834686,"usage":[%s,%s]}`, record, record)
@@ -205,8 +205,9 @@ func concurrentRun(random *rand.Rand, agents int) (body []byte, tokens string) {
 	return fmt.Appendf(nil, `{"result":{"ok":true,"trace":[%s]},"hooks":[%s]}`, strings.Join(entries, ","), strings.Join(hooks, ",")), fmt.Sprintf("%d/%d", sum.in, sum.out)
 }
 
+var content = regexp.MustCompile(`(?i)solar|renewables|polite|alert 9|bad request|row 7|127\.0\.0\.1|81%`)
+
 func TestContentIsOnlyWhereItIsStripped(t *testing.T) {
-	content := regexp.MustCompile(`(?i)solar|renewables|polite|alert 9|bad request|row 7|127\.0\.0\.1|81%`)
 	decodetest.WantStrippable(t, decodetest.New(t, Format).Post(sample(t, "0[1-4]*")).Finish(), content)
 }
 

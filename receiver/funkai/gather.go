@@ -3,32 +3,26 @@ package funkai
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"time"
 
-	"tracefixd/receiver/decode"
 	"tracefixd/span"
 )
 
 // slack is how far a hook's time may be from the time that the trace gives the same moment.
 const slack = uint64(time.Second)
 
-// body sorts the records of one input into runs.
-type body struct {
-	sink       decode.Sink
-	understood bool
-	refusal    error // why the body is refused if nothing is understood
-
-	runs    []*run
-	named   map[string]*run
-	results map[span.ID]bool
-	// entries is the run of the trace entries that came without a result.
-	entries *run
-	// groups are the hook lines without a run id, a run each. seen has the steps' events in the last.
-	groups [][]hook
-	seen   map[stepEvent]bool
-	// records came outside any envelope.
-	records []*call
+// gatherer sorts records into runs: those of one request, or those that wait in one group.
+type gatherer struct {
+	// runs start with those that have been sent, which late records may still join.
+	runs  []*run
+	named map[string]*run
+	// seen has the digests of the bare hook lines and the timed results so far, and all digests of the sent runs.
+	seen map[span.ID]bool
+	// series are the hook lines without a run id, a run each. events has the steps' events in the last.
+	series [][]*record
+	events map[stepEvent]bool
+	// usage has the usage records that name no run.
+	usage []*record
 }
 
 type stepEvent struct {
@@ -36,81 +30,137 @@ type stepEvent struct {
 	finish bool
 }
 
-func (b *body) newRun(id string, position int) *run {
-	r := b.named[id]
-	if r == nil {
-		r = &run{id: id, position: position}
-		b.runs = append(b.runs, r)
+// gather returns the runs of the records, and those of sent. It leaves out repeats, and the usage records that name no run.
+func gather(records []*record, sent []*sentRun) *gatherer {
+	g := &gatherer{named: map[string]*run{}, seen: map[span.ID]bool{}}
+	for _, s := range sent {
+		g.resume(s)
 	}
-	if id != "" {
-		b.named[id] = r
+	for _, rec := range records {
+		switch {
+		case rec.runID != "":
+			g.runNamed(rec.runID).add(rec)
+		case rec.kind == hookRecord:
+			g.addHookLine(rec)
+		case rec.kind == usageRecord:
+			g.usage = append(g.usage, rec)
+		case rec.result == nil || !rec.result.isTimed():
+			g.newRun().add(rec)
+		case !g.seen[rec.result.digest]: // times make a result unique, and a repeat must not compete for its hooks
+			g.seen[rec.result.digest] = true
+			g.newRun().add(rec)
+		}
 	}
+	g.joinHookLines()
+	return g
+}
+
+func (g *gatherer) newRun() *run {
+	r := &run{seen: map[span.ID]bool{}}
+	g.runs = append(g.runs, r)
 	return r
 }
 
-// readBareHook adds a line to the run that it names, or else to the latest. A step's index is unique in a run, so a repeat starts the next.
-func (b *body) readBareHook(position int, line *fields) {
-	h, ok := b.readHook(position, line, &b.records)
-	if !ok {
+// runNamed returns a new run for the empty id.
+func (g *gatherer) runNamed(id string) *run {
+	if id == "" {
+		return g.newRun()
+	}
+	if g.named[id] == nil {
+		g.named[id] = g.newRun()
+	}
+	return g.named[id]
+}
+
+// resume adds the run that takes what comes late for s.
+func (g *gatherer) resume(s *sentRun) {
+	r := g.runNamed(s.runID)
+	r.sent, r.envelope, r.result = s, s.envelope, s.result
+	for _, digest := range s.digests {
+		r.seen[digest], g.seen[digest] = true, true
+	}
+}
+
+// addHookLine adds a line to the latest series. A step's index is unique in a run, so a second use starts the next.
+func (g *gatherer) addHookLine(line *record) {
+	h := line.hooks[0]
+	if g.seen[h.digest] {
 		return
 	}
-	if line.has(fieldRunID) {
-		r := b.newRun(line[fieldRunID].String(), position)
-		r.hooks = append(r.hooks, h)
-		return
-	}
+	g.seen[h.digest] = true
 	event := stepEvent{h.index, h.finish}
-	if len(b.groups) == 0 || h.call == nil && b.seen[event] {
-		b.groups, b.seen = append(b.groups, nil), map[stepEvent]bool{}
+	if len(g.series) == 0 || h.call == nil && g.events[event] {
+		g.series = append(g.series, nil)
+		g.events = map[stepEvent]bool{}
 	}
 	if h.call == nil {
-		b.seen[event] = true
+		g.events[event] = true
 	}
-	last := &b.groups[len(b.groups)-1]
-	*last = append(*last, h)
+	last := &g.series[len(g.series)-1]
+	*last = append(*last, line)
 }
 
-// gather gives the bare hook lines and usage records to their runs, and returns all runs.
-func (b *body) gather() []*run {
-	timed, untimed := b.runsWithoutHooks()
-	var unmatched [][]hook
-	for _, group := range distinctGroups(b.groups) {
-		if !slices.ContainsFunc(group, func(h hook) bool { return h.call == nil }) {
-			group = timed.takeCalls(group)
-		} else if r := timed.matching(group); r != nil {
-			r.hooks, group = group, nil
+// joinHookLines gives each series to its result's run, or makes it a run of its own.
+func (g *gatherer) joinHookLines() {
+	timed, untimed := g.runsOpenToHooks()
+	var unmatched [][]*record
+	for _, series := range g.series {
+		if !slices.ContainsFunc(series, func(line *record) bool { return line.hooks[0].call == nil }) {
+			series = slices.DeleteFunc(series, timed.takeCall)
+		} else if r := timed.matching(series); r != nil {
+			r.add(series...)
+			continue
 		}
-		if len(group) > 0 {
-			unmatched = append(unmatched, group)
-		}
-	}
-	// A flow that throws returns no time, so only the order can pair it with its hooks.
-	for i, group := range unmatched {
-		if len(unmatched) == len(untimed) {
-			untimed[i].hooks = group
-		} else {
-			b.newRun("", group[0].position).hooks = group
+		if len(series) > 0 {
+			unmatched = append(unmatched, series)
 		}
 	}
-	b.gatherRecords()
-	return b.runs
+	for i, r := range pairByOrder(unmatched, untimed) {
+		if r == nil || r.endedBefore(unmatched[i][0]) {
+			r = g.newRun()
+		}
+		r.add(unmatched[i]...)
+	}
+	// A result that found no hooks repeats an equal one that did.
+	withHooks := map[span.ID]bool{}
+	for _, r := range g.runs {
+		if r.result != nil && len(r.hooks) > 0 {
+			withHooks[r.result.digest] = true
+		}
+	}
+	repeats := map[*run]bool{}
+	for _, r := range untimed {
+		isLone := r.sent == nil && r.runID == "" && len(r.hooks) == 0
+		repeats[r] = isLone && (withHooks[r.result.digest] || g.seen[r.result.digest])
+	}
+	g.runs = slices.DeleteFunc(g.runs, func(r *run) bool { return repeats[r] })
 }
 
-// distinctGroups drops the runs whose lines were sent twice.
-func distinctGroups(groups [][]hook) [][]hook {
-	if len(groups) < 2 {
-		return groups
+// endedBefore reports a line that came, and happened, after the run's result was received. It begins the next run.
+func (r *run) endedBefore(line *record) bool {
+	return r.result.received != 0 && line.position > r.resultAt && line.hooks[0].at > r.result.received
+}
+
+// pairByOrder returns the run of each series, or nil. A flow that throws returns no time, so only the order can tell:
+// if the numbers agree they pair in turn, and else a result takes the series that began last before it, or the first.
+func pairByOrder(series [][]*record, untimed []*run) []*run {
+	waiting := slices.DeleteFunc(slices.Clone(untimed), func(r *run) bool { return r.sent != nil })
+	switch len(series) {
+	case len(waiting):
+		return waiting
+	case len(untimed):
+		return untimed
 	}
-	seen := map[span.ID]bool{}
-	return slices.DeleteFunc(groups, func(group []hook) bool {
-		var id span.ID
-		for _, h := range group {
-			id = decode.HashID(string(id[:]), strconv.FormatUint(h.at, 10), h.step, h.value.Raw)
+	runs := make([]*run, len(series))
+	for _, r := range waiting {
+		after, _ := slices.BinarySearchFunc(series, r.records[0].position, func(lines []*record, position int) int {
+			return cmp.Compare(lines[0].position, position)
+		})
+		if at := max(after-1, 0); at < len(runs) && runs[at] == nil {
+			runs[at] = r
 		}
-		repeated := seen[id]
-		seen[id] = true
-		return repeated
-	})
+	}
+	return runs
 }
 
 // timedRun is a run whose result has a trace.
@@ -124,30 +174,36 @@ type timedRun struct {
 // timedRuns are in order of start.
 type timedRuns []timedRun
 
-func (b *body) runsWithoutHooks() (timed timedRuns, untimed []*run) {
-	for _, r := range b.runs {
-		if len(r.hooks) > 0 {
-			continue
-		}
-		t := timedRun{run: r, firstSteps: map[string]bool{}}
-		for _, step := range r.nodes {
-			if step.start != 0 {
-				t.start, t.end = min(cmp.Or(t.start, step.start), step.start), max(t.end, step.start, step.end)
-			}
-		}
-		for _, step := range r.nodes {
-			if step.start == t.start {
-				t.firstSteps[step.name] = true
-			}
-		}
-		if t.start != 0 {
-			timed = append(timed, t)
-		} else if r.hasResult {
+func (g *gatherer) runsOpenToHooks() (timed timedRuns, untimed []*run) {
+	for _, r := range g.runs {
+		switch {
+		case len(r.hooks) > 0:
+		case r.result != nil && r.result.isTimed():
+			timed = append(timed, newTimedRun(r))
+		case r.result != nil:
 			untimed = append(untimed, r)
+		case r.sent != nil: // it has had hooks, but a model call may be late
+			timed = append(timed, timedRun{run: r, start: r.start, end: r.end})
 		}
 	}
 	slices.SortStableFunc(timed, func(a, b timedRun) int { return cmp.Compare(a.start, b.start) })
 	return timed, untimed
+}
+
+func newTimedRun(r *run) timedRun {
+	t := timedRun{run: r, firstSteps: map[string]bool{}}
+	for _, step := range r.result.steps {
+		if step.start != 0 {
+			t.start = min(cmp.Or(t.start, step.start), step.start)
+			t.end = max(t.end, step.start, step.end)
+		}
+	}
+	for _, step := range r.result.steps {
+		if step.start == t.start {
+			t.firstSteps[step.name] = true
+		}
+	}
+	return t
 }
 
 // startedBy returns the last runs that had started at a time.
@@ -156,15 +212,16 @@ func (runs timedRuns) startedBy(at uint64) timedRuns {
 	return runs[max(end-lookback, 0):end]
 }
 
-// matching finds the run without hooks that has the group's first step at the nearest time.
-func (runs timedRuns) matching(group []hook) (nearest *run) {
+// matching finds the run without hooks that has the first step of the series at the nearest time.
+func (runs timedRuns) matching(series []*record) (nearest *run) {
 	var first *hook
-	for i := range group {
-		if h := &group[i]; h.call == nil && (first == nil || h.index < first.index) {
+	for _, line := range series {
+		if h := line.hooks[0]; h.call == nil && (first == nil || h.index < first.index) {
 			first = h
 		}
 	}
-	start, least := first.at-min(first.duration, first.at), slack
+	start := first.at - min(first.duration, first.at)
+	least := slack
 	for _, r := range runs.startedBy(start + slack) {
 		distance := max(r.start, start) - min(r.start, start)
 		if distance < least && len(r.hooks) == 0 && r.firstSteps[first.step] {
@@ -174,44 +231,60 @@ func (runs timedRuns) matching(group []hook) (nearest *run) {
 	return nearest
 }
 
-// takeCalls gives each of an agent's hook lines to the run that was going on at its time, and returns the rest.
-func (runs timedRuns) takeCalls(group []hook) []hook {
-	return slices.DeleteFunc(group, func(h hook) bool {
-		for _, late := range [...]uint64{0, slack} {
-			for _, r := range slices.Backward(runs.startedBy(h.at - 1)) {
-				if h.at <= r.end+late {
-					r.hooks = append(r.hooks, h)
-					return true
-				}
+// takeCall gives an agent's hook line to the run that was going on at its time, and reports whether there was one.
+func (runs timedRuns) takeCall(line *record) bool {
+	at := line.hooks[0].at
+	for _, late := range [...]uint64{0, slack} {
+		for _, r := range slices.Backward(runs.startedBy(at - 1)) {
+			if at <= r.end+late {
+				r.add(line)
+				return true
 			}
 		}
-		return false
-	})
+	}
+	return false
 }
 
-// gatherRecords gives bare usage records to the body's only run, or makes a run of each workflow's.
-func (b *body) gatherRecords() {
-	if len(b.records) == 0 {
-		return
+// joinUsage gives each usage record that names no run to the run whose first record came last before it, or else
+// to the first run. A record of another workflow than that run's, or without any run, joins its workflow's own.
+func (g *gatherer) joinUsage() {
+	var open []*run
+	sentSizes := map[size]*run{}
+	for _, r := range g.runs {
+		if r.sent == nil {
+			open = append(open, r)
+			continue
+		}
+		for _, s := range r.sent.sizes {
+			sentSizes[*s] = r
+		}
 	}
-	runs := b.runs
+	slices.SortStableFunc(open, func(a, b *run) int { return cmp.Compare(a.position, b.position) })
 	byWorkflow := map[string]*run{}
 	var r *run
-	for _, c := range b.records {
-		switch {
-		case len(runs) > 1:
-			b.sink.Reject(c.position, "the input has several runs, so a usage record must be in its run's envelope")
+	for _, rec := range g.usage {
+		c := rec.usage[0]
+		after, _ := slices.BinarySearchFunc(open, rec.position, func(r *run, at int) int { return cmp.Compare(r.position, at) })
+		var nearest *run
+		if len(open) > 0 {
+			nearest = open[max(after-1, 0)]
+		}
+		switch sent := sentSizes[sizeOf(&c.usage)]; {
+		case g.seen[c.digest] && after == 0:
 			continue
+		case sent != nil && after == 0:
+			sent.add(rec)
+			continue
+		case nearest != nil && (c.workflow == "" || cmp.Or(nearest.flow, c.workflow) == c.workflow):
+			r = nearest
 		case c.workflow == "" && r != nil: // it follows the record before it
 		case byWorkflow[c.workflow] != nil:
 			r = byWorkflow[c.workflow]
-		case r != nil && r.root.name == "":
-		case len(runs) == 1 && (c.workflow == "" || cmp.Or(runs[0].root.name, c.workflow) == c.workflow):
-			r = runs[0]
-		default:
-			r = b.newRun("", c.position)
+		case r == nil || r.flow != "":
+			r = g.newRun()
 		}
-		r.root.name = cmp.Or(r.root.name, c.workflow)
-		byWorkflow[r.root.name], r.records = r, append(r.records, c)
+		r.flow = cmp.Or(r.flow, c.workflow)
+		byWorkflow[r.flow] = r
+		r.add(rec)
 	}
 }

@@ -61,7 +61,7 @@ func (p *placer) place(chain []*call) {
 		p.run.attach(crowd.steps[0], chain)
 		return
 	}
-	agent := p.run.add(agentNode, host, first.agent)
+	agent := p.run.addNode(agentNode, host, first.agent)
 	agent.start, agent.end, agent.repairs = first.at, last.at, span.RepairTime
 	if host != nil {
 		agent.start, host.start, host.end = host.from, host.from, host.to

@@ -2,45 +2,81 @@ package funkai
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"tracefixd/receiver/decode"
 	"tracefixd/span"
+	"tracefixd/span/view"
 )
 
-// readResult reads what a flow returned. Its own usage is not read: wrapper steps double it.
-func (r *run) readResult(f *fields) {
-	r.hasResult, r.duration = true, nanos(f[fieldDuration])
-	if f[fieldOK].Type == gjson.False {
-		r.root.failure = readFailure(f[fieldError])
-	}
-	if !f.has(fieldTrace) && f[fieldUsage].IsObject() { // a plain agent's result
-		r.add(agentNode, &r.root, "").readAgentOutput(f)
-		return
-	}
-	r.root.output = f[fieldOutput].String()
-	if first := f[fieldMessages].Get("0"); first.Get("role").Str == "user" {
-		r.root.input = first.Get("content").String()
-	}
-	r.readEntries(f[fieldTrace], &r.root)
+// result is what a flow returned. Its own usage is not read: wrapper steps double it.
+type result struct {
+	// digest is the same for a repeat.
+	digest span.ID
+	// received is when its request came, if it has had to wait.
+	received uint64
+	// duration is in nanoseconds.
+	duration      uint64
+	failure       *failure
+	input, output decode.Content
+	inputHash     [sha256.Size]byte
+	// steps has each step before its children.
+	steps []*node
 }
 
-func (r *run) readEntries(entries decode.Record, parent *node) {
+func (res *result) isTimed() bool {
+	return slices.ContainsFunc(res.steps, func(step *node) bool { return step.start != 0 })
+}
+
+// readResult reads the result in f, which is all or part of the record value.
+func readResult(value decode.Record, f *fields) *result {
+	res := &result{digest: decode.HashID(value.Raw), duration: nanos(f[fieldDuration]), inputHash: noInputHash}
+	if f[fieldOK].Type == gjson.False {
+		res.failure = readFailure(f[fieldError])
+	}
+	if !f.has(fieldTrace) && f[fieldUsage].IsObject() { // a plain agent's result
+		agent := &node{kind: agentNode}
+		agent.readAgentOutput(f)
+		res.steps = []*node{agent}
+		return res
+	}
+	res.output = decode.Output.Of(f[fieldOutput].String())
+	if first := f[fieldMessages].Get("0"); first.Get("role").Str == "user" {
+		input := first.Get("content").String()
+		res.input, res.inputHash = decode.Input.Of(input), sha256.Sum256(view.Bytes(input))
+	}
+	res.readEntries(f[fieldTrace], 0)
+	return res
+}
+
+var noInputHash = sha256.Sum256(nil)
+
+// readBareEntry adds a trace entry that is a record of its own.
+func (res *result) readBareEntry(value decode.Record, f *fields) {
+	res.digest, res.inputHash = decode.HashID(string(res.digest[:]), value.Raw), noInputHash
+	res.readEntry(f, 0)
+}
+
+func (res *result) readEntries(entries decode.Record, parentNumber int) {
 	forEach(entries, func(entry decode.Record) {
 		if entry.IsObject() {
 			var f fields
 			f.read(entry)
-			r.readEntry(&f, parent)
+			res.readEntry(&f, parentNumber)
 		}
 	})
 }
 
-func (r *run) readEntry(f *fields, parent *node) {
-	n := r.addStep(parent, f[fieldID].String(), f[fieldType].Str)
+func (res *result) readEntry(f *fields, parentNumber int) {
+	n := newStep(f[fieldID].String(), f[fieldType].Str)
+	res.steps = append(res.steps, n)
+	n.parentNumber = parentNumber
 	n.start, n.end = decode.Time(f[fieldStartedAt]), decode.Time(f[fieldFinishedAt])
-	n.input = f[fieldInput].String()
+	n.input = decode.Input.Of(f[fieldInput].String())
 	n.readValue(f[fieldOutput])
 	if f.has(fieldUsage) {
 		n.usage = readUsage(f[fieldUsage])
@@ -48,12 +84,12 @@ func (r *run) readEntry(f *fields, parent *node) {
 	if f.has(fieldError) {
 		n.failure = readFailure(f[fieldError])
 	}
-	r.readEntries(f[fieldChildren], n)
+	res.readEntries(f[fieldChildren], len(res.steps))
 }
 
-func (r *run) addStep(parent *node, id, stepType string) *node {
-	n := r.add(stepNode, parent, id)
-	if n.stepType = cmp.Or(strings.ToLower(stepType), "step"); n.stepType == "agent" {
+func newStep(id, stepType string) *node {
+	n := &node{kind: stepNode, name: id, stepType: cmp.Or(strings.ToLower(stepType), "step")}
+	if n.stepType == "agent" {
 		n.kind = agentNode
 	}
 	return n
@@ -62,7 +98,7 @@ func (r *run) addStep(parent *node, id, stepType string) *node {
 // readValue reads what a step returned.
 func (n *node) readValue(value decode.Record) {
 	if n.kind != agentNode || !value.IsObject() {
-		n.output = value.String()
+		n.output = decode.Output.Of(value.String())
 		return
 	}
 	var f fields
@@ -71,13 +107,16 @@ func (n *node) readValue(value decode.Record) {
 }
 
 func (n *node) readAgentOutput(f *fields) {
-	n.output, n.finishReason, n.usage = f[fieldOutput].String(), f[fieldFinishReason].Str, readUsage(f[fieldUsage])
+	n.output = decode.Output.Of(f[fieldOutput].String())
+	n.finishReason = f[fieldFinishReason].Str
+	n.usage = readUsage(f[fieldUsage])
 	turn := int64(-1)
 	unanswered := map[string]*node{}
 	names := [...]string{"role", "content"}
 	forEach(f[fieldMessages], func(message decode.Record) {
 		var m [len(names)]decode.Record
-		if decode.Fields(message, names[:], m[:]); m[0].Str == "assistant" {
+		decode.Fields(message, names[:], m[:])
+		if m[0].Str == "assistant" {
 			turn++
 		}
 		forEach(m[1], func(part decode.Record) { n.readPart(part, turn, unanswered) })
@@ -103,10 +142,11 @@ func (n *node) readPart(part decode.Record, turn int64, unanswered map[string]*n
 	switch tool := unanswered[id]; {
 	case p[partType].Str == "tool-call":
 		tool = &node{
-			kind: toolNode, parent: n, name: p[partToolName].Str, toolCallID: id, turn: turn,
-			input: p[partInput].String(), repairs: span.RepairTime,
+			kind: toolNode, name: p[partToolName].Str, toolCallID: id, turn: turn,
+			input: decode.Arguments.Of(p[partInput].String()), repairs: span.RepairTime,
 		}
-		unanswered[id], n.tools = tool, append(n.tools, tool)
+		unanswered[id] = tool
+		n.tools = append(n.tools, tool)
 	case p[partType].Str == "tool-result" && tool != nil:
 		output := p[partOutput]
 		outcome := output.Get("type").Str
@@ -114,9 +154,9 @@ func (n *node) readPart(part decode.Record, turn int64, unanswered map[string]*n
 			output = value
 		}
 		if p[partIsError].Bool() || outcome == "error-text" || outcome == "error-json" {
-			tool.failure = &failure{errorType: "tool_error", message: output.String()}
+			tool.failure = &failure{errorType: "tool_error", message: decode.ErrorText.Of(output.String())}
 		} else {
-			tool.output = output.String()
+			tool.output = decode.Result.Of(output.String())
 		}
 	}
 }
@@ -128,7 +168,7 @@ func readFailure(thrown decode.Record) *failure {
 	decode.Fields(thrown, names[:], e[:])
 	return &failure{
 		errorType:  cmp.Or(identifier(e[0].Str), identifier(e[1].Str)),
-		message:    cmp.Or(thrown.Str, e[2].Str, e[4].Get("error.message").Str),
+		message:    decode.ErrorText.Of(cmp.Or(thrown.Str, e[2].Str, e[4].Get("error.message").Str)),
 		statusCode: e[3].Int(),
 	}
 }

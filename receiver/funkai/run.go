@@ -2,33 +2,79 @@ package funkai
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"tracefixd/receiver/decode"
 	"tracefixd/span"
 )
 
-// run is what a body says about one run of a flow.
+// run is what the records at hand say about one run of a flow.
 type run struct {
-	position        int
-	id, traceparent string
-	hasResult       bool
-	hasRecords      bool
-	// duration is the flow's own, in nanoseconds.
-	duration uint64
-	// timeless says that nothing gave a time, and the time of receipt stands in.
-	timeless bool
-	hooks    []hook
-	records  []*call
+	// records are without repeats. position is the least of theirs.
+	records  []*record
+	position int
+	// seen has the digests of hooks and usage.
+	seen map[span.ID]bool
+	envelope
+	result *result
+	hooks  []*hook
+	usage  []*call
+	// resultAt and lastHookAt are positions of records.
+	resultAt, lastHookAt int
+	// completed says that one request had all that the run needs.
+	completed bool
+	// sent is set if the run has left, and the records are late.
+	sent *sentRun
+
+	// The rest is set by assemble.
 
 	root node
 	// nodes has all nodes but the root. The first steps of them are the flow's steps.
 	nodes []*node
 	steps int
+	// fromResult counts the first nodes that the result gives: the steps and their tools.
+	fromResult int
+	// timeless says that nothing gave a time, and the time of receipt stands in.
+	timeless bool
+}
+
+// add takes from the records what the run lacks.
+func (r *run) add(records ...*record) {
+	for _, rec := range records {
+		before := len(r.hooks) + len(r.usage)
+		known := r.envelope
+		r.fill(&rec.envelope)
+		for _, h := range rec.hooks {
+			if !r.seen[h.digest] {
+				r.seen[h.digest] = true
+				r.hooks = append(r.hooks, h)
+				r.lastHookAt = max(r.lastHookAt, rec.position)
+			}
+		}
+		// Where nothing dates a run or names it, an equal usage record may as well be another call.
+		dated := r.runID != "" || r.result != nil || len(r.hooks) > 0 || r.sent != nil
+		for _, c := range rec.usage {
+			if !r.seen[c.digest] || !dated {
+				r.seen[c.digest] = true
+				r.usage = append(r.usage, c)
+			}
+		}
+		isNew := len(r.hooks)+len(r.usage) > before || r.envelope != known
+		if rec.result != nil && r.result == nil && r.sent == nil {
+			r.result, r.resultAt, isNew = rec.result, rec.position, true
+		}
+		r.completed = r.completed || rec.completes
+		if isNew || len(r.records) == 0 && r.sent == nil {
+			r.records = append(r.records, rec)
+			r.position = min(cmp.Or(r.position, rec.position), rec.position)
+		}
+	}
 }
 
 type nodeKind uint8
 
+// The numbers are stored on disk.
 const (
 	stepNode nodeKind = iota
 	agentNode
@@ -38,17 +84,18 @@ const (
 
 // node becomes a span.
 type node struct {
-	kind       nodeKind
-	parent     *node
-	id         span.ID
-	name       string
-	stepType   string // empty unless the node is a step of the flow
-	start, end uint64
-	repairs    span.Repairs
-	unfinished bool
-	failure    *failure
-	// input and output are content.
-	input, output string
+	kind   nodeKind
+	parent *node
+	// parentNumber counts the parent of a result's step among those steps, from 1. It is 0 for the root.
+	parentNumber  int
+	id            span.ID
+	name          string
+	stepType      string // empty unless the node is a step of the flow
+	start, end    uint64
+	repairs       span.Repairs
+	unfinished    bool
+	failure       *failure
+	input, output decode.Content
 	finishReason  string
 
 	// usage is a call's own, or the total that a step reports.
@@ -71,19 +118,21 @@ type node struct {
 }
 
 type failure struct {
-	errorType, message string
-	statusCode         int64
+	errorType  string
+	message    decode.Content
+	statusCode int64
 }
 
 // call is a model call, as a hook or a usage record reports it.
 type call struct {
-	position       int
+	// digest is a usage record's, and the same for a repeat.
+	digest         span.ID
 	agent, model   string
 	workflow, step string
 	usage          span.Usage
 	at             uint64 // when the call and its tools had ended
 	turn           int64
-	tools          []string
+	tools          []*string
 	hook           int // position among the run's hooks, from 1
 	claimed        bool
 }
@@ -93,6 +142,8 @@ type size struct{ in, out int64 }
 
 func sizeOf(u *span.Usage) size { return size{u.Get(span.Input), u.Get(span.Output)} }
 
+func (s size) plus(other size) size { return size{s.in + other.in, s.out + other.out} }
+
 func (s size) minus(other size) size { return size{s.in - other.in, s.out - other.out} }
 
 func (s size) fits(room size) bool { return s.in <= room.in && s.out <= room.out }
@@ -100,7 +151,7 @@ func (s size) fits(room size) bool { return s.in <= room.in && s.out <= room.out
 // room is how much of the agent's usage no call has counted.
 func (n *node) room() size { return sizeOf(&n.usage).minus(sizeOf(&n.counted)) }
 
-func (r *run) add(kind nodeKind, parent *node, name string) *node {
+func (r *run) addNode(kind nodeKind, parent *node, name string) *node {
 	n := &node{kind: kind, parent: parent, name: name}
 	r.nodes = append(r.nodes, n)
 	return n
@@ -108,19 +159,29 @@ func (r *run) add(kind nodeKind, parent *node, name string) *node {
 
 // assemble builds the tree: steps from the result or else from the hooks, then the model calls under them.
 func (r *run) assemble() {
+	r.root = node{name: r.flow, start: r.start, end: r.end}
+	if r.result != nil {
+		r.stepsFromResult()
+	}
 	calls := r.sortHooks()
-	if len(r.nodes) == 0 {
+	hasSteps := len(r.nodes) > 0
+	if !hasSteps {
 		r.stepsFromHooks()
 	}
 	r.steps = len(r.nodes)
-	r.settleTimes(calls)
+	r.fillTimes(calls)
 	for _, step := range r.nodes[:r.steps] {
 		for _, tool := range step.tools {
-			tool.start, tool.end, tool.from, tool.to = step.start, step.start, step.start, step.end
+			tool.parent = step
+			tool.start, tool.end = step.start, step.start
+			tool.from, tool.to = step.start, step.end
 		}
 		r.nodes = append(r.nodes, step.tools...)
 	}
-	records := enrich(calls, r.records)
+	if hasSteps {
+		r.fromResult = len(r.nodes)
+	}
+	records := enrich(calls, slices.Clone(r.usage))
 	r.placeCalls(calls)
 	r.placeRecords(records)
 	for _, n := range r.nodes {
@@ -133,8 +194,19 @@ func (r *run) assemble() {
 	}
 }
 
-// settleTimes gives the root and every step a start and an end.
-func (r *run) settleTimes(calls []*call) {
+func (r *run) stepsFromResult() {
+	r.root.failure, r.root.input, r.root.output = r.result.failure, r.result.input, r.result.output
+	r.nodes = slices.Clone(r.result.steps)
+	for _, step := range r.nodes {
+		step.parent = &r.root
+		if step.parentNumber > 0 {
+			step.parent = r.nodes[step.parentNumber-1]
+		}
+	}
+}
+
+// fillTimes gives the root and every step a start and an end.
+func (r *run) fillTimes(calls []*call) {
 	var first, last uint64
 	include := func(at uint64) {
 		if at != 0 {
@@ -147,20 +219,25 @@ func (r *run) settleTimes(calls []*call) {
 			include(step.end)
 		}
 	}
-	if first == 0 || !r.hasResult {
+	if first == 0 || r.result == nil {
 		for _, c := range calls {
 			include(c.at)
 		}
 	}
 	root := &r.root
-	if root.start == 0 && root.end > r.duration && r.duration > 0 {
-		root.start = root.end - r.duration
+	var duration uint64
+	if r.result != nil {
+		duration = r.result.duration
 	}
-	if root.start = cmp.Or(root.start, first, root.end); root.start == 0 {
-		r.timeless, root.start = true, uint64(time.Now().UnixNano())-r.duration
+	if root.start == 0 && root.end > duration && duration > 0 {
+		root.start = root.end - duration
+	}
+	root.start = cmp.Or(root.start, first, root.end)
+	if root.start == 0 {
+		r.timeless, root.start = true, uint64(time.Now().UnixNano())-duration
 		root.repairs |= span.RepairTime
 	}
-	root.end = cmp.Or(root.end, max(last, root.start+r.duration))
+	root.end = cmp.Or(root.end, max(last, root.start+duration))
 	for _, step := range r.nodes {
 		if step.start == 0 {
 			step.start, step.end = cmp.Or(step.end, step.parent.start), cmp.Or(step.end, step.parent.end)

@@ -8,7 +8,6 @@ import (
 
 	"tracefixd/receiver/decode"
 	"tracefixd/span"
-	"tracefixd/span/view"
 )
 
 // writer gives the sink the spans of one run after another.
@@ -22,39 +21,68 @@ type writer struct {
 	scratch   []byte
 }
 
-func (w *writer) run(r *run) {
-	identity := w.identity(r)
-	w.trace, w.traceText = identity, ""
-	if id := decode.TraceID(r.id); !id.IsZero() && !r.timeless {
-		w.trace, w.traceText = id, r.id
+// run writes the spans of r that have not been sent, and returns the ids that it has used.
+func (w *writer) run(r *run) *sentRun {
+	if r.sent != nil {
+		for range r.dropUseless() {
+			w.sink.Reject(r.position, "the model call came after its run, which may have counted it")
+		}
 	}
-	seed := string(identity[:])
-	r.root.id = decode.HashID(seed)
-	for i, n := range r.nodes {
-		n.id = decode.HashID(seed, strconv.Itoa(i))
-	}
-	trace, caller, linked := decode.Traceparent(r.traceparent)
-	if linked {
-		w.trace, w.traceText = trace, ""
-	} else if r.traceparent != "" {
-		r.root.repairs |= span.RepairParent
-	}
+	r.assemble()
+	ids, nodes := w.number(r)
+	w.trace, w.traceText = ids.trace, ids.traceText
 	// Calls go before the totals that they are part of, and the root last, as if each had been sent when it ended.
 	for _, calls := range [...]bool{true, false} {
-		for _, n := range r.nodes {
+		for _, n := range nodes {
 			if (n.kind == callNode) == calls {
 				w.sink.Span(r.position, w.node(n))
 			}
 		}
 	}
-	s := w.begin(&r.root)
-	if linked {
-		s.Parent, s.ParentElsewhere = caller, true
+	if r.sent == nil {
+		w.sink.Span(r.position, w.root(r))
 	}
-	decode.InvokeWorkflow.Describe(s, r.root.name)
-	s.Attrs.AddStr("funkai.run.id", r.id)
-	addMessages(s, &r.root)
-	w.sink.Span(r.position, s)
+	return ids
+}
+
+// number gives the run its trace id and the nodes their span ids, and returns the nodes that are new.
+func (w *writer) number(r *run) (ids *sentRun, unsent []*node) {
+	known := 0
+	if r.sent != nil {
+		ids = &sentRun{trace: r.sent.trace, traceText: r.sent.traceText, seed: r.sent.seed, spans: r.sent.spans}
+		known = r.fromResult
+	} else {
+		ids = &sentRun{seed: w.identity(r)}
+		ids.trace = ids.seed
+		if caller, _, linked := decode.Traceparent(r.traceparent); linked {
+			ids.trace = caller
+		} else if id := decode.TraceID(r.runID); !id.IsZero() && !r.timeless {
+			ids.trace, ids.traceText = id, r.runID
+		}
+	}
+	seed := string(ids.seed[:])
+	r.root.id = decode.HashID(seed)
+	for i, n := range r.nodes {
+		number := i
+		if i >= known {
+			number = ids.spans
+			ids.spans++
+		}
+		n.id = decode.HashID(seed, strconv.Itoa(number))
+	}
+	return ids, r.nodes[known:]
+}
+
+func (w *writer) root(r *run) *span.Span {
+	s := w.begin(&r.root)
+	if _, caller, linked := decode.Traceparent(r.traceparent); linked {
+		s.Parent, s.ParentElsewhere = caller, true
+	} else if r.traceparent != "" {
+		s.Repairs |= span.RepairParent
+	}
+	decode.InvokeWorkflow.Describe(s, r.flow)
+	s.Attrs.AddStr("funkai.run.id", r.runID)
+	return s
 }
 
 // identity is the same for a replay of the run, and differs for any other run.
@@ -65,11 +93,14 @@ func (w *writer) identity(r *run) (id span.TraceID) {
 		return id
 	}
 	b := w.scratch[:0]
-	b = append(b, r.id...)
-	if r.id == "" {
+	b = append(b, r.runID...)
+	if r.runID == "" {
 		b = binary.BigEndian.AppendUint64(append(b, r.root.name...), r.root.start)
 		// Runs that began together may differ in nothing but their input.
-		input := sha256.Sum256(view.Bytes(r.root.input))
+		input := noInputHash
+		if r.result != nil {
+			input = r.result.inputHash
+		}
 		b = append(b, input[:]...)
 		nodes := r.nodes[:r.steps]
 		if r.steps == 0 {
@@ -77,7 +108,8 @@ func (w *writer) identity(r *run) (id span.TraceID) {
 		}
 		for _, n := range nodes {
 			b = append(b, n.name...)
-			for _, number := range [...]uint64{n.start, n.end, uint64(n.usage.Get(span.Input)), uint64(n.usage.Get(span.Output))} {
+			used := sizeOf(&n.usage)
+			for _, number := range [...]uint64{n.start, n.end, uint64(used.in), uint64(used.out)} {
 				b = binary.BigEndian.AppendUint64(b, number)
 			}
 		}
@@ -92,6 +124,8 @@ func (w *writer) begin(n *node) *span.Span {
 	s.Reset()
 	s.Origin, s.TraceID, s.TraceText, s.ID = w.origin, w.trace, w.traceText, n.id
 	s.Start, s.End, s.Repairs = n.start, n.end, n.repairs
+	n.input.AddTo(s)
+	n.output.AddTo(s)
 	if f := n.failure; f != nil {
 		decode.MarkFailed(s, f.errorType, f.message)
 		if f.statusCode > 0 {
@@ -111,7 +145,6 @@ func (w *writer) node(n *node) *span.Span {
 	switch n.kind {
 	case stepNode:
 		s.Name, s.Kind, s.Type = n.name, span.KindInternal, span.TypeStep
-		addMessages(s, n)
 		if n.usage.Reported != 0 { // copied from whatever the step returned
 			s.Tokens = span.Tokens{Usage: n.usage, Role: span.RoleWrapper}
 		}
@@ -121,7 +154,6 @@ func (w *writer) node(n *node) *span.Span {
 		if n.finishReason != "" {
 			s.Attrs.Add("gen_ai.response.finish_reasons", span.Strings(n.finishReason))
 		}
-		addMessages(s, n)
 		s.Tokens = agentTokens(n)
 	case callNode:
 		decode.Chat.Describe(s, n.name)
@@ -131,8 +163,6 @@ func (w *writer) node(n *node) *span.Span {
 		decode.ExecuteTool.Describe(s, n.name)
 		s.Attrs.AddStr("gen_ai.agent.name", n.parent.name)
 		s.Attrs.AddStr("gen_ai.tool.call.id", n.toolCallID)
-		s.Attrs.AddStr("gen_ai.tool.call.arguments", n.input)
-		s.Attrs.AddStr("gen_ai.tool.call.result", n.output)
 	}
 	return s
 }
@@ -142,9 +172,4 @@ func agentTokens(n *node) span.Tokens {
 		return decode.OwnTokens(&n.usage, &n.counted)
 	}
 	return span.Tokens{Usage: n.usage, Role: span.RoleTotal}
-}
-
-func addMessages(s *span.Span, n *node) {
-	s.Attrs.AddStr("gen_ai.input.messages", n.input)
-	s.Attrs.AddStr("gen_ai.output.messages", n.output)
 }

@@ -122,6 +122,7 @@ func (d *Daemon) mend(g *group, due []span.Wait) {
 	if len(made.Rejected) > 0 {
 		d.t.Fatalf("the mender made invalid spans: %v", made.Rejected)
 	}
+	d.Rejected = append(d.Rejected, make([]Rejection, mended.Rejected)...)
 	d.assemble(made.Spans, mended.Forwarded)
 }
 

@@ -10,12 +10,12 @@ import (
 )
 
 // readUsageRecord reads a TokenUsageRecord: a model call without a time or an id.
-func readUsageRecord(position int, record decode.Record, f *fields) *call {
+func readUsageRecord(value decode.Record, f *fields, copies copyCounter) *call {
 	names := [...]string{"workflowId", "stepId", "agentId"}
 	var source [len(names)]decode.Record
 	decode.Fields(f[fieldSource], names[:], source[:])
 	return &call{
-		position: position, model: f[fieldModelID].Str, usage: readUsage(record),
+		digest: copies.number(decode.HashID(value.Raw)), model: f[fieldModelID].Str, usage: readUsage(value),
 		workflow: source[0].String(), step: source[1].String(), agent: source[2].String(),
 	}
 }
@@ -169,7 +169,7 @@ func (p *recordPlacer) agent(key source, parent *node) *node {
 		if p.run.steps == 0 {
 			name = cmp.Or(key.step, key.agent) // as the step would be named
 		}
-		n = p.run.add(agentNode, parent, name)
+		n = p.run.addNode(agentNode, parent, name)
 		n.start, n.end, n.repairs = parent.end, parent.end, span.RepairTime
 		p.agents[key] = n
 	}

@@ -1,0 +1,99 @@
+package agentmcp
+
+import "tracefixd/receiver/decode"
+
+// This file lists what of each type is stored while a task waits.
+
+// heldRows are the rows of one task in one request, and what that request tells of its link.
+type heldRows struct {
+	*task
+	maxEvents int
+}
+
+func (h *heldRows) facts(f *decode.Facts) {
+	f.Str("id", &h.id)
+	decode.Int(f, "max_events", &h.maxEvents)
+	decode.Optional(f, "row", &h.row, (*state).facts)
+	decode.Optional(f, "usage", &h.usage, (*usageRow).facts)
+	decode.List(f, "events", &h.events, (*event).facts)
+	h.link.facts(f)
+}
+
+func (s *state) facts(f *decode.Facts) {
+	f.Str("session", &s.session)
+	f.Str("parent", &s.parentID)
+	f.Str("status", &s.status)
+	f.ID("prompt_hash", &s.promptHash)
+	f.Content("prompt", &s.prompt)
+	f.Content("result", &s.result)
+	f.Content("failure", &s.failure)
+	f.Bool("ephemeral", &s.ephemeral)
+	decode.Int(f, "depth", &s.depth)
+	decode.Int(f, "start", &s.start)
+	decode.Int(f, "end", &s.end)
+}
+
+func (u *usageRow) facts(f *decode.Facts) {
+	f.Str("root", &u.rootID)
+	f.Str("agent", &u.agent)
+	f.Str("provider", &u.provider)
+	f.Str("model", &u.model)
+	f.Str("stop_reason", &u.stopReason)
+	f.Usage(&u.tokens)
+	f.Bool("has_uncached", &u.hasUncached)
+	f.Bool("running", &u.running)
+	decode.Int(f, "model_calls", &u.modelCalls)
+	decode.Int(f, "tool_calls", &u.toolCalls)
+	decode.Int(f, "max_tokens", &u.maxTokens)
+	f.Attrs("attrs", &u.attrs)
+}
+
+func (e *event) facts(f *decode.Facts) {
+	f.Str("id", &e.id)
+	f.Str("kind", &e.kind)
+	decode.Int(f, "at", &e.at)
+	decode.Int(f, "progress", &e.progress)
+	f.Str("tool", &e.tool)
+	f.Str("call_id", &e.callID)
+	f.Str("stop_reason", &e.stopReason)
+	f.Content("text", &e.text)
+	f.Bool("is_error", &e.isError)
+	f.Usage(&e.tokens)
+	f.Attrs("attrs", &e.attrs)
+	f.ID("child", &e.child)
+	f.ID("prompt_hash", &e.promptHash)
+	f.Str("agent", &e.agent)
+}
+
+func (l *link) facts(f *decode.Facts) {
+	f.Str("root", &l.root)
+	f.Bool("root_known", &l.rootKnown)
+	f.Str("caller_task", &l.callerTask)
+	f.ID("caller", &l.caller)
+	f.Bool("caller_known", &l.callerKnown)
+	f.Str("called_as", &l.calledAs)
+}
+
+func (c *child) facts(f *decode.Facts) {
+	f.ID("key", &c.key)
+	f.ID("prompt_hash", &c.prompt)
+	decode.Int(f, "start", &c.start)
+}
+
+// facts are those of a task that has left.
+func (p *parent) facts(f *decode.Facts) {
+	f.Str("id", &p.id)
+	f.Str("root", &p.root)
+	f.Bool("root_known", &p.rootKnown)
+	f.Bool("final", &p.final)
+	decode.List(f, "delegations", &p.delegations, (*delegation).facts)
+}
+
+func (d *delegation) facts(f *decode.Facts) {
+	f.ID("call", &d.call)
+	f.ID("child", &d.child)
+	f.ID("prompt_hash", &d.prompt)
+	f.Str("agent", &d.agent)
+	decode.Int(f, "start", &d.start)
+	decode.Int(f, "end", &d.end)
+}

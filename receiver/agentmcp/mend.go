@@ -1,0 +1,181 @@
+package agentmcp
+
+import (
+	"slices"
+
+	"tracefixd/receiver/decode"
+	"tracefixd/span"
+)
+
+// A task whose rows are not all in one request waits in a group of its own, since
+// an event does not tell its trace. Parents and children talk to each other by memos.
+
+// The kinds of memo. They are stored on disk.
+const (
+	kindLink  = "link"  // a parent tells a child its link
+	kindChild = "child" // a child asks its parent for that
+	kindSent  = "sent"  // the task has left, and is remembered as a parent
+	kindTimer = "timer" // it has no facts, and runs the Mender when it is due
+)
+
+func groupOf(key span.ID) decode.Group { return decode.Group{Mender: formatName, Key: key} }
+
+// hasEnded reports whether the task's last row of each table has come, and all its responses.
+func (t *task) hasEnded() bool {
+	var responses, counted int64
+	lastEvent := false
+	for _, e := range t.events {
+		lastEvent = lastEvent || isLastEvent(e.kind)
+		if e.kind == modelResponse {
+			responses++
+		}
+	}
+	if t.usage != nil {
+		counted = t.usage.modelCalls
+	}
+	return t.row != nil && isFinal(t.status) && lastEvent && responses == counted
+}
+
+// looksWhole is false for an ended task with a sign of a row that a later one has overtaken.
+func (t *task) looksWhole() bool {
+	var tools int64
+	for _, c := range t.calls {
+		if c.open == nil || c.close == nil && t.status == completed {
+			return false
+		}
+		if !c.isModel() {
+			tools++
+		}
+	}
+	if t.usage == nil {
+		return t.status != completed
+	}
+	return !t.usage.running && tools >= t.usage.toolCalls
+}
+
+// hasAllRows reports whether no earlier request can have had a row that t lacks.
+// Only the counts in a usage row can show that.
+func (t *task) hasAllRows() bool { return t.usage != nil && t.hasEnded() && t.looksWhole() }
+
+// hold has the task's rows wait for the others.
+func (w *writer) hold(t *task) {
+	// Only the rows that come last run the Mender, or a long task would be read again for each of its events.
+	trigger := t.row != nil && isFinal(t.status) || t.usage != nil && !t.usage.running ||
+		slices.ContainsFunc(t.events, func(e *event) bool { return isLastEvent(e.kind) })
+	rows := heldRows{task: t, maxEvents: w.maxEvents}
+	groupOf(t.key).Hold(w.sink, w.origin, t.position, trigger, rows.facts)
+	if t.state.parentID != "" && !t.callerKnown {
+		w.sink.Memo(groupOf(keyOf(t.state.parentID)).Address(decode.NewMemo(kindChild, span.WaitHold, t.asChild().facts), false))
+	}
+	// A child must learn its link before it is due, even if the parent runs on for hours.
+	if slices.ContainsFunc(t.events, func(e *event) bool { return !e.child.IsZero() }) {
+		w.sink.Memo(groupOf(t.key).Address(decode.NewMemo(kindTimer, span.WaitHold, nil), false))
+	}
+}
+
+// tellChildren sends links to the children for which skip is false. Once the parent has left, they wait no longer.
+func tellChildren(sink decode.Sink, p *parent, children []*child, hasLeft bool, skip func(key span.ID) bool) {
+	p.tell(children, func(key span.ID, told *link) {
+		if skip == nil || !skip(key) {
+			sink.Memo(groupOf(key).Address(decode.NewMemo(kindLink, span.WaitRemember, told.facts), hasLeft))
+		}
+	})
+}
+
+// notes are the memos of a task's group.
+type notes struct {
+	links    []*link
+	children []*child
+	asked    map[span.ID]bool // the keys of children
+	sent     *parent
+	// waited says that the task has had a moment for rows that were overtaken.
+	waited bool
+	// kept are the memos of links and sent.
+	kept []*span.Memo
+}
+
+func readNotes(memos []*span.Memo) (n notes) {
+	n.asked = map[span.ID]bool{}
+	for _, m := range memos {
+		switch {
+		case m.Kind == kindLink:
+			told := &link{}
+			decode.ReadMemo(m, told.facts)
+			n.links = append(n.links, told)
+			n.kept = append(n.kept, m)
+		case m.Kind == kindSent && n.sent == nil:
+			n.sent = &parent{}
+			decode.ReadMemo(m, n.sent.facts)
+			n.kept = append(n.kept, m)
+		case m.Kind == kindChild:
+			c := &child{}
+			decode.ReadMemo(m, c.facts)
+			if !n.asked[c.key] {
+				n.asked[c.key] = true
+				n.children = append(n.children, c)
+			}
+		case m.Kind == kindTimer:
+			n.waited = n.waited || m.Due && m.Wait == span.WaitMoment
+		}
+	}
+	return n
+}
+
+// mend is the Mender. It makes a task's spans once its rows and its link are there, or when it is due.
+func mend(parts []*span.Span, memos []*span.Memo) span.Mended {
+	var out decode.MendedSink
+	n := readNotes(memos)
+	if n.sent != nil { // further rows are repeats
+		tellChildren(&out, n.sent, n.children, true, func(key span.ID) bool { return !n.asked[key] })
+		out.Memos = slices.DeleteFunc(n.kept, func(m *span.Memo) bool { return m.Kind != kindSent })
+		return out.Mended
+	}
+	if len(parts) > 0 {
+		t, maxEvents := readHeld(parts, n.links)
+		ended := t.hasEnded() && (n.waited || t.looksWhole())
+		leaves := parts[0].Part.Due || ended && t.isLinked()
+		p := t.asParent()
+		p.final = p.final || leaves
+		tellChildren(&out, p, n.children, leaves, nil)
+		if leaves {
+			w := writer{sink: &out, origin: parts[0].Origin, maxEvents: maxEvents}
+			w.task(t)
+			if isFinal(t.status) {
+				out.Memos = []*span.Memo{decode.NewMemo(kindSent, span.WaitRemember, p.facts)}
+			}
+			return out.Mended
+		}
+		if !n.waited && isFinal(t.status) {
+			out.Memos = append(out.Memos, decode.NewMemo(kindTimer, span.WaitMoment, nil))
+		}
+	}
+	out.Waiting = parts
+	out.Memos = append(out.Memos, n.kept...)
+	for _, c := range n.children {
+		out.Memos = append(out.Memos, decode.NewMemo(kindChild, span.WaitRemember, c.facts))
+	}
+	return out.Mended
+}
+
+// readHeld puts a task together from the rows that wait, and from what its parent has told.
+func readHeld(parts []*span.Span, links []*link) (t *task, maxEvents int) {
+	var ts tables
+	var fromBodies []*link
+	for held := range decode.HeldRecords(parts) {
+		rows := heldRows{task: &task{}}
+		held.Read(rows.facts)
+		t, maxEvents = ts.task(rows.id, 0), rows.maxEvents
+		t.addRow(rows.row)
+		t.addUsage(rows.usage)
+		t.events = append(t.events, rows.events...)
+		if rows.rootKnown || rows.callerTask != "" {
+			fromBodies = append(fromBodies, &rows.link)
+		}
+	}
+	t.pairEvents()
+	ts.linkAll()
+	for _, told := range slices.Concat(fromBodies, links) {
+		t.learn(told)
+	}
+	return t, maxEvents
+}

@@ -1,0 +1,103 @@
+package funkai
+
+import "tracefixd/receiver/decode"
+
+// This file lists what of each type is stored while a run waits.
+
+func (rec *record) facts(f *decode.Facts) {
+	decode.Int(f, "kind", &rec.kind)
+	rec.envelope.facts(f)
+	decode.Optional(f, "result", &rec.result, (*result).facts)
+	decode.List(f, "hooks", &rec.hooks, (*hook).facts)
+	decode.List(f, "usage", &rec.usage, (*call).facts)
+	f.Str("service", &rec.service)
+	decode.Int(f, "received", &rec.received)
+	f.Bool("completes", &rec.completes)
+}
+
+func (e *envelope) facts(f *decode.Facts) {
+	f.Str("run", &e.runID)
+	f.Str("flow", &e.flow)
+	f.Str("traceparent", &e.traceparent)
+	decode.Int(f, "start", &e.start)
+	decode.Int(f, "end", &e.end)
+}
+
+func (res *result) facts(f *decode.Facts) {
+	f.ID("digest", &res.digest)
+	decode.Int(f, "received", &res.received)
+	decode.Int(f, "duration", &res.duration)
+	decode.Optional(f, "failure", &res.failure, (*failure).facts)
+	f.Content("input", &res.input)
+	f.Content("output", &res.output)
+	f.Bytes("input_hash", res.inputHash[:])
+	decode.List(f, "steps", &res.steps, (*node).facts)
+}
+
+// facts are those that a record gives a node.
+func (n *node) facts(f *decode.Facts) {
+	decode.Int(f, "kind", &n.kind)
+	decode.Int(f, "parent", &n.parentNumber)
+	f.Str("name", &n.name)
+	f.Str("type", &n.stepType)
+	decode.Int(f, "start", &n.start)
+	decode.Int(f, "end", &n.end)
+	decode.Int(f, "repairs", &n.repairs)
+	decode.Optional(f, "failure", &n.failure, (*failure).facts)
+	f.Content("input", &n.input)
+	f.Content("output", &n.output)
+	f.Str("finish_reason", &n.finishReason)
+	f.Usage(&n.usage)
+	decode.List(f, "tools", &n.tools, (*node).facts)
+	f.Str("call_id", &n.toolCallID)
+	decode.Int(f, "turn", &n.turn)
+}
+
+func (e *failure) facts(f *decode.Facts) {
+	f.Str("type", &e.errorType)
+	f.Content("message", &e.message)
+	decode.Int(f, "status", &e.statusCode)
+}
+
+func (h *hook) facts(f *decode.Facts) {
+	f.ID("digest", &h.digest)
+	decode.Int(f, "at", &h.at)
+	decode.Optional(f, "call", &h.call, (*call).facts)
+	f.Bool("finish", &h.finish)
+	decode.Int(f, "index", &h.index)
+	f.Str("step", &h.step)
+	f.Str("type", &h.stepType)
+	decode.Int(f, "duration", &h.duration)
+	h.readValue()
+	decode.Optional(f, "returned", &h.returned, (*node).facts)
+	decode.List(f, "branches", &h.branches, func(index *int64, f *decode.Facts) { decode.Int(f, "index", index) })
+}
+
+func (c *call) facts(f *decode.Facts) {
+	f.ID("digest", &c.digest)
+	f.Str("agent", &c.agent)
+	f.Str("model", &c.model)
+	f.Str("workflow", &c.workflow)
+	f.Str("step", &c.step)
+	f.Usage(&c.usage)
+	decode.Int(f, "at", &c.at)
+	decode.Int(f, "turn", &c.turn)
+	decode.List(f, "tools", &c.tools, func(name *string, f *decode.Facts) { f.Str("name", name) })
+}
+
+func (s *sentRun) facts(f *decode.Facts) {
+	s.envelope.facts(f)
+	f.Bytes("trace", s.trace[:])
+	f.Str("trace_text", &s.traceText)
+	f.Bytes("seed", s.seed[:])
+	decode.Int(f, "spans", &s.spans)
+	f.IDs("digests", &s.digests)
+	decode.List(f, "sizes", &s.sizes, (*size).facts)
+	decode.Optional(f, "result", &s.result, (*result).facts)
+	f.Bool("covered", &s.covered)
+}
+
+func (s *size) facts(f *decode.Facts) {
+	decode.Int(f, "in", &s.in)
+	decode.Int(f, "out", &s.out)
+}

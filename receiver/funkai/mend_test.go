@@ -1,0 +1,96 @@
+package funkai
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"tracefixd/receiver/decode/decodetest"
+	"tracefixd/span"
+)
+
+func wantSent(t *testing.T, d *decodetest.Daemon, tree, tokens string) {
+	t.Helper()
+	if got := decodetest.Tree(d.Sent, label); got != tree || decodetest.Counted(d.Sent) != tokens {
+		t.Errorf("got  %s with %s\nwant %s with %s", got, decodetest.Counted(d.Sent), tree, tokens)
+	}
+}
+
+func TestRunsInARowLeaveOneByOneAndStoreNoContent(t *testing.T) {
+	d := decodetest.New(t, decodetest.Watched(t, Format, content, new(int)))
+	var trees []string
+	for _, c := range scenarios {
+		d.Post(decodetest.Lines(sample(t, c.name+"*.hooks.ndjson"))...).Expire(span.WaitMoment, span.WaitHold)
+		d.Post(sample(t, c.name+"*.result.json")).Expire(span.WaitMoment)
+		trees = append(trees, c.both)
+		if got := decodetest.Tree(d.Sent, label); got != strings.Join(trees, " | ") {
+			t.Fatalf("after %s: %s", c.name, got)
+		}
+	}
+}
+
+func TestRunsFasterThanAMomentStayApart(t *testing.T) {
+	d := decodetest.New(t, Format)
+	var trees []string
+	for _, c := range scenarios {
+		d.Post(decodetest.Lines(sample(t, c.name+"*.hooks.ndjson"))...).Post(sample(t, c.name+"*.result.json"))
+		trees = append(trees, c.both)
+	}
+	wantSent(t, d.Expire(span.WaitMoment), strings.Join(trees, " | "), "1335/161 r128 t10")
+}
+
+func TestEnvelopesOfOneRunAddUp(t *testing.T) {
+	hooks := decodetest.Lines(sample(t, "02*.ndjson"))
+	d := decodetest.New(t, Format).Post(
+		fmt.Appendf(nil, `{"runId":"r","flow":"review","hooks":%s}`, array(slices.Concat(hooks[:7]...))),
+		fmt.Appendf(nil, `{"runId":"r","hooks":%s,"result":%s}`, array(slices.Concat(hooks[5:]...)), sample(t, "02*.json")),
+	)
+	wantSent(t, d.Expire(span.WaitMoment), strings.Replace(traps, "flow", "flow.review", 1), "510/58")
+}
+
+func TestAFlowThatThrewDoesNotTakeTheNextRunsHooks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { // its clock starts before the samples' times
+		d := decodetest.New(t, Format).Post(sample(t, "04*.json")).Expire(span.WaitMoment)
+		d.Post(sample(t, "02*.ndjson")).Expire(span.WaitMoment, span.WaitHold)
+		wantSent(t, d.Post(sample(t, "02*.json")).Expire(span.WaitMoment), "flow! | "+traps, "510/58")
+	})
+}
+
+func TestARunWithoutAResultLeavesABusyService(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := decodetest.New(t, Format).Post(sample(t, "01*.ndjson"))
+		time.Sleep(16 * time.Minute)
+		wantSent(t, d.Post(sample(t, "02*.ndjson")).Expire(span.WaitMoment), pipeline, pipelineUsage)
+	})
+}
+
+func TestResultsDoNotPileUpWhereNoTimePasses(t *testing.T) {
+	const extra = 100
+	var body []byte
+	for i := range maxWaiting + extra {
+		body = fmt.Appendf(body, `{"trace":[{"id":"a","type":"agent","startedAt":%d,"finishedAt":1798868899999}]}`, 1798868800000+i)
+	}
+	if d := decodetest.New(t, Format).Post(body); len(d.Sent) != 2*extra {
+		t.Errorf("%d spans have left", len(d.Sent))
+	}
+}
+
+func TestALongRunIsReadOnce(t *testing.T) {
+	const steps, start = 500, 1798868800000
+	for _, head := range []string{"", `"runId":"r",`} {
+		read := 0
+		d := decodetest.New(t, decodetest.Watched(t, Format, content, &read))
+		for i := range steps {
+			step := fmt.Sprintf(`"step":{"id":"s","index":%d,"type":"step"}`, i)
+			d.Post(fmt.Appendf(nil, `{%s"at":%d,%s}`, head, start+2*i, step)).Expire(span.WaitMoment)
+			d.Post(fmt.Appendf(nil, `{%s"at":%d,%s,"duration":1}`, head, start+2*i+1, step)).Expire(span.WaitMoment)
+		}
+		d.Post(fmt.Appendf(nil, `{%s"ok":false,"error":{}}`, head)).Expire(span.WaitMoment)
+		if len(d.Sent) != steps+1 || read > 10*steps {
+			t.Errorf("%d spans, for which %d parts and memos were read", len(d.Sent), read)
+		}
+	}
+}
