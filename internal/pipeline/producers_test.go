@@ -260,10 +260,11 @@ func asWritten(tasks, events, usage [][]byte) (rows [][]byte) {
 	return rows
 }
 
-// sameTrace is sameOutput without regard to the order of attributes.
+// sameTrace is sameOutput without regard to the order of attributes and events.
 func sameTrace(t *testing.T, what string, got, want output) {
 	t.Helper()
 	for _, s := range slices.Concat(got, want) {
+		s.Events().Sort(func(a, b ptrace.SpanEvent) bool { return a.Name() < b.Name() })
 		attributes := s.Attributes().AsRaw()
 		s.Attributes().Clear()
 		for _, key := range slices.Sorted(maps.Keys(attributes)) {
@@ -301,8 +302,8 @@ func TestARunIsTheSameInRandomRequestsWithRepeats(t *testing.T) {
 		for seed := range uint64(12) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			r := inMemory(t, config.Default())
-			for from, to := 0, 0; from < len(c.records); from = to {
-				to = min(from+1+random.IntN(int(seed)+1), len(c.records)) // seed 0 sends a record a request
+			for from := 0; from < len(c.records); {
+				to := min(from+1+random.IntN(int(seed)+1), len(c.records)) // seed 0 sends a record a request
 				request := slices.Concat(c.records[from:to]...)
 				for range 1 + random.IntN(2) {
 					r.post(c.format, request)
@@ -310,6 +311,7 @@ func TestARunIsTheSameInRandomRequestsWithRepeats(t *testing.T) {
 				if to <= c.slow {
 					r.wait(10 * time.Minute * time.Duration(to-from) / time.Duration(c.slow))
 				}
+				from = to
 			}
 			sameTrace(t, fmt.Sprint("seed ", seed), r.wait(time.Second).wait(time.Second).sent, want)
 			for _, record := range c.records {
@@ -346,7 +348,7 @@ func TestASplitRunIsFilteredAndMeteredAsAWholeOne(t *testing.T) {
 func TestASplitRunHasTheContentOfAWholeOne(t *testing.T) {
 	for _, policy := range []string{"{}", "{keep: [gen_ai.*, status.message]}", "{content: events}", "{content: events, max_value_size: 64B}"} {
 		c := configured(t, "semconv: "+policy)
-		for _, run := range []string{"01", "02", "03"} {
+		for _, run := range []string{"01", "02", "03", "04"} {
 			hooks, result := sample(t, "funkai/"+run+"*.hooks.ndjson"), sample(t, "funkai/"+run+"*.result.json")
 			envelope := fmt.Appendf(nil, `{"result":%s,"hooks":[%s]}`, result, bytes.Join(decodetest.Lines(hooks), []byte(",")))
 			split := inMemory(t, c).post("funkai", hooks, result).finish()

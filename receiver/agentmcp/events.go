@@ -128,8 +128,10 @@ func (e *event) readText(text string) {
 	switch {
 	case e.kind == toolCall:
 		e.text = decode.Arguments.Of(text)
-	case e.kind == taskFailed, e.kind == toolResult && e.isError:
-		e.text = decode.ErrorText.Of(text)
+	case e.kind == taskFailed:
+		e.text = decode.Failure("", text)
+	case e.kind == toolResult && e.isError:
+		e.text = decode.Failure("tool_error", text)
 	case e.kind == toolResult:
 		e.text = decode.Result.Of(text)
 	case e.kind == taskCompleted:

@@ -206,20 +206,23 @@ func (ts *tables) task(id string, position int) *task {
 
 func readState(r *row, created uint64) *state {
 	prompt := r[colPrompt].String()
-	return &state{
+	s := &state{
 		session:    r[colSessionID].String(),
 		parentID:   r[colParentTaskID].String(),
 		status:     strings.ToLower(r[colStatus].Str),
 		prompt:     decode.Input.Of(prompt),
 		promptHash: decode.HashID(prompt),
 		result:     decode.Output.Of(r[colResult].String()),
-		failure:    decode.ErrorText.Of(r[colError].String()),
 		ephemeral:  r[colIsEphemeral].Bool(),
 		depth:      r[colRecursionDepth].Int(),
 		start:      created,
 		// A failed task has neither of the first two.
 		end: cmp.Or(decode.Time(r[colCompletedAt]), decode.Time(r[colCancelledAt]), decode.Time(r[colUpdatedAt])),
 	}
+	if s.status == failed {
+		s.failure = decode.Failure("", r[colError].String())
+	}
+	return s
 }
 
 // addRow keeps the newer version, since rows are updated in place. It reports whether that is row, which may be nil.

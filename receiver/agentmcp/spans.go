@@ -108,7 +108,7 @@ func (w *writer) modelCall(t *task, c *call) {
 			s.Attrs.Add("gen_ai.response.finish_reasons", span.Strings(reason))
 		}
 	case t.status == failed && c.end >= t.end:
-		decode.MarkFailed(s, "", t.failure)
+		t.failure.AddTo(s)
 	default:
 		decode.MarkUnfinished(s)
 	}
@@ -125,8 +125,6 @@ func (w *writer) toolCall(c *call) {
 	switch {
 	case c.close == nil:
 		decode.MarkUnfinished(s)
-	case c.close.isError:
-		decode.MarkFailed(s, "tool_error", c.close.text)
 	case c.close != c.open:
 		c.close.text.AddTo(s)
 	}
@@ -150,9 +148,7 @@ func (w *writer) agentRun(t *task, counted *span.Usage) {
 	s.Attrs = append(s.Attrs, w.usage.attrs...)
 	t.prompt.AddTo(s)
 	t.result.AddTo(s)
-	if t.status == failed {
-		decode.MarkFailed(s, "", t.failure)
-	}
+	t.failure.AddTo(s)
 	total := w.usage.total(counted.Reported != 0)
 	s.Tokens = decode.OwnTokens(&total, counted)
 	for _, e := range t.events {

@@ -101,7 +101,7 @@ func (f *Facts) Content(key string, field *Content) {
 		if n := int(f.attrs.Int(key)); n > 0 && n <= len(*f.contents) {
 			*field = (*f.contents)[n-1]
 		}
-	case field.text != "":
+	case !field.isEmpty():
 		*f.contents = append(*f.contents, *field)
 		f.attrs.Add(key, span.Int(int64(len(*f.contents))))
 	}

@@ -1,7 +1,6 @@
 package decode
 
 import (
-	"cmp"
 	"encoding/binary"
 
 	"github.com/cespare/xxhash/v2"
@@ -34,13 +33,6 @@ func (o *Operation) Describe(s *span.Span, subject string) {
 		s.Name += " " + subject
 		s.Attrs.AddStr(o.subjectKey, subject)
 	}
-}
-
-// MarkFailed gives s an error status. errorType may be empty, and must not be content.
-func MarkFailed(s *span.Span, errorType string, message Content) {
-	s.Status = span.StatusError
-	s.Attrs.AddStr("error.type", cmp.Or(errorType, "_OTHER"))
-	message.AddTo(s)
 }
 
 // MarkUnfinished says that the producer never reported the end of s.

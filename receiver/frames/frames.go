@@ -211,7 +211,7 @@ func describeResult(s *span.Span, f *frame) {
 	s.Part.Hints.Add(hintLength, span.Int(length))
 	if f.is(fieldPhase, "error") {
 		message := cmp.Or(f.data[dataError].String(), f.data[dataResult].String())
-		decode.MarkFailed(s, "tool_error", decode.ErrorText.Of(message))
+		decode.Failure("tool_error", message).AddTo(s)
 	} else {
 		s.Attrs.AddStr("gen_ai.tool.call.result", f.data[dataResult].String())
 	}

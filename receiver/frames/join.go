@@ -149,7 +149,6 @@ func merge(call, result *span.Span) *span.Span {
 	if call.Part.Hints.Bool(hintAnonymous) {
 		call.ID = result.ID
 	}
-	call.Status = result.Status
 	decode.Merge(call, result)
 	return call
 }

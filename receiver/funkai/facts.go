@@ -27,7 +27,7 @@ func (res *result) facts(f *decode.Facts) {
 	f.ID("digest", &res.digest)
 	decode.Int(f, "received", &res.received)
 	decode.Int(f, "duration", &res.duration)
-	decode.Optional(f, "failure", &res.failure, (*failure).facts)
+	f.Content("failure", &res.failure)
 	f.Content("input", &res.input)
 	f.Content("output", &res.output)
 	f.Bytes("input_hash", res.inputHash[:])
@@ -43,7 +43,7 @@ func (n *node) facts(f *decode.Facts) {
 	decode.Int(f, "start", &n.start)
 	decode.Int(f, "end", &n.end)
 	decode.Int(f, "repairs", &n.repairs)
-	decode.Optional(f, "failure", &n.failure, (*failure).facts)
+	f.Content("failure", &n.failure)
 	f.Content("input", &n.input)
 	f.Content("output", &n.output)
 	f.Str("finish_reason", &n.finishReason)
@@ -51,12 +51,6 @@ func (n *node) facts(f *decode.Facts) {
 	decode.List(f, "tools", &n.tools, (*node).facts)
 	f.Str("call_id", &n.toolCallID)
 	decode.Int(f, "turn", &n.turn)
-}
-
-func (e *failure) facts(f *decode.Facts) {
-	f.Str("type", &e.errorType)
-	f.Content("message", &e.message)
-	decode.Int(f, "status", &e.statusCode)
 }
 
 func (h *hook) facts(f *decode.Facts) {

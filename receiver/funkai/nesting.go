@@ -3,6 +3,7 @@ package funkai
 import (
 	"slices"
 
+	"tracefixd/receiver/decode"
 	"tracefixd/span"
 )
 
@@ -46,7 +47,8 @@ func (r *run) stepsFromHooks() {
 			if got := h.returned; got != nil {
 				step.output, step.finishReason, step.usage, step.tools = got.output, got.finishReason, got.usage, got.tools
 			} else if step.kind == agentNode || step.stepType == "map" || step.stepType == "all" {
-				step.failure = &failure{} // only a missing value tells of a failure, and only these types always have one
+				// Only a missing value tells of a failure, and only these types always have one.
+				step.failure = decode.Failure("", "")
 			}
 			n.finish(step, h.branches)
 		}

@@ -21,7 +21,7 @@ type result struct {
 	received uint64
 	// duration is in nanoseconds.
 	duration      uint64
-	failure       *failure
+	failure       decode.Content
 	input, output decode.Content
 	inputHash     [sha256.Size]byte
 	// steps has each step before its children.
@@ -154,7 +154,7 @@ func (n *node) readPart(part decode.Record, turn int64, unanswered map[string]*n
 			output = value
 		}
 		if p[partIsError].Bool() || outcome == "error-text" || outcome == "error-json" {
-			tool.failure = &failure{errorType: "tool_error", message: decode.ErrorText.Of(output.String())}
+			tool.failure = decode.Failure("tool_error", output.String())
 		} else {
 			tool.output = decode.Result.Of(output.String())
 		}
@@ -162,15 +162,16 @@ func (n *node) readPart(part decode.Record, turn int64, unanswered map[string]*n
 }
 
 // readFailure reads an error. A provider's error also holds the whole request, which is left unread.
-func readFailure(thrown decode.Record) *failure {
+func readFailure(thrown decode.Record) decode.Content {
 	names := [...]string{"name", "code", "message", "statusCode", "data"}
 	var e [len(names)]decode.Record
 	decode.Fields(thrown, names[:], e[:])
-	return &failure{
-		errorType:  cmp.Or(identifier(e[0].Str), identifier(e[1].Str)),
-		message:    decode.ErrorText.Of(cmp.Or(thrown.Str, e[2].Str, e[4].Get("error.message").Str)),
-		statusCode: e[3].Int(),
+	var attrs span.Attrs
+	if status := e[3].Int(); status > 0 {
+		attrs.Add("funkai.error.status_code", span.Int(status))
 	}
+	errorType := cmp.Or(identifier(e[0].Str), identifier(e[1].Str))
+	return decode.Failure(errorType, cmp.Or(thrown.Str, e[2].Str, e[4].Get("error.message").Str), attrs...)
 }
 
 // identifier returns text if it can be a class name or a code. error.type is never stripped, so it must not be prose.

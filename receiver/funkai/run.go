@@ -94,7 +94,7 @@ type node struct {
 	start, end    uint64
 	repairs       span.Repairs
 	unfinished    bool
-	failure       *failure
+	failure       decode.Content
 	input, output decode.Content
 	finishReason  string
 
@@ -115,12 +115,6 @@ type node struct {
 	turn       int64
 	// from and to bound when a tool ran.
 	from, to uint64
-}
-
-type failure struct {
-	errorType  string
-	message    decode.Content
-	statusCode int64
 }
 
 // call is a model call, as a hook or a usage record reports it.

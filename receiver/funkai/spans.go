@@ -124,14 +124,9 @@ func (w *writer) begin(n *node) *span.Span {
 	s.Reset()
 	s.Origin, s.TraceID, s.TraceText, s.ID = w.origin, w.trace, w.traceText, n.id
 	s.Start, s.End, s.Repairs = n.start, n.end, n.repairs
+	n.failure.AddTo(s)
 	n.input.AddTo(s)
 	n.output.AddTo(s)
-	if f := n.failure; f != nil {
-		decode.MarkFailed(s, f.errorType, f.message)
-		if f.statusCode > 0 {
-			s.Attrs.Add("funkai.error.status_code", span.Int(f.statusCode))
-		}
-	}
 	if n.unfinished {
 		decode.MarkUnfinished(s)
 	}

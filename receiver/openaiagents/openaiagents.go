@@ -153,5 +153,5 @@ func markFailed(s *span.Span, failure decode.Record) {
 	if cause := decode.Field(decode.Field(failure, "data"), "error").Str; cause != "" {
 		message += ": " + cause
 	}
-	decode.MarkFailed(s, errorType, decode.ErrorText.Of(message))
+	decode.Failure(errorType, message).AddTo(s)
 }
