@@ -24,9 +24,7 @@ var claudeCode = dialect{
 		input("user_prompt", "prompt", "new_context"),
 		output("response.model_output"),
 		toolArguments("tool_input", "tool_parameters", "full_command"),
-		errorText("error"),
-		strip("tool.output", "bash_command", "file_path", "diff", "system_prompt_preview", "system_reminders", "response.thinking_output",
-			"user_system_prompt", "hook_definitions", "tools", "user.email"),
+		strip("file_path", "system_reminders", "hook_definitions", "tools"),
 	},
 	refine: refineClaudeCode,
 }

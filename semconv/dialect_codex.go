@@ -23,8 +23,6 @@ var codex = dialect{
 		input("prompt"),
 		toolArguments("arguments"),
 		toolResult("output"),
-		errorText("error"),
-		strip("user.email"),
 	},
 	refine: func(r *reading) {
 		if r.operation == nil && (r.has(inputTokens) || r.has(outputTokens)) {

@@ -14,10 +14,6 @@ var crewAI = dialect{
 		"CrewAI's own telemetry spans are steps.",
 	ownScopes: []string{"crewai.telemetry", "openinference.instrumentation.crewai"},
 	otherwise: span.TypeStep,
-	shared: []rule{
-		strip("crew_agents", "crew_tasks", "crew_inputs", "crew_output", "crew_tasks_output", "flow_inputs", "task_description",
-			"task_expected_output", "task_output", "formatted_description", "formatted_expected_output"),
-	},
 	own: append([]rule{
 		move(spanKind, "openinference.span.kind"),
 		move(agentName, "agent_role"),

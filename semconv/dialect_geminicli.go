@@ -20,8 +20,6 @@ var geminiCLI = dialect{
 		input("prompt", "request_text"),
 		output("response_text"),
 		toolArguments("function_args"),
-		errorText("error"),
-		strip("user.email"),
 	},
 	refine: func(r *reading) {
 		if r.operation == nil && r.has(inputTokens) {

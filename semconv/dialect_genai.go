@@ -55,9 +55,5 @@ var genAI = dialect{
 		query("gen_ai.retrieval.query.text"),
 		strip("gen_ai.*", "gen_ai.prompt.variable.*", "gen_ai.prompt.variables", "openai.*"),
 	},
-	own: []rule{
-		typed(asInt, "server.port"),
-		strip("prompt", "completion", "content", "messages", "input", "output", "system_prompt", "user_prompt",
-			"request_text", "response_text", "function_args", "tool_input", "tool_output", "tool_arguments", "tool_response"),
-	},
+	own: []rule{typed(asInt, "server.port")},
 }

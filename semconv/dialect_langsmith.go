@@ -34,7 +34,6 @@ var langSmith = dialect{
 	},
 	own: []rule{
 		discard("gen_ai.usage.input_token_details", "gen_ai.usage.output_token_details"),
-		strip("new_token"),
 	},
 	refine: refineLangSmith,
 }

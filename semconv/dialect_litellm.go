@@ -8,7 +8,7 @@ var liteLLM = dialect{
 	scopes: []string{"litellm"},
 	kinds:  []kind{{"litellm-completion", opChat}, {"litellm-acompletion", opChat}, {"litellm_request", opChat}},
 	shared: []rule{harmless("litellm.call_id"), strip("litellm.*")},
-	own:    []rule{strip("metadata.*", "hidden_params")},
+	own:    []rule{strip("metadata.*")},
 	refine: refineLiteLLM,
 }
 

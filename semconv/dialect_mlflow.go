@@ -23,7 +23,7 @@ var mlflow = dialect{
 		toolDefinitions("mlflow.chat.tools"),
 		strip("mlflow.*"),
 	},
-	own:    []rule{move(requestModel, "model"), strip("invocation_params", "metadata", "tools", "new_token")},
+	own:    []rule{move(requestModel, "model")},
 	refine: refineMLflow,
 }
 

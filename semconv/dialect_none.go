@@ -1,9 +1,6 @@
 package semconv
 
-import (
-	"tracefixd/semconv/content"
-	"tracefixd/span"
-)
+import "tracefixd/span"
 
 const keyEventName = "event.name"
 
@@ -39,7 +36,6 @@ var notAI = dialect{
 		harmless("exception.type", "exception.escaped", "process.command", "container.command", "dns.answers",
 			"feature_flag.result.value", "aspnetcore.rate_limiting.result", "aspnetcore.diagnostics.exception.result",
 			"cicd.pipeline.result", "cicd.pipeline.task.run.result"),
-		{keys: []string{"rpc.jsonrpc.error_code"}, class: content.StatusCode},
 		strip("url.fragment", "http.fragment"),
 	},
 }

@@ -37,8 +37,7 @@ var openInference = dialect{
 		input("llm.input_messages.*", "llm.input_messages", "llm.prompts", "input.value"),
 		output("llm.output_messages.*", "llm.output_messages", "output.value"),
 		toolDefinitions("llm.tools.*"),
-		strip("llm.*", "openinference.*", "embedding.embeddings*", "embedding.invocation_parameters", "retrieval.documents*",
-			"reranker.*", "tool.description", "tool.parameters", "tool.json_schema", "tool_call.function.arguments"),
+		strip("llm.*", "openinference.*"),
 	},
 	own:    openInferenceOwn,
 	refine: refineOpenInference,
@@ -48,8 +47,7 @@ var openInferenceOwn = []rule{
 	move(toolName, "tool.name", "tool_call.function.name"),
 	move(toolCallID, "tool_call.id", "tool.id"),
 	move(agentName, "agent.name"),
-	strip("metadata", "metadata.*", "input.*", "output.*", "tool.*", "tool_call.*", "message.*", "document.*",
-		"embedding.*", "retrieval.*", "audio.*", "image.*", "prompt.*"),
+	strip("metadata", "metadata.*", "prompt.*", "document.*"),
 }
 
 func refineOpenInference(r *reading) {

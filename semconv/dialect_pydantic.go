@@ -9,9 +9,6 @@ var pydanticAI = dialect{
 	ownScopes: []string{"pydantic-ai"},
 	kinds:     []kind{{"running tools", opStep}, {"running tool", opTool}},
 	otherwise: span.TypeStep,
-	shared: []rule{
-		strip("pydantic_ai.*", "all_messages_events", "model_request_parameters"),
-	},
 	own: []rule{
 		move(agentName, "agent_name"),
 		move(requestModel, "model_name"),
@@ -22,7 +19,6 @@ var pydanticAI = dialect{
 		output("final_result"),
 		toolArguments("tool_arguments"),
 		toolResult("tool_response"),
-		strip("logfire.msg", "logfire.json_schema", "metadata"),
 	},
 	refine: func(r *reading) {
 		if r.operation == nil && r.attr("agent_name") != "" {

@@ -19,7 +19,6 @@ var strands = dialect{
 	own: []rule{
 		harmless("tool.status").failsOn("error"),
 		instructions("system_prompt"),
-		strip("tool.result", "agent.tools"),
 	},
 	refine: func(r *reading) { r.offerMilliseconds(timeToFirstChunk, "gen_ai.server.time_to_first_token") },
 }

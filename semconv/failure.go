@@ -74,13 +74,17 @@ func (r *reading) gatherEvidence() {
 	}
 	detail := e.detail
 	for _, event := range slices.Backward(s.Events) {
-		for i, a := range event.Attrs {
-			if class := r.classOf(a.Key, r.ruleFor(a.Key)); class != content.StatusCode { // that may be an earlier attempt's
-				r.addEvidence(&event.Attrs[i], class)
+		for i := range event.Attrs {
+			a := &event.Attrs[i]
+			if class := r.classOf(a.Key, r.ruleFor(a.Key)); class != content.StatusCode { // it may be an earlier attempt's
+				r.addEvidence(a, class)
 			}
 		}
 	}
-	e.detail = detail
+	// Other events give the text only where nothing else has one.
+	if detail != "" || s.Status != span.StatusError || s.StatusMessage != "" || lastException(s) != nil {
+		e.detail = detail
+	}
 }
 
 func (r *reading) addEvidence(a *span.Attr, class content.Class) {
@@ -88,7 +92,7 @@ func (r *reading) addEvidence(a *span.Attr, class content.Class) {
 	switch {
 	case class == content.ErrorClass && !r.config.Drop.Match(a.Key):
 		e.classes = append(e.classes, a.Text())
-	case class == content.StatusCode && e.code == "":
+	case class == content.StatusCode && e.causeOfCode == "":
 		e.readStatusCode(a)
 	case class == content.ErrorText && !isBlank(&a.Value) && !isNumberOrBool(&a.Value) && a.Str != "true" && a.Str != "false":
 		text := content.Spelled(a.Value)
@@ -105,7 +109,9 @@ func (e *evidence) readStatusCode(a *span.Attr) {
 	code := a.Value
 	isRPC := strings.Contains(a.Key, "rpc")
 	if code.Kind != span.IntValue && !toInt(&code) {
-		if isRPC && !strings.EqualFold(a.Str, "ok") {
+		// Not otel.status_code, nor the like: they repeat the span's status.
+		isOwnCode := isRPC || strings.HasPrefix(a.Key, "db.") || strings.Contains(a.Key, "err")
+		if isOwnCode && content.IsClass(a.Str) && !strings.EqualFold(a.Str, "ok") {
 			e.code, e.causeOfCode = a.Str, content.CauseIn(a.Str)
 		}
 		return

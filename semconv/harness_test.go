@@ -158,7 +158,7 @@ func spelledAttrs(attrs span.Attrs) (lines []string) {
 
 // describe lists everything of s that is sent, a fact a line.
 func describe(s *span.Span) []string {
-	lines := []string{"name=" + s.Name, "kind=" + s.Kind.String(), "status=" + s.Status.String(), "message=" + s.StatusMessage}
+	lines := []string{"name=" + s.Name, "kind=" + s.Kind.String(), "status=" + s.Status.String(), "message=" + s.StatusMessage, "tracestate=" + s.TraceState}
 	lines = append(lines, spelledAttrs(s.Attrs)...)
 	for _, e := range s.Events {
 		lines = append(lines, "event="+e.Name)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"tracefixd/semconv/content"
 	"tracefixd/span"
 )
 
@@ -52,6 +53,23 @@ func TestContentPolicy(t *testing.T) {
 		{"URL in the name", newSpan("x", "fetch GET https://h.test/CANARY", `{"http.method":"GET"}`, client), wants("name=fetch GET https://h.test")},
 		{"path in the name", newSpan("x", "GET /orders/CANARY", `{"http.method":"GET","url.path":"/orders/CANARY"}`, client), wants(noContent, "name=GET /orders")},
 		{"template in the name", newSpan("x", "GET /orders/{id}", `{"http.method":"GET","url.path":"/orders/17"}`, client), wants("name=GET /orders/{id}")},
+		{"incoming query", newSpan("x", "GET /a?q=CANARY", `{"url.query":"q=CANARY&CANARY","http.target":"/u/CANARY%40h.test?token=CANARY","url.fragment":"CANARY","http.route":"/a?q=CANARY"}`, server),
+			wants(noContent, "name=GET /a", `url.query="q=REDACTED&REDACTED"`, `http.target="/u/[email]?token=REDACTED"`)},
+		{"numbers in an AI namespace", ai(`"llm.attempt":2,"ai.cached":true,"llm.input_messages.0.age":41`), wants("llm.attempt=2", "ai.cached=true", "!age=41")},
+		{"key that is content", ai(`"seen.CANARY@h.test":1,"llm.CANARY@h.test":1,"llm.input_messages.CANARY@h.test":"a"`), wants(noContent)},
+		{"event whose name says that it is content", newSpan("x", "s", `{}`, event("user.prompt", `{"value":"CANARY","lang":"en"}`)), wants(noContent, `event:lang="en"`)},
+		{"tracefixd's prefix", newSpan("x", "s", `{"tracefix.dialect":"gen_ai","tracefix.original_name":"CANARY is my name","tracefix.x":"CANARY a b c"}`), wants(noContent)},
+		{"tracestate", newSpan("x", "s", `{}`, func(s *span.Span) { s.TraceState = "a=1,u=CANARY@h.test" }), wants("tracestate=a=1")},
+		{"statement", newSpan("pg", "SELECT a FROM t WHERE b = 'CANARY'", `{"db.system":"postgresql","db.statement":"SELECT a FROM t WHERE b = 'CANARY'"}`, client),
+			wants("name=SELECT a FROM t WHERE b = ?", `db.statement="SELECT a FROM t WHERE b = ?"`)},
+		{"command as the name", newSpan("r", "SET k CANARY", `{"db.system":"redis","db.statement":"SET k CANARY"}`, client), wants(noContent, "name=SET k ?")},
+		{"sentence as a request's name", newSpan("x", "tell me about CANARY", `{"http.method":"POST","http.route":"/ask"}`, server), wants("name=POST /ask")},
+		{"sentence as any span's name", newSpan("shop.worker", "tell me about CANARY", `{}`), wants("name=shop.worker")},
+		{"URI as the name", newSpan("x", "resources/read crm://c/CANARY", `{"mcp.method.name":"resources/read"}`), wants(noContent, `tracefix.original_name="resources/read crm://c"`)},
+		{"role as the agent", newSpan("x", "invoke_agent Senior Data Research Analyst", `{"gen_ai.operation.name":"invoke_agent","gen_ai.agent.name":"Senior Data Research Analyst\n"}`),
+			wants("name=invoke_agent Senior Data Research Analyst", "!stripped")},
+		{"sentence as the agent", newSpan("x", "invoke_agent tell me about CANARY", `{"gen_ai.operation.name":"invoke_agent","gen_ai.agent.name":"tell me about CANARY"}`), wants(noContent, "name=invoke_agent", "!original_name")},
+		{"fields", ai(`"langfuse.user.id":"CANARY@h.test","session.id":"sk-CANARY-0123456789","gen_ai.request.stop_sequences":["CANARY\n"]`), wants(noContent, `user.id="[email]"`)},
 		{"incoming URL", newSpan("x", "GET /a", `{"http.url":"http://u:CANARY@h.test/a?b=CANARY","url.path":"/a"}`, server), wants(`http.url="http://h.test/a?b=REDACTED"`, `url.path="/a"`)},
 	})
 }
@@ -69,6 +87,103 @@ func TestKeepAndDrop(t *testing.T) {
 		{"counts are never doubled", newSpan("x", "c", `{`+aiKeys+`,"gen_ai.usage.prompt_tokens":3,"gen_ai.usage.output_tokens":1}`), wants("input_tokens=3", "!gen_ai.usage", "!output_tokens")},
 		{"credentials go from a kept URL", newSpan("x", "GET", `{"url.full":"http://u:p@h.test/a"}`, client), wants(`url.full="http://h.test/a"`)},
 	})
+}
+
+// Each of these must come out as it came, on any span.
+const ordinary = `{
+	"http.request.method":"GET", "http.route":"/users/{id:int}/orders", "url.template":"/users?id={id}", "url.scheme":"https",
+	"http.response.status_code":200, "http.status_text":"OK", "http.request.body.size":"187", "http.response_content_length":9,
+	"http.flavor":"1.1", "http.host":"shop.test:8443", "client.address":"2001:db8::1", "net.peer.name":"db", "net.transport":"ip_tcp",
+	"user_agent.original":"Mozilla/5.0 (Macintosh; Intel Mac OS X 10_15_7) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/120.0.0.0 Safari/537.36 Edg/120.0.0.0",
+	"http.user_agent":"Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)",
+	"http.request.header.accept":["text/html, application/xml;q=0.9, image/webp, */*;q=0.8"],
+	"http.request.header.accept_encoding":["gzip, deflate, br, zstd"], "http.request.header.x-request-id":["r-17"],
+	"http.response.header.content-type":["application/json; charset=utf-8"], "http.response.header.retry-after":["30"],
+
+	"db.system.name":"postgresql", "db.namespace":"shop", "db.collection.name":"orders", "db.operation.name":"SELECT",
+	"db.query.text":"SELECT id, total FROM orders WHERE customer_id = $1 AND password_hash = $2 ORDER BY id LIMIT 10",
+	"db.query.summary":"INSERT shipping_details SELECT orders", "db.response.status_code":"42P01", "db.sql.table":"orders",
+	"db.user":"app", "db.connection_string":"postgresql://db:5432/shop", "db.response.returned_rows":3,
+
+	"messaging.system":"kafka", "messaging.destination.name":"orders.created", "messaging.operation.type":"send",
+	"messaging.message.id":"452a7c7c", "messaging.message.conversation_id":"c-1", "messaging.message.body.size":1439,
+	"messaging.kafka.message.key":"order-17", "messaging.rabbitmq.destination.routing_key":"a.b", "messaging.consumer.group.name":"g",
+	"aws.sqs.queue.url":"https://sqs.us-east-1.amazonaws.com/123456789012/orders",
+	"rpc.system":"grpc", "rpc.service":"shop.v1.Orders", "rpc.method":"Get", "rpc.grpc.status_code":0, "message.type":"SENT",
+	"rpc.grpc.request.metadata.x-tenant":["acme"], "graphql.operation.name":"findOrder", "graphql.operation.type":"query",
+
+	"code.file.path":"file:///srv/My Shop/src/app/orders.js", "code.function.name":"shop.(*Cart).Add", "thread.name":"Thread-3 (run_forever)",
+	"k8s.pod.name":"shop-5d8f7c-x2x9z", "container.image.name":"ghcr.io/acme/shop", "process.command":"/usr/bin/node",
+	"os.description":"Linux 6.1.0 #1 SMP PREEMPT_DYNAMIC Debian 6.1.76-1 (2024-02-01) x86_64",
+	"process.runtime.description":"Eclipse Adoptium OpenJDK 64-Bit Server VM 21.0.2+13-LTS",
+	"process.runtime.version":"3.12.1 (main, Dec  8 2023, 05:40:51) [GCC 12.2.0]",
+	"cloud.resource_id":"/subscriptions/550e8400-e29b-41d4-a716-446655440000/resourceGroups/shop-production/providers/Microsoft.Web/sites/shop/functions/orders",
+	"aws.lambda.invoked_arn":"arn:aws:lambda:us-east-1:123456789012:function:orders:prod",
+
+	"app.tenant":"Acme Corp", "app.plan":"pro", "app.order.id":"4532015112830366", "app.total":19.9, "app.gift":true,
+	"app.cache.result":"hit", "app.tags":["a","b c"], "app.limits":{"max":3,"unit":"req/s"}, "app.prompt.version":"v3",
+	"app.input.count":2, "app.customer.name":"Acme Widget Trading Company", "app.due":"Mon, 02 Jan 2027 11:00:00 GMT",
+	"enduser.id":"u-7", "feature_flag.key":"new-checkout", "feature_flag.result.variant":"on", "error":true}`
+
+func TestOrdinaryAttributesSurvive(t *testing.T) {
+	want := spelledAttrs(attrsOf(ordinary))
+	isAI := with(KeyOperationName, span.Str("chat"))
+	for _, change := range []func(*span.Span){client, server, isAI} {
+		out := mapped(plain, newSpan("x", "s", ordinary, change, event("e", ordinary)))
+		wantFacts(t, out, append(want, "!stripped")...)
+		if got := spelledAttrs(out.Events[0].Attrs); !slices.Equal(got, want) {
+			t.Errorf("an event has %q", got)
+		}
+	}
+	origin := &span.Origin{Resource: attrsOf(ordinary)}
+	plain.MapOrigin(origin)
+	if got := spelledAttrs(origin.Resource); !slices.Equal(got, want) {
+		t.Errorf("a resource has %q", got)
+	}
+}
+
+func TestWhatIsLetThroughIsMasked(t *testing.T) {
+	const secrets, masks = "CUST-1 a@h.test 4111111111111111", "[masked] [email] [card]"
+	m := configured(func(c *Config) {
+		c.Content, c.MaxValueSize = ContentEvents, 64
+		c.Keep = globs("app.*", "status.message", "span.name", "*.header.*", "url.full", "gen_ai.agent.name", "db.statement")
+		c.Mask = make(content.Patterns, 1)
+		if err := c.Mask[0].UnmarshalText([]byte(`CUST-\d+`)); err != nil {
+			t.Fatal(err)
+		}
+	})
+	filler := strings.Repeat("x", 55)
+	checkExamples(t, m, []example{
+		{"kept", newSpan("x", secrets, `{"app.note":"`+secrets+`","db.statement":"SELECT 'a@h.test'"}`, failed(secrets)),
+			wants("name="+masks, "message="+masks, `app.note="`+masks+`"`, `db.statement="SELECT '[email]'"`)},
+		{"field", newSpan("x", "a", `{"gen_ai.operation.name":"invoke_agent","gen_ai.agent.name":"ask `+secrets+`"}`), wants("name=invoke_agent ask " + masks)},
+		{"credentials", newSpan("x", "GET", `{"http.request.header.cookie":["CANARY"],"url.full":"http://h.test/a?api_key=CANARY&b=c"}`, client),
+			wants(`http.request.header.cookie=["[credential]"]`, `url.full="http://h.test/a?api_key=[credential]&b=c"`)},
+		{"events", newSpan("x", "t", `{"openinference.span.kind":"TOOL","input.value":"{\"password\":\"CANARY\"}","output.value":"`+secrets+`"}`, event("exception", `{"exception.message":"`+secrets+`"}`)),
+			wants(`event:gen_ai.tool.call.arguments={"password":"[credential]"}`, `event:gen_ai.tool.call.result="`+masks+`"`, `event:exception.message="`+masks+`"`)},
+		{"before shortening", newSpan("x", "s", `{"app.note":"`+filler+` CANARY@h.test and more"}`), wants(`app.note="` + filler + ` [email] "`)},
+	})
+	unmasked := configured(func(c *Config) { c.Unmask = []content.SecretKind{content.SecretEmail} })
+	wantFacts(t, mapped(unmasked, newSpan("x", "s", `{"user.id":"a@h.test","user.email":"CANARY@h.test"}`)), `user.id="a@h.test"`, "!"+canary)
+}
+
+func TestKeysStrippedByShapeAreTallied(t *testing.T) {
+	s := newSpan("x", "tell me a joke", `{`+aiKeys+`,"turns.0.text":"a","turns.1.text":"b","app.url":"https://h.test/a","app.tenant":"acme",
+		"gen_ai.input.messages":"a","llm.x":"a","password":"a","seen.a@h.test":"a b c d","gen_ai.request.stop_sequences":["\n"]}`)
+	m := New(DefaultConfig())
+	mapped(m, s)
+	var keep []string
+	for _, row := range m.StrippedKeys() {
+		keep = append(keep, row.Glob)
+	}
+	if want := []string{"turns.*.text", "app.url", "gen_ai.request.stop_sequences", "span.name"}; !slices.Equal(keep, want) || m.StrippedKeys()[0].Count != 2 {
+		t.Errorf("got %v", m.StrippedKeys())
+	}
+	m = configured(func(c *Config) { c.Keep = globs(keep...) })
+	wantFacts(t, mapped(m, s), `turns.1.text="b"`, `app.url="https://h.test/a"`, `gen_ai.request.stop_sequences=["\n"]`, `tracefix.original_name="tell me a joke"`)
+	if rows := m.StrippedKeys(); len(rows) > 0 {
+		t.Errorf("still stripped: %v", rows)
+	}
 }
 
 func TestStrippedKeysAreListedUpToALimit(t *testing.T) {

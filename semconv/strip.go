@@ -50,7 +50,9 @@ func (r *reading) stripSpan() {
 	for i := range s.Events {
 		r.stripEvent(&s.Events[i])
 	}
-	s.TraceState = r.policy.TraceState(s.TraceState)
+	if s.TraceState != "" {
+		s.TraceState = r.policy.TraceState(s.TraceState)
+	}
 	for i := range s.Links {
 		link := &s.Links[i]
 		link.TraceState = r.policy.TraceState(link.TraceState)
@@ -187,36 +189,34 @@ func (r *reading) admitByShape(a *span.Attr, class content.Class) bool {
 
 // admitOurs does not trust a key for its prefix: an earlier tracefixd may have had another policy.
 func (r *reading) admitOurs(a *span.Attr) bool {
-	if a.Key != KeyOriginalName || a.Kind != span.StringValue {
+	switch {
+	case a.Key == KeyErrorCause:
+		return content.Cause(a.Str).IsValid()
+	case a.Key == KeyOriginalName && a.Kind == span.StringValue:
+		name, ok := r.admitSpanName(a.Str)
+		a.Str = name
+		return ok
+	default:
 		return r.policy.Admit(&a.Value, content.Label)
 	}
-	name, ok := r.admitSpanName(a.Str)
-	a.Str = name
-	return ok
 }
 
 // admitURL cuts an outgoing call's URL after the host. An incoming one keeps its path, and the names in its query.
 func (r *reading) admitURL(a *span.Attr, part action) bool {
 	incoming := r.span.Kind == span.KindServer
-	u, isWhole := content.SplitURL(a.Str)
-	cut := ""
-	switch {
-	case part != actURL && (!incoming || a.Kind != span.StringValue):
+	if part != actURL && (!incoming || a.Kind != span.StringValue) {
 		return false
-	case a.Kind != span.StringValue:
-	case part == actURLQuery:
-		cut = content.RedactQuery(a.Str)
-	case !incoming && isWhole:
-		cut = u.Origin()
-	case incoming && isWhole:
-		cut = u.WithoutUserinfo()
-		if rest := content.RedactTarget(u.Rest()); rest != u.Rest() {
-			cut = u.Origin() + rest
-		}
-	case incoming:
-		cut = content.RedactTarget(a.Str)
 	}
-	r.replace(a, r.policy.MaskURL(cut))
+	switch u, isWhole := content.SplitURL(a.Str); {
+	case part == actURLQuery:
+		r.replace(a, r.policy.IncomingQuery(a.Str))
+	case incoming && a.Kind == span.StringValue:
+		r.replace(a, r.policy.IncomingURL(a.Str))
+	case isWhole:
+		r.replace(a, r.policy.MaskLabel(u.Origin()))
+	default:
+		r.replace(a, "") // the key stays, since it tells the span's type
+	}
 	return true
 }
 

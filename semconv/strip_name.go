@@ -1,6 +1,7 @@
 package semconv
 
 import (
+	"cmp"
 	"strings"
 
 	"tracefixd/semconv/content"
@@ -70,8 +71,8 @@ func (r *reading) admitName(key, name string) (string, bool) {
 
 // namingKeys say what a span does, the best first.
 var namingKeys = []string{
-	"http.route", "db.query.summary", "db.operation.name", "db.operation", "rpc.method", "messaging.destination.name",
-	"code.function.name", "code.function", "http.request.method", "http.method",
+	"db.query.summary", "db.operation.name", "db.operation", "rpc.method", "messaging.destination.name",
+	"code.function.name", "code.function",
 }
 
 // substituteName returns the most telling label that the span has. An AI span may yet get its conventional name.
@@ -79,6 +80,10 @@ func (r *reading) substituteName() string {
 	s := r.span
 	var buffer [16]string
 	candidates := buffer[:0]
+	if !r.config.Drop.Match("http.route") {
+		method := cmp.Or(r.attr("http.request.method"), r.attr("http.method"))
+		candidates = append(candidates, strings.TrimSpace(method+" "+r.attr("http.route")))
+	}
 	for _, key := range namingKeys {
 		if !r.config.Drop.Match(key) {
 			candidates = append(candidates, r.attr(key))
@@ -109,7 +114,7 @@ func (r *reading) nameWithoutPath(name string) string {
 	first, _, _ := strings.Cut(path[1:], "/")
 	for i, by := range r.rules {
 		isURL := by.action == actURL || by.action == actURLPath
-		if isURL && r.attr("url.template") != path && strings.Contains(r.policy.MaskURL(r.span.Attrs[i].Str), path) {
+		if isURL && r.attr("url.template") != path && strings.Contains(r.policy.MaskLabel(r.span.Attrs[i].Str), path) {
 			return name[:start+1+len(first)]
 		}
 	}

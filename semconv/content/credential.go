@@ -109,6 +109,19 @@ func privateKeyAt(text string, at int) finding {
 	return finding{at, endOf(text, footer, dashes), SecretCredential}
 }
 
+// flagAt finds the value in "--password x".
+func flagAt(text string, at int) finding {
+	if !isSpace(byteAt(text, at-1)) {
+		return finding{}
+	}
+	end := skip(text, at, isWordByte)
+	start := end + len(" ")
+	if byteAt(text, end) != ' ' || !isAlphanumeric(byteAt(text, start)) || !namesCredential(text[at:end], "") {
+		return finding{}
+	}
+	return finding{start, skip(text, start, func(c byte) bool { return !isSpace(c) && !isQuote(c) }), SecretCredential}
+}
+
 // userinfoAt finds the user and password of a URL whose authority starts at a position.
 func userinfoAt(text string, at int) finding {
 	userinfo, _ := splitAuthority(first(text[at:], 2*lookahead))
@@ -131,7 +144,8 @@ func namesCredential(key, value string) bool {
 	var buffer [64]byte
 	previous, last := lastWords(buffer[:0], key)
 	isShortToken := last == "token" && previous == "" && value != "" && len(value) < 8
-	return isCredential(previous, last) && !isShortToken || last == "pwd" && !strings.HasPrefix(value, "/")
+	isHeader := last == "key" && strings.EqualFold(first(key, 2), "x-") && previous != "idempotency"
+	return isCredential(previous, last) && !isShortToken || isHeader || last == "pwd" && !strings.HasPrefix(value, "/")
 }
 
 // queryCredentials name a credential only in a URL's query.
@@ -145,13 +159,14 @@ func assignmentAt(text string, at int) finding {
 	key := text[keyStart:keyEnd]
 	start := skip(text, at+1, isQuoting)
 	// A placeholder of any kind is no secret, nor is a structure.
-	if len(key) < 3 || start == len(text) || isSpace(text[start]) || isOneOf(text[start], "[{<?=:,;&)}") {
+	if len(key) < 3 || !isLetter(key[len(key)-1]) || start == len(text) || isSpace(text[start]) || isOneOf(text[start], "[{<?=:,;&)}") {
 		return finding{}
 	}
 	var buffer [64]byte
 	_, name := lastWords(buffer[:0], key)
-	inQuery := text[at] == '=' && (keyStart == 0 || isOneOf(text[keyStart-1], "?&")) && queryCredentials[name]
-	if !inQuery && !namesCredential(key, "") {
+	isNamed := namesCredential(key, "")
+	inQuery := !isNamed && text[at] == '=' && (keyStart == 0 || isOneOf(text[keyStart-1], "?&")) && queryCredentials[name]
+	if !isNamed && !inQuery {
 		return finding{}
 	}
 

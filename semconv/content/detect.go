@@ -1,6 +1,7 @@
 package content
 
 import (
+	"cmp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -72,8 +73,8 @@ func maskOnce(text string, wanted detectors) string {
 			f = userinfoAt(text, at+len("://"))
 		case (c == ':' || c == '=') && wanted&findAssignments != 0 && wanted&findCredentials != 0:
 			f = assignmentAt(text, at)
-		case c == '-' && wanted&findCredentials != 0:
-			f = privateKeyAt(text, at)
+		case c == '-' && wanted&findCredentials != 0 && byteAt(text, next) == '-':
+			f = cmp.Or(privateKeyAt(text, at), flagAt(text, at))
 		}
 		if f.found() {
 			if wanted&(1<<f.secret) != 0 {

@@ -30,6 +30,9 @@ var classEndings = strings.Fields(`Error Exception Timeout TimedOut Failure Fail
 // ClassIn returns the class that an error's text starts with, or that its Python
 // traceback ends with. It passes over generic ones, as in "Error: DbTimeout: ...", if it can.
 func ClassIn(text string) (class string) {
+	if text == "" {
+		return ""
+	}
 	text, raised := gist(text)
 	if rest, ok := strings.CutPrefix(text, "<class '"); ok {
 		text, _, _ = strings.Cut(rest, "'")
@@ -39,8 +42,8 @@ func ClassIn(text string) (class string) {
 		end := skip(text, 0, func(c byte) bool { return isIdentifier(c) || c == '.' || c == '$' })
 		word, rest := text[:end], text[end:]
 		isSetOff := rest == "" || isOneOf(rest[0], ":(\n") || strings.HasPrefix(rest, " [")
-		hasEnding := slices.ContainsFunc(classEndings, func(ending string) bool { return strings.HasSuffix(word, ending) })
-		if !isSetOff || !IsClass(word) || !hasEnding && !raised || word == "Failed" {
+		endsIn := func(ending string) bool { return strings.HasSuffix(word, ending) }
+		if !isSetOff || !IsClass(word) || word == "Failed" || !raised && !slices.ContainsFunc(classEndings, endsIn) {
 			return class
 		}
 		if !IsGeneric(word) {
@@ -55,12 +58,14 @@ func ClassIn(text string) (class string) {
 // any cause. raised says that it is the end of a Python traceback, and so starts with a class.
 func gist(text string) (summary string, raised bool) {
 	const enough = 600
-	if frame := strings.LastIndex(text, "\n  File \""); frame >= 0 {
-		for line := range strings.Lines(text[frame+1:]) {
+	const frame = "\n  File \""
+	if strings.Contains(text, frame) {
+		rest := text[strings.LastIndex(text, frame)+1:]
+		for line := range strings.Lines(rest) {
 			if !isSpace(line[0]) {
-				return first(text[frame+1:], enough), strings.HasSuffix(line, "\n") || strings.Contains(line, ":")
+				return first(rest, enough), true
 			}
-			frame += len(line)
+			rest = rest[len(line):]
 		}
 	}
 	text = first(strings.TrimSpace(text), enough)
@@ -91,38 +96,30 @@ const (
 func (c Cause) IsSpecific() bool { return c == ContextLength || c == ContentFilter }
 
 type causePhrases struct {
-	cause   Cause
-	phrases []string
-}
-
-// phrases match from the start of a word, in the spelling of appendWords.
-func phrases(cause Cause, list string) causePhrases {
-	all := strings.Split(list, ",")
-	for i := range all {
-		all[i] = " " + strings.TrimSpace(all[i])
-	}
-	return causePhrases{cause, all}
+	cause Cause
+	// phrases match whole words, in the spelling of appendWords. A * stands for the rest of a word.
+	phrases string
 }
 
 // Of two causes that a text names, the earlier wins.
 var causes = []causePhrases{
-	phrases(ContextLength, `context length, context window, context overflow, context limit, context size, maximum context,
-		prompt is too long, prompt too long, input is too long, maximum number of tokens, too many input tokens`),
-	phrases(ContentFilter, `content filter, content policy, content management policy, responsible ai, safety system,
-		safety filter, safety setting, due to safety, moderation, prohibited content, guardrail intervened, tripwire`),
-	phrases(RateLimit, `rate limit, ratelimit, too many requests, throttl, quota, resource exhausted`),
-	phrases(Timeout, `timeout, timed out, time out, timedout, etimedout, deadline`),
-	phrases(Cancelled, `cancelled, canceled, cancellation, abort error, user abort, was aborted, keyboard interrupt`),
-	phrases(Auth, `unauthorized, unauthorised, unauthenticated, authentication, not authorized, forbidden, permission denied,
+	{ContextLength, `context length, context window, context overflow, context limit, context size, maximum context,
+		prompt is too long, prompt too long, input is too long, maximum number of tokens, too many input tokens`},
+	{ContentFilter, `content filter*, content policy, content management policy, responsible ai, safety system,
+		safety filter*, safety setting*, due to safety, moderation, prohibited content, guardrail intervened, tripwire`},
+	{RateLimit, `rate limit*, ratelimit*, too many requests, throttl*, quota, resource exhausted`},
+	{Timeout, `timeout*, timed out, time out, timedout, etimedout, deadline exceeded`},
+	{Cancelled, `cancelled, canceled, cancellation, abort error, user abort*, was aborted, keyboard interrupt`},
+	{Auth, `unauthorized, unauthorised, unauthenticated, authentication, not authorized, forbidden, permission denied,
 		permission error, access denied, invalid api key, incorrect api key, invalid x api key, api key not valid,
-		invalid credentials, no credentials, expired token, token expired, invalid token, session expired, eacces`),
-	phrases(Connection, `connection, connect error, connect exception, could not connect, failed to connect, unable to connect,
-		econn, enotfound, eai again, epipe, ehostunreach, unreachable, broken pipe, socket, fetch failed, network error,
-		no such host, unknown host, getaddrinfo, name resolution, ssl error, tls handshake`),
-	phrases(NotFound, `not found, no such, does not exist, enoent`),
-	phrases(Server, `internal server, server error, internal error, overload, unavailable, bad gateway`),
-	phrases(InvalidRequest, `invalid request, bad request, invalid argument, invalid param, invalid input, invalid tool,
-		validation, unprocessable`),
+		invalid credentials, no credentials, expired token, token expired, invalid token, session expired, eacces`},
+	{Connection, `connection, connect error, connect exception, could not connect, failed to connect, unable to connect,
+		econn*, enotfound, eai again, epipe, ehostunreach, unreachable, broken pipe, socket, fetch failed, network error,
+		no such host, unknown host, getaddrinfo, name resolution, ssl error, tls handshake`},
+	{NotFound, `not found, no such, does not exist, enoent`},
+	{Server, `internal server, server error, internal error, overload*, unavailable, bad gateway`},
+	{InvalidRequest, `invalid request, bad request, invalid argument*, invalid param*, invalid input, invalid tool,
+		validation, unprocessable`},
 }
 
 // IsValid reports whether c is in the closed list.
@@ -130,41 +127,49 @@ func (c Cause) IsValid() bool {
 	return slices.ContainsFunc(causes, func(known causePhrases) bool { return known.cause == c })
 }
 
-// CauseIn reads the cause from an error's text or class. A status code in the text counts for more than its words.
+type phrase struct {
+	prefix string
+	cause  int // a position in causes
+}
+
+// phrases goes by first letter.
+var phrases = func() (all [128][]phrase) {
+	for i, known := range causes {
+		for text := range strings.SplitSeq(known.phrases, ",") {
+			prefix := strings.TrimSuffix(strings.TrimSpace(text)+" ", "* ")
+			all[prefix[0]] = append(all[prefix[0]], phrase{prefix, i})
+		}
+	}
+	return all
+}()
+
+// CauseIn reads the cause from an error's text or class. A status code in it, as in
+// "429 Too Many Requests" or "Error code: 429" but not "order 429", counts for more than its words.
 func CauseIn(text string) Cause {
 	if text == "" {
 		return ""
 	}
 	text, _ = gist(text)
 	var buffer [1024]byte
-	words := view.String(appendWords(buffer[:0], text))
-	byStatus := CauseOfStatus(statusIn(words))
-	for _, known := range causes {
-		if byStatus != "" && !known.cause.IsSpecific() {
-			break
-		}
-		for _, phrase := range known.phrases {
-			if strings.Contains(words, phrase) {
-				return known.cause
+	words := view.String(append(appendWords(buffer[:0], text), ' '))
+	var byStatus Cause
+	best, previous := len(causes), "status"
+	for rest := words[1:]; rest != ""; {
+		for _, p := range phrases[rest[0]] {
+			if p.cause < best && p.prefix[1] == rest[1] && strings.HasPrefix(rest, p.prefix) {
+				best = p.cause
 			}
 		}
+		word := rest[:strings.IndexByte(rest, ' ')]
+		if byStatus == "" && len(word) == 3 && isDigit(word[0]) && statusWords[previous] {
+			byStatus = CauseOfStatus(int(word[0]-'0')*100 + int(word[1]-'0')*10 + int(word[2]-'0'))
+		}
+		previous, rest = word, rest[len(word)+1:]
+	}
+	if best < len(causes) && (byStatus == "" || causes[best].cause.IsSpecific()) {
+		return causes[best].cause
 	}
 	return byStatus
-}
-
-// statusIn finds the code in "429 Too Many Requests" or "Error code: 429", but not in "order 429".
-func statusIn(words string) int {
-	previous := "status"
-	for end := 0; end < len(words); {
-		start := end + 1
-		end = skip(words, start, isAlphanumeric)
-		word := words[start:end]
-		if len(word) == 3 && isOneOf(word[0], "45") && statusWords[previous] {
-			return int(word[0]-'0')*100 + int(word[1]-'0')*10 + int(word[2]-'0')
-		}
-		previous = word
-	}
-	return 0
 }
 
 var statusWords = setOf(`status code http error exception returned responded`)

@@ -57,7 +57,7 @@ var (
 	vaultWords = setOf(`cookie cookies secret secrets credential credentials`)
 
 	measureWords    = setOf(`count size length len bytes chars tokens usage cost duration latency ms`)
-	descriptorWords = setOf(`type kind status state mode format encoding version model provider level index role
+	descriptorWords = setOf(`type kind status state mode format encoding version model provider level index
 		language reason variant`)
 	identifierWords = setOf(`id ids uid uuid guid arn urn hash digest sha path file filepath filename dir directory
 		class function method module namespace`)
@@ -65,7 +65,7 @@ var (
 
 	errorWords      = setOf(`error errors err exception`)
 	errorTextWords  = setOf(`message msg description detail details text body stack`)
-	errorClassWords = setOf(`type class kind name code`)
+	errorClassWords = setOf(`type class kind name`)
 
 	credentialWords = setOf(`authorization auth cookie cookies passwd passphrase passcode credential credentials
 		secrets jwt bearer otp cvv cvc`)
@@ -74,8 +74,8 @@ var (
 	keyPurposes = setOf(`api access secret private signing encryption license master admin auth subscription
 		account app application client consumer session shared ssh`)
 
-	userAgentKey     = regexp.MustCompile(` user ?agent( original| string)?$`)
-	headerKey        = regexp.MustCompile(`(?i)(?:headers?|^(?:rpc|grpc)\..*metadata)[._](.+)`)
+	userAgentKey     = regexp.MustCompile(` (user ?agent( original| string)?|ua)$`)
+	headerKey        = regexp.MustCompile(`(?i)(?:headers?|^(?:rpc|grpc)\..*metadata)[._](.+)|^(x-.+)`)
 	credentialHeader = regexp.MustCompile(
 		` (auth|authentication|authorization|cookie|token|secret|key|signature|jwt|oidc|assertion|csrf|xsrf)\b| session$`)
 	harmlessHeader = regexp.MustCompile(`^ (accept|access control|allow|cache control|content (type|security)|date|etag` +
@@ -89,7 +89,7 @@ func ClassOf(key string) Class {
 		return Harmless
 	}
 	if header := headerKey.FindStringSubmatch(key); header != nil {
-		switch name := wordsOf(header[1]); {
+		switch name := wordsOf(header[1] + header[2]); {
 		case harmlessHeader.MatchString(name):
 			return Harmless
 		case credentialHeader.MatchString(name):
@@ -101,7 +101,8 @@ func ClassOf(key string) Class {
 		return Bare
 	}
 	class := classOfWords(words)
-	if _, last := cutLastWord(words); class > Result || measureWords[last] {
+	_, last := cutLastWord(words)
+	if class > Result || measureWords[last] {
 		return class
 	}
 	segments := strings.FieldsFunc(key, func(r rune) bool { return strings.ContainsRune(".:/[", r) })
@@ -109,7 +110,7 @@ func ClassOf(key string) Class {
 		switch _, outer := cutLastWord(withoutWrappers(wordsOf(segment))); {
 		case vaultWords[outer] && !class.Describes() && class != Name:
 			return Credential
-		case argumentWords[outer], containerWords[outer] && !class.Describes() && class != Result:
+		case argumentWords[outer], containerWords[outer] && !class.Describes() && class != Result && last != "role":
 			return Text
 		}
 	}
@@ -142,7 +143,8 @@ func classOfWords(words string) Class {
 		return ErrorText
 	case errorWords[previous] && errorClassWords[last]:
 		return ErrorClass
-	case previous == "status" && last == "code", last == "status" && (previous == "http" || previous == "response"):
+	case last == "code" && (previous == "status" || errorWords[previous]),
+		last == "status" && (previous == "http" || previous == "response"):
 		return StatusCode
 	case measureWords[last], measureWords[previous] && (last == "input" || last == "output" || last == "reasoning"):
 		return Descriptor

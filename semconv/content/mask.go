@@ -67,14 +67,6 @@ func (p *Policy) detectorsFor(class Class) detectors {
 // MaskLabel masks the built-in kinds of secret.
 func (p *Policy) MaskLabel(label string) string { return maskSecrets(label, p.secrets) }
 
-// MaskURL is MaskLabel for a URL whose query has no values.
-func (p *Policy) MaskURL(url string) string {
-	if !strings.Contains(url, "?") && strings.Contains(url, "/") {
-		return p.MaskLabel(url)
-	}
-	return maskSecrets(url, p.secrets&^findAssignments)
-}
-
 // Mask masks a value that the user asked for, in place and at any depth. It may leave a map with equal keys.
 func (p *Policy) Mask(v *span.Value, class Class) {
 	switch v.Kind {

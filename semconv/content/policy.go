@@ -113,7 +113,9 @@ func (p *Policy) admitText(text *string, class Class) bool {
 	if !isLabel(label, class) {
 		return false
 	}
-	if class != Harmless {
+	if class == Harmless {
+		label = cutQuery(label)
+	} else {
 		label = CutURLs(label)
 	}
 	label = maskSecrets(label, p.detectorsFor(class))
@@ -124,21 +126,24 @@ func (p *Policy) admitText(text *string, class Class) bool {
 	return true
 }
 
-func isWordByte(c byte) bool { return isAlphanumeric(c) || c == '_' || c == '-' || c == '.' }
-
 // AdmitName is Admit for the name of a span, an event or a scope. It returns the name to send.
 func (p *Policy) AdmitName(name string) (string, bool) {
 	ok := p.admitText(&name, Name)
 	return name, ok
 }
 
-// TraceState removes the members of a W3C tracestate that are text or hold a secret.
+// TraceState removes the members of a W3C tracestate that are text, or hold a secret or a whole URL as Sentry's do.
 func (p *Policy) TraceState(state string) string {
-	isPrivate := func(member string) bool {
-		return isProse(member, false) || maskSecrets(member, p.detectorsFor(Identifier)) != member
+	for member := range strings.SplitSeq(state, ",") {
+		if p.isPrivateMember(member) {
+			return strings.Join(slices.DeleteFunc(strings.Split(state, ","), p.isPrivateMember), ",")
+		}
 	}
-	if state == "" || !isPrivate(state) {
-		return state
-	}
-	return strings.Join(slices.DeleteFunc(strings.Split(state, ","), isPrivate), ",")
+	return state
+}
+
+func (p *Policy) isPrivateMember(member string) bool {
+	key, value, _ := strings.Cut(strings.TrimSpace(member), "=")
+	return member != "" && (p.Key(key).Class >= Text || isProse(value, false) || isSerialised(value) ||
+		CutURLs(value) != value || strings.Contains(value, "%3A%2F%2F") || maskSecrets(value, p.detectorsFor(Identifier)) != value)
 }

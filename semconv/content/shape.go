@@ -38,19 +38,14 @@ func isLabel(text string, class Class) bool {
 		return false
 	case class >= Result:
 		return text == "true" || text == "false" || class == Result && len(text) < 16 && outcomes[strings.ToLower(text)]
-	case class == Identifier && len(text) <= maxIdentifierBytes && consistsOf(text, isPlain):
-		return true
-	case longerThan(text, maxLabelBytes):
+	case len(text) > maxIdentifierBytes:
 		return false
 	case consistsOf(text, isPlain):
-		return true
+		return len(text) <= maxLabelBytes || class == Identifier || text[0] == '/' || strings.HasPrefix(text, "arn:")
 	default:
-		return !isSerialised(text) && !isProse(text, class == Name)
+		return !longerThan(text, maxLabelBytes) && !isSerialised(text) && !isProse(text, class == Name)
 	}
 }
-
-// isPlain is true of the bytes that neither separate words nor give structure.
-func isPlain(c byte) bool { return isAlphanumeric(c) || isOneOf(c, "._-/:=@$~*\\#") }
 
 // isSerialised recognises JSON, XML, and the way that languages print their objects.
 // A route such as /users/{id:int} is none of these, nor is one word in quotes.
@@ -59,11 +54,12 @@ func isSerialised(text string) bool {
 	if strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") && strings.Contains(text, ",") {
 		return true
 	}
+	isRoute := strings.Contains(text, "}/")
 	var opener byte // of the bracket that is open
 	for i := range len(text) {
 		c, previous := text[i], byteAt(text, i-1)
 		switch {
-		case c == '{' && previous == '/', c == ')', c == ']', c == '}':
+		case c == '{' && (previous == '/' || isRoute), c == ')', c == ']', c == '}':
 			opener = 0
 		case c == '[' && strings.HasSuffix(text[:i], "map"):
 			opener = '{'

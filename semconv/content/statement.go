@@ -1,6 +1,7 @@
 package content
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -15,8 +16,12 @@ var (
 )
 
 var (
-	sqlVerbs = setOf(`select insert update delete merge upsert replace with create alter drop truncate call exec
-		execute begin commit rollback pragma explain show`)
+	sqlVerbs = setOf(`select insert update delete merge upsert replace with create alter drop truncate call exec execute
+		begin start commit rollback savepoint release pragma explain analyze show describe set reset use declare grant
+		revoke lock copy vacuum refresh prepare deallocate discard fetch close listen unlisten notify if do`)
+	// sqlOpening tells "select id from orders" from "select a gift for my mother".
+	sqlOpening = regexp.MustCompile(`(?i)^(select\s+(distinct\s+)?(\*|\S+\s*[,(]|\S+\s+(from|as)\s|\S+$)|insert\s+into\s` +
+		`|delete\s+from\s|update\s+\S+\s+set\s|with\s+\S+\s+as\s|(create|alter|drop)\s+(table|index|view)\s|\w+;?$)`)
 	// valueKeywords are followed by values, not names.
 	valueKeywords = setOf(`values value like ilike glob match in then else between against password`)
 	// The first argument of these commands is not a key.
@@ -31,29 +36,47 @@ func (p *Policy) Statement(text, system string) (string, bool) {
 	isAny := func(stores []string) bool {
 		return slices.ContainsFunc(stores, func(store string) bool { return strings.Contains(system, store) })
 	}
-	isSQL := isAny(sqlStores) || StartsAsSQL(text)
+	isSQL := isAny(sqlStores)
+	start, verb := firstWord(text)
 	switch {
 	case isAny(vectorStores):
 		return "", false
 	case isAny(commandStores):
 		text = withoutArguments(text)
-	case isSQL || startsAsCode(text):
-		text = withoutLiterals(text, isSQL && !isAny(doubleQuotingStores))
-	default:
+	case isSQL && isSQLVerb(verb), StartsAsSQL(text):
+		text = withoutLiterals(text, !isAny(doubleQuotingStores))
+	case startsAsCode(text[start:]):
+		text = withoutLiterals(text, false)
+	case !consistsOf(text, isWordByte) || !isSQL && system != "mongodb": // else a procedure's or a command's name
 		return "", false
 	}
 	return maskSecrets(text, p.secrets&^findAssignments), true
 }
 
-// StartsAsSQL tells "select id from t where a = 1" from "select a gift for my mother".
-func StartsAsSQL(text string) bool {
-	start := skip(text, 0, func(c byte) bool { return isSpace(c) || c == '(' })
-	verb := text[start:skip(text, start, isLetter)]
-	if strings.HasPrefix(text[start:], "/*") || strings.HasPrefix(text[start:], "--") {
-		return true
+// firstWord passes over the comments and parentheses that open a statement.
+func firstWord(text string) (start int, word string) {
+	for {
+		start = skip(text, start, func(c byte) bool { return isSpace(c) || c == '(' || c == ';' })
+		end := commentEnd(text, start)
+		if end == start {
+			return start, text[start:skip(text, start, isIdentifier)]
+		}
+		start = end
 	}
+}
+
+func isSQLVerb(word string) bool {
 	var buffer [16]byte
-	return sqlVerbs[toLower(buffer[:0], verb)] && (consistsOf(verb, isUpper) || strings.ContainsAny(text, "=*_$`"))
+	return sqlVerbs[toLower(buffer[:0], first(word, len(buffer)))]
+}
+
+// StartsAsSQL reports whether text is SQL, whatever it was sent to. SET may be Redis's.
+func StartsAsSQL(text string) bool {
+	start, verb := firstWord(text)
+	if !isSQLVerb(verb) || verb == "SET" {
+		return false
+	}
+	return consistsOf(verb, isUpper) || sqlOpening.MatchString(first(text[start:], lookahead))
 }
 
 // startsAsCode recognises JSON, and the likes of "db.orders.find(", "MATCH (" and "query Orders {".
@@ -136,6 +159,9 @@ func maskLiterals(text string, quotesNames, escapes bool) (masked string, wellFo
 		case commentEnd(text, at) > at:
 			end = commentEnd(text, at)
 			e.replace(at, end, " ")
+		case c == '/' && byteAt(text, skipBack(text, at, isSpace)-1) == ':': // a regular expression, as MongoDB's shell has them
+			end, _ = quotedEnd(text, at, true)
+			e.replace(at, end, "?")
 		}
 		at = end
 	}

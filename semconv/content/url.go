@@ -50,15 +50,12 @@ func (u URL) Origin() string {
 	return u.scheme + u.host
 }
 
-// Rest returns the path, the query and the fragment.
-func (u URL) Rest() string { return u.text[len(u.scheme)+len(u.userinfo)+len(u.host):] }
-
 // WithoutUserinfo returns all but the user and the password.
 func (u URL) WithoutUserinfo() string {
 	if u.userinfo == "" {
 		return u.text
 	}
-	return u.Origin() + u.Rest()
+	return u.scheme + u.text[len(u.scheme)+len(u.userinfo):]
 }
 
 // Hostname returns the host without its port.
@@ -78,7 +75,15 @@ func CutURLs(text string) string {
 			text = text[:start] + u.Origin()
 		}
 	}
-	if before, query, _ := strings.Cut(text, "?"); strings.Contains(query, "=") {
+	return cutQuery(text)
+}
+
+// cutQuery leaves the question marks of a route: /users/:id?, /(?P<id>.+) and /users?id={id}.
+func cutQuery(text string) string {
+	before, query, _ := strings.Cut(text, "?")
+	name := query[:skip(query, 0, func(c byte) bool { return isWordByte(c) || isOneOf(c, "%[]$") })]
+	isQuery := name != "" && (byteAt(query, len(name)) == '=' || strings.Contains(before, "/"))
+	if isQuery && !strings.HasSuffix(before, "(") && !strings.HasPrefix(query[len(name):], "={") {
 		return before
 	}
 	return text
@@ -87,22 +92,27 @@ func CutURLs(text string) string {
 // redacted is what OpenTelemetry's conventions put for a value in a query.
 const redacted = "REDACTED"
 
-// RedactTarget takes an incoming request's path, query and fragment. It keeps the
-// path up to any text in it, and the names in the query.
-func RedactTarget(target string) string {
-	target, _, _ = strings.Cut(target, "#")
-	path, query, hasQuery := strings.Cut(target, "?")
+// IncomingURL takes a request's URL, or a part of it from the path on. It keeps the host,
+// the path up to any text in it and the names in the query, and masks them.
+func (p *Policy) IncomingURL(text string) string {
+	address, _, _ := strings.Cut(text, "#")
+	if u, ok := SplitURL(text); ok {
+		address, _, _ = strings.Cut(u.WithoutUserinfo(), "#")
+	}
+	path, query, hasQuery := strings.Cut(address, "?")
 	start := 0
 	for segment := range strings.SplitSeq(path, "/") {
-		if !consistsOf(segment, isPlain) && isEncodedText(segment) {
-			return path[:start] + redacted
+		if segment != "" && !consistsOf(segment, isPlain) && isEncodedText(segment) {
+			return p.MaskLabel(path[:start] + redacted)
 		}
 		start += len(segment) + len("/")
 	}
-	if names := RedactQuery(query); hasQuery && names != query {
-		return path + "?" + names
+	e := editor{text: address}
+	e.replace(0, len(path), p.MaskLabel(path))
+	if hasQuery {
+		e.replace(len(path)+len("?"), len(address), p.IncomingQuery(query))
 	}
-	return target
+	return e.result()
 }
 
 func isEncodedText(segment string) bool {
@@ -112,15 +122,16 @@ func isEncodedText(segment string) bool {
 	return isProse(segment, false) || isSerialised(segment)
 }
 
-// RedactQuery replaces the values in a query, and any part of it that is not name=value.
-func RedactQuery(query string) string {
+// IncomingQuery replaces the values in a query, and any part of it that is not name=value.
+func (p *Policy) IncomingQuery(query string) string {
 	const longestName = 40
 	e := editor{text: query}
 	start := 0
 	for parameter := range strings.SplitSeq(query, "&") {
 		end := start + len(parameter)
 		name, value, hasValue := strings.Cut(parameter, "=")
-		isName := len(name) <= longestName && !strings.ContainsAny(name, " +") && !strings.Contains(name, "%20")
+		isName := len(name) <= longestName && !strings.ContainsAny(name, " +") && !strings.Contains(name, "%20") &&
+			p.MaskLabel(name) == name
 		switch {
 		case parameter != "" && (!hasValue || !isName):
 			e.replace(start, end, redacted)

@@ -44,14 +44,28 @@ func cutLastWord(words string) (before, last string) {
 // lowerCaseBit is set in ASCII's lower-case letters, and in its digits.
 const lowerCaseBit = 0x20
 
-func isDigit(c byte) bool        { return c-'0' < 10 }
-func isLower(c byte) bool        { return c-'a' < 26 }
-func isUpper(c byte) bool        { return c-'A' < 26 }
-func isLetter(c byte) bool       { return isLower(c | lowerCaseBit) }
-func isAlphanumeric(c byte) bool { return isLetter(c) || isDigit(c) }
-func isIdentifier(c byte) bool   { return isAlphanumeric(c) || c == '_' }
-func isQuote(c byte) bool        { return c == '"' || c == '\'' }
-func isSpace(c byte) bool        { return c <= ' ' }
+func isDigit(c byte) bool  { return c-'0' < 10 }
+func isLower(c byte) bool  { return c-'a' < 26 }
+func isUpper(c byte) bool  { return c-'A' < 26 }
+func isLetter(c byte) bool { return isLower(c | lowerCaseBit) }
+func isQuote(c byte) bool  { return c == '"' || c == '\'' }
+func isSpace(c byte) bool  { return c <= ' ' }
+
+// Each of these sets of bytes holds the one before it. Plain bytes neither separate words nor give structure.
+func isAlphanumeric(c byte) bool { return byteRanks[c] >= 4 }
+func isIdentifier(c byte) bool   { return byteRanks[c] >= 3 }
+func isWordByte(c byte) bool     { return byteRanks[c] >= 2 }
+func isPlain(c byte) bool        { return byteRanks[c] >= 1 }
+
+var byteRanks = func() (ranks [256]uint8) {
+	const alphanumeric = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	for i, set := range []string{`/:=@$~*\#`, "-.", "_", alphanumeric} {
+		for _, c := range set {
+			ranks[c] = uint8(i + 1)
+		}
+	}
+	return ranks
+}()
 
 func isOneOf(c byte, set string) bool { return strings.IndexByte(set, c) >= 0 }
 
