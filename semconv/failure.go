@@ -94,7 +94,7 @@ func (r *reading) addEvidence(a *span.Attr, class content.Class) {
 		e.classes = append(e.classes, a.Text())
 	case class == content.StatusCode && e.causeOfCode == "":
 		e.readStatusCode(a)
-	case class == content.ErrorText && !isBlank(&a.Value) && !isNumberOrBool(&a.Value) && a.Str != "true" && a.Str != "false":
+	case class == content.ErrorText && !isBlank(&a.Value) && !isNumberOrBool(&a.Value) && !content.IsFlag(a.Str):
 		text := content.Spelled(a.Value)
 		e.texts = append(e.texts, text)
 		// Of a message and its stack, the message is the shorter.
@@ -173,7 +173,8 @@ func (r *reading) bestCause() content.Cause {
 			best = cmp.Or(best, cause)
 		}
 	}
-	if reasons := r.values[finishReasons].Items; r.has(finishReasons) && len(reasons) > 0 && reasons[0].Str == string(content.ContentFilter) {
+	isFiltered := func(reason span.Attr) bool { return reason.Str == "content_filter" }
+	if r.has(finishReasons) && slices.ContainsFunc(r.values[finishReasons].Items, isFiltered) {
 		return content.ContentFilter
 	}
 	return best

@@ -19,13 +19,15 @@ func TestFilesArePrivateAndOneDaemonHasThem(t *testing.T) {
 	s := newSite(t, nil).start()
 	s.sendRuns(1)
 	output, err := s.command().CombinedOutput()
-	if contains(t, string(output), "another tracefixd is using"); err == nil {
+	contains(t, string(output), "another tracefixd is using")
+	if err == nil {
 		t.Error("a second daemon ran")
 	}
 	s.wantWholeOnceDrained(s.sendRuns(1))
 	files := 0
 	walk(s.storeDir(), func(path string, info fs.FileInfo) {
-		if files++; info.Mode().Perm()&0o077 != 0 {
+		files++
+		if info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has mode %s", path, info.Mode())
 		}
 	})
@@ -52,20 +54,26 @@ func TestNoContentReachesBackendDiskOrLog(t *testing.T) {
 			stored = append(stored, bytes.TrimRight(content, "\x00")...)
 		})
 	}
+	routes := map[string]string{
+		"frameworks/*/*.otlp.jsonl": "/v1/traces", "emitters/*.jsonl": "/v1/traces",
+		"frameworks/*/*.ingest.jsonl": "/v1/traces/ingest",
+	}
 	for _, rate := range []float64{0.5, 1} { // parked spans first, and then all
-		for pattern, route := range map[string]string{"*.otlp.jsonl": "/v1/traces", "*.ingest.jsonl": "/v1/traces/ingest"} {
-			for _, file := range must(filepath.Glob("../../testdata/frameworks/*/" + pattern)) {
+		for pattern, route := range routes {
+			for _, file := range must(filepath.Glob("../../testdata/" + pattern)) {
 				for line := range bytes.Lines(must(os.ReadFile(file))) {
 					equal(t, file, s.post(route, line, "Content-Type", "application/json").status, http.StatusOK)
 					shown = append(shown, s.post(route, line[:len(line)/2], "Content-Type", "application/json").body...)
 				}
 			}
 		}
-		if readStore(); rate < 1 {
+		readStore()
+		if rate < 1 {
 			s.reload(settings{"sampler.rate": 1})
 		}
 	}
 	_, page := s.get("/")
+	contains(t, page, "keep: [&#34;haystack.component.input&#34;]")
 	shown = append(shown, page+string(s.figures())...)
 	s.stop()
 	readStore()

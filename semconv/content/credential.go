@@ -139,13 +139,19 @@ func lastWords(buffer []byte, key string) (previous, last string) {
 	return previous, last
 }
 
-// namesCredential judges a key found in text. There a short "token" is more likely a model's, or a coin.
+// namesCredential judges a key found in text, and its value if that is known.
 func namesCredential(key, value string) bool {
 	var buffer [64]byte
-	previous, last := lastWords(buffer[:0], key)
-	isShortToken := last == "token" && previous == "" && value != "" && len(value) < 8
-	isHeader := last == "key" && strings.EqualFold(first(key, 2), "x-") && previous != "idempotency"
-	return isCredential(previous, last) && !isShortToken || isHeader || last == "pwd" && !strings.HasPrefix(value, "/")
+	switch previous, last := lastWords(buffer[:0], key); {
+	case last == "pass", last == "token" && previous == "":
+		return value == "" || len(value) >= 6 // else it is a verdict, a model's token or a coin
+	case last == "pwd":
+		return !strings.HasPrefix(value, "/")
+	case last == "key" && strings.EqualFold(first(key, 2), "x-"):
+		return previous != "idempotency"
+	default:
+		return isCredential(previous, last)
+	}
 }
 
 // queryCredentials name a credential only in a URL's query.
@@ -186,7 +192,7 @@ func assignmentAt(text string, at int) finding {
 		return finding{}
 	case isHeader && text[at] == '=' && (strings.EqualFold(head, "bearer") || strings.EqualFold(head, "basic")):
 		return finding{} // the token follows
-	case text[at] == '=' || isQuote(quote) || strings.HasPrefix(name, "pass"):
+	case text[at] == '=' || isQuote(quote) || name == "password":
 	case !isHeader && start == at+1, isPlainWord(strings.TrimRight(head, ".")):
 		return finding{} // an ARN's "secret:name", or "invalid token: expired"
 	}

@@ -151,15 +151,17 @@ func localPartStart(text string) int {
 // isNameRune leaves out the scripts without spaces, where a sentence runs right up to an address.
 func isNameRune(r rune) bool { return r < '\u0e00' && (unicode.IsLetter(r) || unicode.IsDigit(r)) }
 
+var fileEndings = setOf(`png jpg svg webp js ts service`)
+
 // isMailDomain is false for what follows the @ in pkg@1.2.0-rc.final, model@20240620 and logo@2x.png.
+// It is true where more follows a domain, as in example.com.2027.
 func isMailDomain(domain string) bool {
 	name, rest, _ := strings.Cut(domain, ".")
-	if name == "" || rest == "" || isDigit(name[len(name)-1]) && isDigit(rest[0]) || name == "2x" || name == "3x" {
+	if name == "" || len(rest) < 2 || isDigit(name[len(name)-1]) && isDigit(rest[0]) || fileEndings[rest] {
 		return false
 	}
-	top, _ := utf8.DecodeRuneInString(rest)
-	ending := rest[strings.LastIndexByte(rest, '.')+1:]
-	return len(ending) >= 2 && !isDigit(ending[0]) || len(rest) >= 2 && unicode.IsLetter(top) && !isDigit(rest[1])
+	startsAsWord := func(label string) bool { return len(label) >= 2 && !isDigit(label[0]) && !isDigit(label[1]) }
+	return startsAsWord(rest) || startsAsWord(rest[strings.LastIndexByte(rest, '.')+1:])
 }
 
 // cardAt finds a card number, whole or in the groups that cards are printed in.

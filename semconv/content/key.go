@@ -16,6 +16,7 @@ const (
 	Unclassified Class = iota
 	Label              // the key says nothing
 	Bare               // the key is only "value" or the like
+	OneWord            // the key may name content, so a phrase does not pass
 	Descriptor         // a type, a status or a size
 	StatusCode
 	Identifier // may be twice as long as a label, and is never taken for a card number
@@ -35,15 +36,19 @@ func (c Class) Describes() bool { return Descriptor <= c && c <= Identifier || c
 var (
 	// wrapperWords follow the word that matters, as in input_json.
 	wrapperWords = setOf(`value values val data json str string list array object obj dict map repr base b
-		full truncated serialized formatted ui`)
+		full truncated serialized formatted rendered redacted sample head tail sent received ui`)
 
 	textWords = setOf(`input output prompt completion message msg text txt content body payload request response
 		query queries question answer reply replies utterance transcript transcription translation speech caption
 		argument arg kwarg argv param parameter variable var command cmd cmdline stdin stdout stderr diff patch
 		instruction goal backstory task thought thinking reasoning rationale explanation critique scratchpad observation
 		document doc passage chunk delta snippet excerpt preview raw embedding vector filter where search keyword q
-		history feedback comment note summary summaries description title prediction sql statement
-		email mail phone ssn`)
+		history feedback comment note summary summaries description title prediction sql statement refusal
+		return retval email mail phone ssn`)
+
+	// doubtfulWords name content in one application and a label in the next.
+	doubtfulWords = setOf(`context ctx conversation dialog dialogue system persona subject objective expected truth code
+		script draft term sentence fact`)
 
 	// compoundEndings also count at the end of a longer word, as in systemprompt.
 	compoundEndings = []string{"prompt", "message", "input", "output", "query", "response", "content"}
@@ -58,10 +63,9 @@ var (
 
 	measureWords    = setOf(`count size length len bytes chars tokens usage cost duration latency ms`)
 	descriptorWords = setOf(`type kind status state mode format encoding version model provider level index
-		language reason variant`)
-	identifierWords = setOf(`id ids uid uuid guid arn urn hash digest sha path file filepath filename dir directory
-		class function method module namespace`)
-	nameWords = setOf(`name names role`)
+		language reason variant source channel class function method module namespace`)
+	identifierWords = setOf(`id ids uid uuid guid arn urn hash digest sha path file filepath filename dir directory`)
+	nameWords       = setOf(`name names role`)
 
 	errorWords      = setOf(`error errors err exception`)
 	errorTextWords  = setOf(`message msg description detail details text body stack`)
@@ -72,7 +76,7 @@ var (
 	credentialEndings = []string{"password", "secret", "token", "apikey", "accesskey", "secretkey", "privatekey"}
 	// keyPurposes make a credential of the word "key", which a routing key or a cache key is not.
 	keyPurposes = setOf(`api access secret private signing encryption license master admin auth subscription
-		account app application client consumer session shared ssh`)
+		account application client consumer session shared ssh`)
 
 	userAgentKey     = regexp.MustCompile(` (user ?agent( original| string)?|ua)$`)
 	headerKey        = regexp.MustCompile(`(?i)(?:headers?|^(?:rpc|grpc)\..*metadata)[._](.+)|^(x-.+)`)
@@ -88,7 +92,8 @@ func ClassOf(key string) Class {
 	if userAgentKey.MatchString(all) {
 		return Harmless
 	}
-	if header := headerKey.FindStringSubmatch(key); header != nil {
+	header := headerKey.FindStringSubmatch(key)
+	if header != nil {
 		switch name := wordsOf(header[1] + header[2]); {
 		case harmlessHeader.MatchString(name):
 			return Harmless
@@ -113,6 +118,12 @@ func ClassOf(key string) Class {
 		case argumentWords[outer], containerWords[outer] && !class.Describes() && class != Result && last != "role":
 			return Text
 		}
+	}
+	// As in prompt.user and text_to_translate.
+	isText := func(word string) bool { return textWords[strings.TrimSuffix(word, "s")] }
+	mentionsText := header == nil && slices.ContainsFunc(strings.Fields(words), isText)
+	if class == Label && (mentionsText || doubtfulWords[strings.TrimSuffix(last, "s")]) {
+		return OneWord
 	}
 	return class
 }

@@ -17,7 +17,7 @@ const (
 var (
 	outcomes = setOf(`ok success succeeded successful failure failed fail error timeout cancelled canceled skipped
 		pass passed hit miss stale allow allowed deny denied accepted rejected approved declined blocked retry found
-		not_found valid invalid created updated deleted completed none unknown`)
+		not_found valid invalid created updated deleted completed unknown`)
 
 	// A title has none of sentenceMarks. Its words are capitalised, but for titleJoiners, or it ends in one of titleEndings.
 	sentenceMarks = setOf(`i me my we us our you your he she his her they their it this that is are am was were be
@@ -36,9 +36,12 @@ func isLabel(text string, class Class) bool {
 		return IsClass(text)
 	case class >= Credential:
 		return false
+	case class == ErrorText:
+		return IsFlag(text) || IsClass(text) && ClassIn(text) == text // as in Spring's exception=IllegalStateException
 	case class >= Result:
-		return text == "true" || text == "false" || class == Result && len(text) < 16 && outcomes[strings.ToLower(text)]
-	case len(text) > maxIdentifierBytes:
+		var buffer [16]byte
+		return IsFlag(text) || class == Result && len(text) < len(buffer) && outcomes[toLower(buffer[:0], text)]
+	case len(text) > maxIdentifierBytes, class == OneWord && strings.Contains(text, " "):
 		return false
 	case consistsOf(text, isPlain):
 		return len(text) <= maxLabelBytes || class == Identifier || text[0] == '/' || strings.HasPrefix(text, "arn:")
@@ -46,6 +49,9 @@ func isLabel(text string, class Class) bool {
 		return !longerThan(text, maxLabelBytes) && !isSerialised(text) && !isProse(text, class == Name)
 	}
 }
+
+// IsFlag reports whether text is a boolean, or the absence of a value, written as a string.
+func IsFlag(text string) bool { return text == "true" || text == "false" || text == "none" }
 
 // isSerialised recognises JSON, XML, and the way that languages print their objects.
 // A route such as /users/{id:int} is none of these, nor is one word in quotes.

@@ -46,11 +46,21 @@ func TestKeysThatNameContent(t *testing.T) {
 func TestKeysThatDoNot(t *testing.T) {
 	for key := range strings.FieldsSeq(`app.tenant app.plan context throughput message.id message_type prompt.name promptVersion
 		input.mime_type output.format response.model request.id request.method messages.0.role query.type
-		http.request.body.size input_tokens tokens.input error.type error.stage finish_reason routing_key cache.key
+		http.request.body.size input_tokens tokens.input error.type error.stage finish_reason routing_key cache.key app.key
 		messaging.kafka.message.key secret.name auth.method token_type api_key_id task.name metric.value
 		http.request.header.idempotency-key http.request.header.x-request-id http.response.header.x-ratelimit-remaining-tokens`) {
 		if _, ok := admitted(key, span.Str("abc")); !ok {
 			t.Errorf("%s did not pass, as class %d", key, ClassOf(key))
+		}
+	}
+}
+
+func TestDoubtfulKeysHoldOneWord(t *testing.T) {
+	for key := range strings.FieldsSeq(`rag.context prompt.user text_to_translate search.terms source_code query.engine`) {
+		_, word := admitted(key, span.Str("qa-v2"))
+		_, phrase := admitted(key, span.Str("hi there"))
+		if !word || phrase {
+			t.Errorf("%s: a word passed: %t, a phrase: %t", key, word, phrase)
 		}
 	}
 }

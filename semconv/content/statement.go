@@ -24,6 +24,8 @@ var (
 		`|delete\s+from\s|update\s+\S+\s+set\s|with\s+\S+\s+as\s|(create|alter|drop)\s+(table|index|view)\s|\w+;?$)`)
 	// valueKeywords are followed by values, not names.
 	valueKeywords = setOf(`values value like ilike glob match in then else between against password`)
+	// commands are taken for Redis's where no system is named.
+	commands = setOf(`GET MGET SET SETEX DEL EXISTS EXPIRE INCR HGET HGETALL HSET LPUSH RPUSH PUBLISH PING`)
 	// The first argument of these commands is not a key.
 	keylessCommands = setOf(`auth hello echo ping eval eval_ro migrate`)
 )
@@ -41,7 +43,7 @@ func (p *Policy) Statement(text, system string) (string, bool) {
 	switch {
 	case isAny(vectorStores):
 		return "", false
-	case isAny(commandStores):
+	case isAny(commandStores), system == "" && commands[verb]:
 		text = withoutArguments(text)
 	case isSQL && isSQLVerb(verb), StartsAsSQL(text):
 		text = withoutLiterals(text, !isAny(doubleQuotingStores))

@@ -38,7 +38,7 @@ var statements = []struct{ system, text, want string }{
 	{"chroma", "SELECT X", stripped},
 	{"pg_vector", "X", stripped},
 	{"", "select a gift for my mother", stripped},
-	{"", "SET k X", stripped},
+	{"", "SET k X", "SET k ?"},
 	{"acme", "refunds (and returns)", stripped},
 	{"postgresql", "what is the refund policy", stripped},
 	{"elasticsearch", "where is my parcel", stripped},

@@ -6,7 +6,6 @@ import (
 	"tracefixd/span/view"
 )
 
-// wordSet is a set of lower-case words.
 type wordSet map[string]bool
 
 func setOf(words string) wordSet {

@@ -16,6 +16,7 @@ import (
 
 	"tracefixd/internal/status/account"
 	"tracefixd/internal/status/metrics"
+	"tracefixd/semconv/content"
 	"tracefixd/span"
 )
 
@@ -257,6 +258,9 @@ func TestTotals(t *testing.T) {
 		{&metrics.Snapshot{}, false, "spans: 0 in, 0 out, 0 spliced, 0 repaired, 0 rejected\n"},
 		{&busy, false, line},
 		{&busy, true, line + "rule 1: 4 hits  splice type=http\nrule 2: 0 hits  prune name=x\nrejected: 1 no_id\n"},
+		{&metrics.Snapshot{StrippedKeys: []content.StrippedKey{{Glob: "turns.*.text", Count: 2}, {Count: 1}}}, true,
+			"spans: 0 in, 0 out, 0 spliced, 0 repaired, 0 rejected\nstripped by shape: to keep a key, masked, add its line under semconv\n" +
+				"  turns.*.text: 2 values  keep: [\"turns.*.text\"]\n  other keys: 1 value\n"},
 	} {
 		var out strings.Builder
 		if err := (&Printer{Out: &out, Explain: c.explain}).Totals(c.snapshot); err != nil || out.String() != c.want {
