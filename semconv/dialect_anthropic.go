@@ -8,7 +8,8 @@ var anthropicSDK = dialect{
 	scopes: []string{"com.anthropic.sdk*"},
 	shared: []rule{
 		move(finishReasons, "anthropic.message.stop_reason"),
-		harmless("anthropic.request.service_tier", "anthropic.response.service_tier", "anthropic.request.id", "anthropic.request_id"),
+		harmless("anthropic.request.service_tier", "anthropic.response.service_tier", "anthropic.request.id",
+			"anthropic.request_id"),
 		strip("anthropic.*"),
 	},
 }

@@ -9,7 +9,9 @@ var claudeCode = dialect{
 		"which is then `other` and not a step, so that splicing steps does not hide it.",
 	names:     []string{"claude_code.*"},
 	ownScopes: []string{"com.anthropic.claude_code*"},
-	kinds:     []kind{{"claude_code.llm_request", opChat}, {"claude_code.tool", opTool}, {"claude_code.interaction", opAgent}},
+	kinds: []kind{
+		{"claude_code.llm_request", opChat}, {"claude_code.tool", opTool}, {"claude_code.interaction", opAgent},
+	},
 	otherwise: span.TypeStep,
 	own: []rule{
 		move(requestModel, "model"),

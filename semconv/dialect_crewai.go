@@ -10,7 +10,8 @@ var crewAI = dialect{
 	name:   "crewai",
 	title:  "CrewAI",
 	tested: "1.6.1, a third party's capture",
-	notes: "OpenInference, with method names and UUIDs taken out of the names. A crew's or flow's `kickoff` is a workflow; " +
+	notes: "OpenInference, with method names and UUIDs taken out of the names. A crew's or flow's `kickoff` is a " +
+		"workflow; " +
 		"CrewAI's own telemetry spans are steps.",
 	ownScopes: []string{"crewai.telemetry", "openinference.instrumentation.crewai"},
 	otherwise: span.TypeStep,

@@ -3,9 +3,10 @@ package semconv
 import "tracefixd/span"
 
 var geminiCLI = dialect{
-	name:      "gemini-cli",
-	title:     "Gemini CLI",
-	notes:     "Its log records, where they come as spans. Thoughts are added to the output, which leaves them out in Gemini's API.",
+	name:  "gemini-cli",
+	title: "Gemini CLI",
+	notes: "Its log records, where they come as spans. Thoughts are added to the output, which leaves them out " +
+		"in Gemini's API.",
 	names:     []string{"gemini_cli.*"},
 	kinds:     []kind{{"gemini_cli.api_response", opChat}, {"gemini_cli.tool_call", opTool}},
 	otherwise: span.TypeStep,

@@ -9,10 +9,11 @@ import (
 )
 
 var genkit = dialect{
-	name:    "genkit",
-	title:   "Genkit",
-	tested:  "1.42.0",
-	notes:   "`genkit:name` is `{provider}/{model}`, or the flow's or tool's name. Usage and the finish reason are read from `genkit:output`.",
+	name:   "genkit",
+	title:  "Genkit",
+	tested: "1.42.0",
+	notes: "`genkit:name` is `{provider}/{model}`, or the flow's or tool's name. Usage and the finish reason are " +
+		"read from `genkit:output`.",
 	kindKey: "genkit:metadata:subtype",
 	markers: []string{"genkit:type"},
 	kinds: []kind{
@@ -56,7 +57,9 @@ func refineGenkit(r *reading) {
 			r.readUsage(usage)
 			r.readResponseID(value.Raw)
 			r.offer(responseModel, scalar(value.Get("model")))
-			r.cacheLeftOut = r.cacheLeftOut || usage.Get("cache_read_input_tokens").Exists() && usage.Get("input_tokens").Int() == r.count(inputTokens)
+			if usage.Get("cache_read_input_tokens").Exists() && usage.Get("input_tokens").Int() == r.count(inputTokens) {
+				r.cacheLeftOut = true
+			}
 		}
 		return true
 	})

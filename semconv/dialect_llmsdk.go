@@ -9,7 +9,8 @@ var llmSDK = dialect{
 	name:   "llm-sdk",
 	title:  "@combycode/llm-sdk",
 	tested: "2.0.1, 3.3.1",
-	notes: "Input leaves the cache out for the provider `anthropic` only. `mcp.tool_call` becomes `tools/call {tool}` with no operation, " +
+	notes: "Input leaves the cache out for the provider `anthropic` only. `mcp.tool_call` becomes `tools/call " +
+		"{tool}` with no operation, " +
 		"since its tool span has that. `http.request` gains `server.address`.",
 	ownScopes: []string{"combycode.telemetry"},
 	kinds:     []kind{{"agent.run", opAgent}, {"tool.call", opTool}, {"llm.request", opChat}},

@@ -3,9 +3,10 @@ package semconv
 import "github.com/tidwall/gjson"
 
 var mlflow = dialect{
-	name:    "mlflow",
-	title:   "MLflow",
-	notes:   "Values lose their JSON quotes. Usage is read from `mlflow.chat.tokenUsage`. A `CHAIN` at the top is a workflow.",
+	name:  "mlflow",
+	title: "MLflow",
+	notes: "Values lose their JSON quotes. Usage is read from `mlflow.chat.tokenUsage`. A `CHAIN` at the top is a " +
+		"workflow.",
 	kindKey: "mlflow.spanType",
 	kinds: []kind{
 		{"CHAT_MODEL", opChat}, {"LLM", opChat}, {"EMBEDDING", opEmbeddings}, {"TOOL", opTool}, {"AGENT", opAgent},

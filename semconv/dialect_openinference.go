@@ -10,8 +10,10 @@ var openInference = dialect{
 	name:   "openinference",
 	title:  "OpenInference",
 	tested: "openai 4.4.6, anthropic 0.2.8, langchain 4.2.1",
-	notes: "The requested model and settings are read from the start of `llm.invocation_parameters`; `llm.model_name` is the response model " +
-		"where it differs. A `CHAIN` is an agent if LangChain's `metadata` names it as one, and a workflow if it is a graph or has no parent.",
+	notes: "The requested model and settings are read from the start of `llm.invocation_parameters`; " +
+		"`llm.model_name` is the response model " +
+		"where it differs. A `CHAIN` is an agent if LangChain's `metadata` names it as one, and a workflow if it is " +
+		"a graph or has no parent.",
 	kindKey: "openinference.span.kind",
 	kinds: []kind{
 		{"CHAIN", opStep}, {"LLM", opChat}, {"TOOL", opTool}, {"AGENT", opAgent}, {"EMBEDDING", opEmbeddings},

@@ -13,7 +13,8 @@ var strands = dialect{
 	shared: []rule{
 		harmless("event_loop.cycle_id", "event_loop.parent_cycle_id"),
 		discard("gen_ai.tool.status").failsOn("error"),
-		discard("gen_ai.event.start_time", "gen_ai.event.end_time", "gen_ai.server.time_to_first_token", "gen_ai.server.request.duration"),
+		discard("gen_ai.event.start_time", "gen_ai.event.end_time", "gen_ai.server.time_to_first_token",
+			"gen_ai.server.request.duration"),
 		toolDefinitions("gen_ai.agent.tools"),
 	},
 	own: []rule{

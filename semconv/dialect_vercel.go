@@ -19,7 +19,8 @@ var vercel = dialect{
 		{"ai.generateText.doGenerate", opChat}, {"ai.streamText.doStream", opChat},
 		{"ai.generateObject.doGenerate", opChat}, {"ai.streamObject.doStream", opChat},
 		{"ai.embed.doEmbed", opEmbeddings}, {"ai.embedMany.doEmbed", opEmbeddings}, {"ai.rerank.doRerank", opRerank},
-		{"ai.generateText", opAgent}, {"ai.streamText", opAgent}, {"ai.generateObject", opAgent}, {"ai.streamObject", opAgent},
+		{"ai.generateText", opAgent}, {"ai.streamText", opAgent},
+		{"ai.generateObject", opAgent}, {"ai.streamObject", opAgent},
 		{"ai.*", opStep},
 	},
 	shared: []rule{
@@ -47,8 +48,10 @@ var vercel = dialect{
 		move(cacheWrite, "ai.usage.inputTokenDetails.cacheWriteTokens"),
 		move(reasoningTokens, "ai.usage.outputTokenDetails.reasoningTokens", "ai.usage.reasoningTokens"),
 		move(totalTokens, "ai.usage.totalTokens"),
-		harmless("ai.settings.maxRetries", "ai.request.headers.user-agent", "ai.response.msToFinish", "ai.response.avgOutputTokensPerSecond"),
-		discard("ai.usage.inputTokenDetails.noCacheTokens", "ai.usage.outputTokenDetails.textTokens", "ai.response.timestamp", "ai.response.msToFirstChunk"),
+		harmless("ai.settings.maxRetries", "ai.request.headers.user-agent", "ai.response.msToFinish",
+			"ai.response.avgOutputTokensPerSecond"),
+		discard("ai.usage.inputTokenDetails.noCacheTokens", "ai.usage.outputTokenDetails.textTokens",
+			"ai.response.timestamp", "ai.response.msToFirstChunk"),
 		input("ai.prompt.messages", "ai.prompt"),
 		toolDefinitions("ai.prompt.tools"),
 		replyText("ai.response.text", "ai.response.object", "ai.result.text"),
@@ -77,6 +80,7 @@ func refineVercel(r *reading) {
 		return
 	}
 	provider := r.text(providerName)
-	since6 := strings.HasPrefix(r.attr("ai.request.headers.user-agent"), "ai/6") || attrs.Get("ai.usage.inputTokenDetails.cacheReadTokens") != nil
+	since6 := strings.HasPrefix(r.attr("ai.request.headers.user-agent"), "ai/6") ||
+		attrs.Get("ai.usage.inputTokenDetails.cacheReadTokens") != nil
 	r.cacheLeftOut = !since6 && (strings.Contains(provider, "anthropic") || strings.Contains(provider, "bedrock"))
 }

@@ -57,17 +57,20 @@ func listOperations() map[string]*operation {
 		opChat, opCompletion, opEmbeddings, opRerank, "generate_content", "realtime_inference")
 	add(operation{spanType: span.TypeLLM, kind: span.KindClient}, "fetch_response")
 	add(operation{spanType: span.TypeTool, kind: span.KindInternal, subject: toolName}, opTool)
-	add(operation{spanType: span.TypeAgent, kind: span.KindInternal, subject: agentName}, opAgent, opWorkflow, "invoke_runner")
+	add(operation{spanType: span.TypeAgent, kind: span.KindInternal, subject: agentName}, opAgent, opWorkflow,
+		"invoke_runner")
 	add(operation{spanType: span.TypeAgent, kind: span.KindClient, subject: agentName}, "create_agent")
 	add(operation{kind: span.KindInternal, subject: agentName}, "plan")
 	add(operation{kind: span.KindInternal}, opRetrieval, "user_speech")
 	add(operation{kind: span.KindClient}, "create_memory", "update_memory", "upsert_memory", "search_memory",
 		"delete_memory", "create_memory_store", "delete_memory_store")
 
-	alias(all[opChat], "chat.completions", "chat_completion", "chat_completions", "responses", "response", "completion_with_tools", "acompletion")
+	alias(all[opChat], "chat.completions", "chat_completion", "chat_completions", "responses", "response",
+		"completion_with_tools", "acompletion")
 	alias(all[opCompletion], "completion", "completions", "text_completions")
 	alias(all[opEmbeddings], "embedding", "embed", "aembedding")
-	alias(&operation{spanType: span.TypeMedia, isCall: true}, "image_generation", "generate_image", "text_to_speech", "speech_to_text", "transcription")
+	alias(&operation{spanType: span.TypeMedia, isCall: true}, "image_generation", "generate_image", "text_to_speech",
+		"speech_to_text", "transcription")
 	alias(stepOperation, opStep, "chain", "step", "agent_step", "execute_task", "execute_event_loop_cycle",
 		"model_chunk", "model_step", "model_generation")
 	return all
@@ -145,7 +148,8 @@ func (d *dialect) operationOf(r *reading) *operation {
 
 // looksLikeModelCall recognises the generations of gen_ai that had no operation name.
 func (r *reading) looksLikeModelCall() bool {
-	if r.has(operationName) || r.has(mcpMethod) || r.span.Kind == span.KindServer || !r.has(requestModel) && !r.has(responseModel) {
+	hasModel := r.has(requestModel) || r.has(responseModel)
+	if !hasModel || r.has(operationName) || r.has(mcpMethod) || r.span.Kind == span.KindServer {
 		return false
 	}
 	return r.has(inputTokens) || r.has(outputTokens) || r.has(providerName) && !r.isOutgoingHTTP()

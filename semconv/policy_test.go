@@ -122,7 +122,8 @@ const ordinary = `{
 
 	"app.tenant":"Acme Corp", "app.plan":"pro", "app.order.id":"4532015112830366", "app.total":19.9, "app.gift":true,
 	"app.cache.result":"hit", "app.tags":["a","b c"], "app.limits":{"max":3,"unit":"req/s"}, "app.prompt.version":"v3",
-	"app.input.count":2, "app.customer.name":"Acme Widget Trading Company", "app.due":"Mon, 02 Jan 2027 11:00:00 GMT",
+	"app.input.count":2, "app.tokens.input":"12", "http.response.header.x-ratelimit-reset-tokens":["6m0s"],
+	 "app.customer.name":"Acme Widget Trading Company", "app.due":"Mon, 02 Jan 2027 11:00:00 GMT",
 	"enduser.id":"u-7", "feature_flag.key":"new-checkout", "feature_flag.result.variant":"on", "error":true, "exception":"none"}`
 
 func TestOrdinaryAttributesSurvive(t *testing.T) {

@@ -66,7 +66,7 @@ func (r *reading) stripEvent(e *span.Event) {
 	switch {
 	case r.namesAIEvent(e.Name) || r.namesAIEvent(e.Attrs.Str(keyEventName)):
 		at = onAIEvent
-	case ok && r.policy.Key(name).Class >= content.Result:
+	case ok && len(e.Attrs) > 0 && r.policy.Key(name).Class >= content.Result:
 		at = onTextEvent
 	}
 	r.stripList(&e.Attrs, at)

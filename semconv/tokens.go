@@ -14,7 +14,8 @@ func (r *reading) settleTokens() {
 	var read span.Usage
 	for rest := r.found & (1<<totalTokens - 1); rest != 0; rest &= rest - 1 {
 		f := field(bits.TrailingZeros64(rest))
-		if n := r.count(f); n > 0 || f < textInput || r.settled() { // providers fill unused modalities with 0
+		n := r.count(f)
+		if n > 0 || f < textInput || r.settled() { // providers fill unused modalities with 0
 			read.Set(span.Counter(f), n)
 		}
 	}

@@ -165,7 +165,8 @@ func assignmentAt(text string, at int) finding {
 	key := text[keyStart:keyEnd]
 	start := skip(text, at+1, isQuoting)
 	// A placeholder of any kind is no secret, nor is a structure.
-	if len(key) < 3 || !isLetter(key[len(key)-1]) || start == len(text) || isSpace(text[start]) || isOneOf(text[start], "[{<?=:,;&)}") {
+	hasValue := !isSpace(byteAt(text, start)) && !isOneOf(text[start], "[{<?=:,;&)}")
+	if !hasValue || len(key) < 3 || !isLetter(key[len(key)-1]) {
 		return finding{}
 	}
 	var buffer [64]byte
@@ -187,14 +188,15 @@ func assignmentAt(text string, at int) finding {
 	isValue := func(c byte) bool { return !endsValue(c) }
 	head := first(text[start:], lookahead)
 	head = head[:skip(head, 0, isValue)]
+	// After a bare colon it may be an ARN's "secret:name", or a message such as "invalid token: expired".
+	isCertain := text[at] == '=' || isQuote(quote) || name == "password"
 	switch {
-	case inQuery && len(head) < 12, !inQuery && !namesCredential(key, head), head == "true", head == "false":
+	case IsFlag(head), inQuery && len(head) < 12, isNamed && !namesCredential(key, head):
 		return finding{}
 	case isHeader && text[at] == '=' && (strings.EqualFold(head, "bearer") || strings.EqualFold(head, "basic")):
 		return finding{} // the token follows
-	case text[at] == '=' || isQuote(quote) || name == "password":
-	case !isHeader && start == at+1, isPlainWord(strings.TrimRight(head, ".")):
-		return finding{} // an ARN's "secret:name", or "invalid token: expired"
+	case !isCertain && (!isHeader && start == at+1 || isPlainWord(strings.TrimRight(head, "."))):
+		return finding{}
 	}
 	end := skip(text, start, isValue)
 	return finding{start, start + len(strings.TrimRight(text[start:end], `\`)), SecretCredential}

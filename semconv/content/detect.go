@@ -139,7 +139,7 @@ func localPartStart(text string) int {
 	start := len(text)
 	for start > 0 {
 		r, width := utf8.DecodeLastRuneInString(text[:start])
-		isApostrophe := r == '\'' && start < len(text) && isUpper(byteAt(text, start-2)&^lowerCaseBit) && isLetter(text[start])
+		isApostrophe := r == '\'' && isLetter(byteAt(text, start-2)) && isLetter(byteAt(text, start))
 		if !isNameRune(r) && !strings.ContainsRune("._-+%", r) && !isApostrophe && (!unspaced || !unicode.IsLetter(r)) {
 			break
 		}

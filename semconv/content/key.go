@@ -24,6 +24,7 @@ const (
 	ErrorClass // must be a single token
 	Harmless   // passes in any shape
 	Result     // content, unless it is an outcome such as "ok"
+	Count      // content, unless it is a number: "tokens" may be the tokens themselves
 	Text
 	ErrorText
 	Credential
@@ -31,7 +32,9 @@ const (
 )
 
 // Describes reports whether the key's value is about something, and not the thing itself.
-func (c Class) Describes() bool { return Descriptor <= c && c <= Identifier || c == ErrorClass }
+func (c Class) Describes() bool {
+	return Descriptor <= c && c <= Identifier || c == ErrorClass || c == Count
+}
 
 var (
 	// wrapperWords follow the word that matters, as in input_json.
@@ -61,7 +64,8 @@ var (
 		history email`)
 	vaultWords = setOf(`cookie cookies secret secrets credential credentials`)
 
-	measureWords    = setOf(`count size length len bytes chars tokens usage cost duration latency ms`)
+	measureWords    = setOf(`count size length len usage cost duration latency ms`)
+	unitWords       = setOf(`tokens bytes chars`)
 	descriptorWords = setOf(`type kind status state mode format encoding version model provider level index
 		language reason variant source channel class function method module namespace`)
 	identifierWords = setOf(`id ids uid uuid guid arn urn hash digest sha path file filepath filename dir directory`)
@@ -111,11 +115,13 @@ func ClassOf(key string) Class {
 		return class
 	}
 	segments := strings.FieldsFunc(key, func(r rune) bool { return strings.ContainsRune(".:/[", r) })
+	describes := class.Describes() || class == Result || last == "role"
 	for _, segment := range segments[:len(segments)-1] {
-		switch _, outer := cutLastWord(withoutWrappers(wordsOf(segment))); {
-		case vaultWords[outer] && !class.Describes() && class != Name:
+		_, outer := cutLastWord(withoutWrappers(wordsOf(segment)))
+		if vaultWords[outer] && !describes && class != Name {
 			return Credential
-		case argumentWords[outer], containerWords[outer] && !class.Describes() && class != Result && last != "role":
+		}
+		if argumentWords[outer] || containerWords[outer] && !describes {
 			return Text
 		}
 	}
@@ -157,7 +163,9 @@ func classOfWords(words string) Class {
 	case last == "code" && (previous == "status" || errorWords[previous]),
 		last == "status" && (previous == "http" || previous == "response"):
 		return StatusCode
-	case measureWords[last], measureWords[previous] && (last == "input" || last == "output" || last == "reasoning"):
+	case unitWords[last], (unitWords[previous] || measureWords[previous]) && textWords[last]:
+		return Count
+	case measureWords[last]:
 		return Descriptor
 	case singular == "result":
 		return Result

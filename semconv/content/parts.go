@@ -136,8 +136,8 @@ func toolCall(v span.Value) span.Value {
 
 func readToolResponse(v span.Value) span.Value {
 	response := member(v, "response", "result", "output", "content")
-	if value := member(response, "value"); !isNothing(value) && len(response.Items) == 2 && memberText(response, "type") != "" {
-		response = value // the Vercel AI SDK's {type, value}
+	if len(response.Items) == 2 && has(response, "value") && memberText(response, "type") != "" {
+		response = member(response, "value") // the Vercel AI SDK's {type, value}
 	}
 	return toolResponse(memberText(v, callIDMembers...), response)
 }

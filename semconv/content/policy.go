@@ -80,7 +80,10 @@ func (p *Policy) Admit(v *span.Value, class Class) bool {
 		return p.admitText(&v.Str, class)
 	case span.BytesValue:
 		const longestBinaryID = 32
-		return (len(v.Str) <= longestBinaryID || utf8.ValidString(v.Str)) && p.admitText(&v.Str, class)
+		if utf8.ValidString(v.Str) {
+			return p.admitText(&v.Str, class)
+		}
+		return len(v.Str) <= longestBinaryID && (class == Identifier || p.admitText(&v.Str, class))
 	case span.ArrayValue:
 		if class >= Result && len(v.Items) > maxNumbers {
 			return false
@@ -144,6 +147,7 @@ func (p *Policy) TraceState(state string) string {
 
 func (p *Policy) isPrivateMember(member string) bool {
 	key, value, _ := strings.Cut(strings.TrimSpace(member), "=")
-	return member != "" && (p.Key(key).Class >= Text || isProse(value, false) || isSerialised(value) ||
-		CutURLs(value) != value || strings.Contains(value, "%3A%2F%2F") || maskSecrets(value, p.detectorsFor(Identifier)) != value)
+	isText := p.Key(key).Class >= Text || isProse(value, false) || isSerialised(value)
+	hasURL := CutURLs(value) != value || strings.Contains(value, "%3A%2F%2F")
+	return isText || hasURL || maskSecrets(value, p.detectorsFor(Identifier)) != value
 }

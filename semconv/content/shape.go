@@ -38,6 +38,8 @@ func isLabel(text string, class Class) bool {
 		return false
 	case class == ErrorText:
 		return IsFlag(text) || IsClass(text) && ClassIn(text) == text // as in Spring's exception=IllegalStateException
+	case class == Count:
+		return isDigit(text[0]) && len(text) <= len("9223372036854775807") && consistsOf(text, isWordByte)
 	case class >= Result:
 		var buffer [16]byte
 		return IsFlag(text) || class == Result && len(text) < len(buffer) && outcomes[toLower(buffer[:0], text)]

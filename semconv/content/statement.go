@@ -161,7 +161,7 @@ func maskLiterals(text string, quotesNames, escapes bool) (masked string, wellFo
 		case commentEnd(text, at) > at:
 			end = commentEnd(text, at)
 			e.replace(at, end, " ")
-		case c == '/' && byteAt(text, skipBack(text, at, isSpace)-1) == ':': // a regular expression, as MongoDB's shell has them
+		case c == '/' && byteAt(text, skipBack(text, at, isSpace)-1) == ':': // MongoDB's {name: /pattern/}
 			end, _ = quotedEnd(text, at, true)
 			e.replace(at, end, "?")
 		}
