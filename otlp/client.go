@@ -4,17 +4,10 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"io"
-	"maps"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/klauspost/compress/gzip"
 	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
-
-	"tracefixd/setting"
 )
 
 // silence is how long a connection may leave data or a ping unanswered. Otherwise one whose
@@ -25,9 +18,11 @@ const silence = 20 * time.Second
 type answer uint8
 
 const (
-	// tryAgain covers every failure that does not blame the spans. OTLP would drop
+	// failed covers every reply that does not say whose fault it is. OTLP would drop
 	// on a wrong token or a 500, and so drain the queue into nothing.
-	tryAgain answer = iota
+	failed answer = iota
+	disconnected
+	timedOut
 	accepted
 	throttled
 	tooLarge
@@ -38,15 +33,27 @@ type reply struct {
 	answer answer
 	// rejected counts the spans of an accepted batch that the backend dropped.
 	rejected int
-	wait     time.Duration
+	// wait is the backend's retry hint.
+	wait time.Duration
 	// kind names a failure in a few fixed words, and detail is what the backend or the network said.
 	kind, detail string
+	// local says that detail is not the backend's.
+	local bool
 }
 
-// transport sends one encoded ExportTraceServiceRequest.
+func (r reply) blamesRequest() bool { return r.answer == invalid || r.answer == tooLarge }
+
+func (r reply) String() string {
+	if r.detail == "" {
+		return r.kind
+	}
+	return r.kind + ": " + r.detail
+}
+
+// transport sends an encoded ExportTraceServiceRequest, which is already compressed as configured.
 type transport interface {
-	send(ctx context.Context, request []byte) reply
-	io.Closer
+	send(ctx context.Context, body []byte) reply
+	Close()
 }
 
 // Client is a connection to a backend.
@@ -64,41 +71,43 @@ func NewClient(config Config) (*Client, error) {
 			return nil, fmt.Errorf("otlp.tls: %w", err)
 		}
 	}
-	c := &Client{config: config}
 	if config.Protocol == HTTP {
-		c.transport = newHTTP(config, secure)
-	} else if c.transport, err = newGRPC(config, secure); err != nil {
+		return &Client{transport: newHTTP(config, secure), config: config}, nil
+	}
+	overGRPC, err := newGRPC(config, secure)
+	if err != nil {
 		return nil, fmt.Errorf("otlp.endpoint: %w", err)
 	}
-	return c, nil
+	return &Client{transport: overGRPC, config: config}, nil
 }
 
-func (c *Client) export(ctx context.Context, request []byte) reply {
-	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
+// export makes one request, in timeout if that is above 0 and under otlp.timeout.
+// The reply's detail is safe to log.
+func (c *Client) export(ctx context.Context, p payload, timeout time.Duration) reply {
+	if timeout <= 0 || timeout > c.config.Timeout {
+		timeout = c.config.Timeout
+	}
+	if p.compression != c.config.Compression { // a reload has changed it
+		p = join(c.config.Compression, Record{Request: p.request(), Count: p.count})
+	}
+	began := time.Now()
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	r := c.send(ctx, request)
+	r := c.send(ctx, p.body)
+	switch {
+	case r.answer != failed && r.answer != disconnected:
+	case r.wait > 0:
+		r.answer = throttled
+	case time.Since(began) >= timeout*9/10: // a gRPC server, which knows the deadline, may be first to give up
+		r.answer = timedOut
+	}
 	if r.detail != "" {
-		r.detail = c.safe(r.detail)
+		r.detail = c.config.withoutSecrets(r.detail)
+	}
+	if r.detail != "" && !r.local {
+		r.detail = withoutQuotes(r.detail, p.request())
 	}
 	return r
-}
-
-// safe shortens a backend's message, and takes out any credential that it echoes.
-func (c *Client) safe(detail string) string {
-	const shortestSecret, longest = 4, 300
-	address := c.config.Endpoint.url
-	secrets := slices.Concat([]string{address.RawQuery}, slices.Concat(slices.Collect(maps.Values(address.Query()))...))
-	for _, value := range c.config.Headers {
-		secrets = append(secrets, strings.Fields(string(value))...)
-	}
-	// Longest first, or a short one that is part of another would leave the rest of that in view.
-	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
-	for _, secret := range secrets {
-		if len(secret) >= shortestSecret {
-			detail = strings.ReplaceAll(detail, secret, setting.Secret(secret).String())
-		}
-	}
-	return strings.ToValidUTF8(detail[:min(len(detail), longest)], "")
 }
 
 // partialSuccess reads the reply to an accepted request.
@@ -106,31 +115,12 @@ func partialSuccess(response ptraceotlp.ExportResponse, err error) reply {
 	if err != nil {
 		return reply{kind: "the reply is not OTLP; check otlp.endpoint and otlp.protocol"}
 	}
-	return reply{answer: accepted, rejected: int(max(response.PartialSuccess().RejectedSpans(), 0))}
+	partial := response.PartialSuccess()
+	return reply{answer: accepted, rejected: int(max(partial.RejectedSpans(), 0)), detail: partial.ErrorMessage()}
 }
 
 // saysTooLarge recognizes a size limit where its status code also has other meanings.
 func saysTooLarge(message string) bool {
 	message = strings.ToLower(message)
 	return strings.Contains(message, "larger than max") || strings.Contains(message, "too large")
-}
-
-// gzipper compresses for both transports. It has the shape that gRPC asks for.
-type gzipper struct{}
-
-var gzipWriters = sync.Pool{New: func() any {
-	writer, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // it fails only on an unknown level
-	return writer
-}}
-
-func (gzipper) Type() string { return "gzip" }
-
-func (gzipper) Do(to io.Writer, request []byte) error {
-	writer := gzipWriters.Get().(*gzip.Writer)
-	defer gzipWriters.Put(writer)
-	writer.Reset(to)
-	if _, err := writer.Write(request); err != nil {
-		return err
-	}
-	return writer.Close()
 }

@@ -1,4 +1,4 @@
-// Package otlp turns finished spans into pdata, and delivers them over gRPC or HTTP.
+// Package otlp delivers a queue of OTLP requests to a backend, over gRPC or HTTP.
 package otlp
 
 import (
@@ -64,7 +64,8 @@ func (e Endpoint) IsStdout() bool { return e.stdout }
 
 // UnmarshalText reads an endpoint.
 func (e *Endpoint) UnmarshalText(text []byte) error {
-	if *e = (Endpoint{stdout: strings.EqualFold(string(text), stdoutName)}); e.stdout || len(text) == 0 {
+	*e = Endpoint{stdout: strings.EqualFold(string(text), stdoutName)}
+	if e.stdout || len(text) == 0 {
 		return nil
 	}
 	address, err := url.Parse(string(text))

@@ -2,130 +2,235 @@ package otlp
 
 import (
 	"context"
+	"sync"
 	"time"
-
-	"github.com/cenkalti/backoff/v5"
 )
 
 const (
-	firstRetry   = 200 * time.Millisecond
-	longestRetry = 4 * time.Second
-	longestHint  = 10 * time.Minute
-	// A batch larger than a backend's rate limit never passes. One that is throttled this often is halved, down to smallBatch.
+	// A batch is split into this many parts, so that one span in 4,000 is found in four steps.
+	splitParts = 8
+	// A batch larger than a backend's rate limit never passes. So one that is throttled
+	// this often is split, unless it is under smallBatch.
 	throttlesBeforeSplit = 4
 	smallBatch           = 64 << 10
+	// Most failures pass by themselves. Probes start at this one, or once failing has taken slowFailure.
+	failuresBeforeProbes = 3
+	slowFailure          = 5 * time.Second
+	// A span is set aside at this many strikes. If a backend fails at random, at whatever rate,
+	// a good span gets each strike with a chance of about 1 in 10, and all with 1 in 10^10.
+	maxStrikes = 10
+	// distrustTime is how long "invalid" counts as any other failure, once the backend has contradicted itself.
+	distrustTime = 10 * time.Minute
 )
 
-// delivery is one batch on its way to the backend.
-type delivery struct {
-	*Forwarder
-	receipt Receipt
-	// suspects are the requests of one span that were refused since doubted.
-	suspects [][]byte
-	doubted  time.Time
+// batch is a request on its way to the backend, with what its failures have shown.
+type batch struct {
+	payload
+	// isPart says that it was split from a larger batch.
+	isPart bool
+	// failingSince is when it first failed, or for a part when it was split off.
+	failingSince        time.Time
+	failures, throttles int
+	// refusals counts the replies that called it invalid.
+	refusals int
+	// strikes rises with each failure after which a round of probes passed, and falls when one failed.
+	strikes int
+	// suspect says that the latest round passed, so that its failures say nothing about the backend.
+	suspect bool
+	// exclusive and shortTimeout say how to send a suspect that broke its connection, or that got no reply in time.
+	exclusive    bool
+	shortTimeout time.Duration
 }
 
-// deliver returns once every span is accepted or set aside, or ctx is done.
-func (f *Forwarder) deliver(ctx context.Context, batch Record) (Receipt, error) {
-	d := delivery{Forwarder: f}
-	err := d.narrow(ctx, batch)
-	if err == nil {
-		err = d.judge(ctx)
+// deliver returns once every span is accepted or set aside. If ctx is done first, the receipt is incomplete.
+// The caller has acquired a slot of the window, which deliver releases.
+func (f *Forwarder) deliver(ctx context.Context, b *batch) Receipt {
+	if b.size > maxRequest && b.count > 1 {
+		f.window.release()
+		return f.deliverParts(ctx, b)
 	}
-	return d.receipt, err
+	for {
+		tookOthers := b.failures > 0 && f.health.acceptedSince(b.failingSince)
+		r := f.attempt(ctx, b)
+		f.window.release()
+		switch {
+		case r.answer == accepted:
+			return f.countAccepted(r, b)
+		case ctx.Err() != nil:
+			return Receipt{}
+		case !f.isAtFault(ctx, b, r, tookOthers):
+		case b.count > 1:
+			return f.deliverParts(ctx, b)
+		case f.giveUp(r, b):
+			return Receipt{Refused: b.count}
+		default:
+			b.suspect = false
+		}
+		if !b.suspect { // a suspect has waited for its round
+			sleep(ctx, retryPause(b.failures))
+		}
+		if f.window.acquire(ctx) != nil {
+			return Receipt{}
+		}
+	}
 }
 
-// narrow sends a batch, and halves what the backend objects to until single suspects are left.
-func (d *delivery) narrow(ctx context.Context, batch Record) error {
-	request, divisible := batch.Request, batch.Count > 1
-	if len(request) > maxRequest && divisible {
-		return d.halve(ctx, batch)
+// attempt sends b once, and tells the window and the health what came of it.
+func (f *Forwarder) attempt(ctx context.Context, b *batch) reply {
+	sleep(ctx, f.window.delay())
+	var timeout time.Duration
+	if b.suspect && b.strikes < maxStrikes-1 { // the last attempt has all the time
+		timeout = b.shortTimeout
 	}
-	r, err := d.insist(ctx, request, divisible && len(request) > smallBatch)
-	if err != nil {
-		return err
+	if b.suspect && b.exclusive {
+		f.exclusive <- struct{}{}
+		defer func() { <-f.exclusive }()
 	}
-	if r.answer != accepted && d.doubted.IsZero() {
-		d.doubted = time.Now()
-	}
+	sent, inFlight := time.Now(), f.window.inFlight()
+	r := f.send(ctx, b.payload, timeout)
 	switch {
-	case r.answer == accepted || batch.Count == 0:
-		d.countAccepted(r, batch.Count)
-	case divisible:
-		return d.halve(ctx, batch)
-	case r.answer == tooLarge && len(request) > smallBatch:
-		d.giveUp(r, request)
+	case r.answer == accepted:
+		f.window.accepted(inFlight, time.Since(sent), f.config().Timeout)
+		return r
+	case ctx.Err() != nil:
+	case b.suspect && r.answer != throttled:
+	case r.blamesRequest() && b.isPart && b.refusals < 2: // as expected of some parts, until probes say otherwise
+	case r.blamesRequest():
+		f.window.failed(r)
 	default:
-		if d.suspects = append(d.suspects, request); len(d.suspects) == maxSuspects {
-			return d.judge(ctx)
-		}
+		f.window.failed(r)
+		f.health.fail(r)
 	}
-	return nil
+	b.failures++
+	if b.failingSince.IsZero() {
+		b.failingSince = sent
+	}
+	return r
 }
 
-func (d *delivery) halve(ctx context.Context, batch Record) error {
-	first, second, err := halve(batch)
-	d.receipt.Unreadable += batch.Count - first.Count - second.Count
-	if err != nil {
-		d.noisyLog.Error().Int("spans", batch.Count).Msg("a queued record is not OTLP; its spans are lost")
-		return nil
-	}
-	if err := d.narrow(ctx, first); err != nil {
-		return err
-	}
-	return d.narrow(ctx, second)
-}
-
-func (d *delivery) countAccepted(r reply, spans int) {
-	rejected := min(r.rejected, spans)
-	if rejected > 0 {
-		d.noisyLog.Warn().Int("spans", rejected).Msg("the backend accepted a batch but dropped some of its spans")
-	}
-	d.receipt.Add(Receipt{Forwarded: spans - rejected, Rejected: rejected})
-}
-
-// insist sends request until the backend accepts it or blames it.
-func (f *Forwarder) insist(ctx context.Context, request []byte, divisible bool) (reply, error) {
-	pauses := newPauses()
-	for throttles := 0; ; {
-		r := f.attempt(ctx, request)
-		if r.answer == accepted || r.answer == invalid || r.answer == tooLarge {
-			return r, nil
-		}
-		if err := f.backOff(ctx, r, pauses); err != nil {
-			return r, err
-		}
-		if r.answer == throttled {
-			if throttles++; divisible && throttles == throttlesBeforeSplit {
-				return r, nil
-			}
-		}
-	}
-}
-
-func (f *Forwarder) attempt(ctx context.Context, request []byte) reply {
+// send makes one request. A timeout of 0 means otlp.timeout.
+func (f *Forwarder) send(ctx context.Context, p payload, timeout time.Duration) reply {
 	sent := time.Now()
-	r := f.client.Load().export(ctx, request)
-	if r.answer == accepted && len(request) > 0 {
+	r := f.client.Load().export(ctx, p, timeout)
+	if r.answer == accepted {
 		f.health.succeed(sent)
 	}
 	return r
 }
 
-func newPauses() *backoff.ExponentialBackOff {
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = firstRetry, longestRetry
-	return pauses
+// isAtFault reports whether b failed because of what it holds, so that sending it again is of no use.
+// tookOthers says that the backend accepted another request between b's first failure and this attempt.
+func (f *Forwarder) isAtFault(ctx context.Context, b *batch, r reply, tookOthers bool) bool {
+	switch {
+	case r.answer == throttled:
+		b.suspect = false
+		b.throttles++
+		return b.throttles >= throttlesBeforeSplit && b.count > 1 && b.size > smallBatch
+	case r.answer == tooLarge && b.size > smallBatch:
+		return true
+	case r.blamesRequest() && f.health.trusted():
+		b.refusals++
+		switch {
+		case b.refusals == 1, b.refusals == 2 && b.count == 1:
+			return false
+		case tookOthers, b.count > 1 && !b.isPart:
+			return true
+		}
+		// A backend that refuses everything has an outage, such as a missing tenant.
+		b.suspect = f.probe(ctx).passed
+		return false
+	case b.suspect, b.failures >= failuresBeforeProbes, time.Since(b.failingSince) >= slowFailure:
+		return f.failsWhileProbesPass(ctx, b, r)
+	}
+	return false
 }
 
-// backOff reports a failure, and waits until the next attempt is due.
-func (f *Forwarder) backOff(ctx context.Context, r reply, pauses *backoff.ExponentialBackOff) error {
+// failsWhileProbesPass judges a failure that does not say whose fault it is, such as a 500 or a timeout.
+func (f *Forwarder) failsWhileProbesPass(ctx context.Context, b *batch, r reply) bool {
+	probes := f.probe(ctx)
+	b.suspect = probes.passed
+	if probes.failed {
+		b.strikes = max(b.strikes-1, 0)
+	}
+	if !probes.passed {
+		return false
+	}
+	b.strikes++
+	// A broken connection takes other requests with it, which would collect strikes too.
+	b.exclusive = r.answer == disconnected
+	if r.answer == timedOut {
+		b.shortTimeout = max(f.config().Timeout/10, 4*probes.took)
+	}
+	return b.count > 1 || b.strikes >= maxStrikes
+}
+
+// deliverParts splits b and delivers the parts: side by side while maxSplit allows, and otherwise in turn.
+func (f *Forwarder) deliverParts(ctx context.Context, b *batch) Receipt {
+	f.splitting.Lock()
+	parts := b.split(splitParts)
+	f.splitting.Unlock()
+	b.body = nil
+	if len(parts) == 0 {
+		f.noisyLog.Error().Int("spans", b.count).Msg("a queued record is not OTLP; its spans are lost")
+	}
+
+	template := batch{isPart: true, failingSince: time.Now()}
+	template.suspect, template.exclusive, template.shortTimeout = b.suspect, b.exclusive, b.shortTimeout
+	receipts := make([]Receipt, len(parts))
+	var all sync.WaitGroup
+	for i := range parts {
+		part := template
+		part.payload, parts[i] = parts[i], payload{}
+		if f.window.acquire(ctx) != nil {
+			break
+		}
+		weight := part.weight()
+		if !f.splitMemory.TryAcquire(weight) {
+			receipts[i] = f.deliver(ctx, &part)
+			continue
+		}
+		all.Go(func() {
+			defer f.splitMemory.Release(weight)
+			receipts[i] = f.deliver(ctx, &part)
+		})
+	}
+	all.Wait()
+
+	var total Receipt
+	for _, receipt := range receipts {
+		total.Add(receipt)
+	}
 	if ctx.Err() == nil {
-		f.health.fail(r)
+		total.Unreadable += b.count - total.Total()
 	}
-	select {
-	case <-time.After(max(pauses.NextBackOff(), min(r.wait, longestHint))):
-	case <-ctx.Done():
+	return total
+}
+
+func (f *Forwarder) countAccepted(r reply, b *batch) Receipt {
+	if b.refusals > 0 {
+		f.health.distrust()
 	}
-	return ctx.Err()
+	rejected := min(r.rejected, b.count)
+	if rejected > 0 || r.detail != "" {
+		f.health.partialSuccess(rejected, r.detail)
+	}
+	return Receipt{Forwarded: b.count - rejected, Rejected: rejected}
+}
+
+// giveUp sets a single span aside. If it cannot be saved it is dropped only on
+// the backend's word that it is invalid; otherwise giveUp reports false.
+func (f *Forwarder) giveUp(r reply, b *batch) bool {
+	path, err := f.setAside("refused.otlp.pb", b.request())
+	switch {
+	case err == nil:
+		f.noisyLog.Warn().Str("reply", r.String()).Str("path", path).Msg("the backend refused a span; it is set aside")
+	case r.blamesRequest():
+		f.noisyLog.Error().Str("reply", r.String()).Err(err).
+			Msg("the backend refused a span, and it could not be set aside")
+	default:
+		f.noisyLog.Error().Str("reply", r.String()).Err(err).
+			Msg("the backend keeps failing on a span that cannot be set aside; it stays in the queue")
+		return false
+	}
+	return true
 }

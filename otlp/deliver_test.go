@@ -1,6 +1,7 @@
 package otlp
 
 import (
+	"bytes"
 	"cmp"
 	"io"
 	"net/http"
@@ -25,13 +26,6 @@ type (
 func good(count int) []string { return slices.Repeat([]string{"good"}, count) }
 
 func sizeOf(e *export) int { return (&ptrace.ProtoMarshaler{}).TracesSize(e.Traces) }
-
-func refusePoison(e *export) response {
-	if slices.ContainsFunc(e.Spans, func(s backendtest.Span) bool { return s.Name == "poison" }) {
-		return response{Status: http.StatusBadRequest, Message: "bad span: quoted words"}
-	}
-	return response{}
-}
 
 func TestRequestsStayUnderFourMiB(t *testing.T) {
 	overBoth(t, func(r *rig) {
@@ -89,7 +83,7 @@ func TestSpanTooLargeForTheBackendIsSetAside(t *testing.T) {
 	})
 }
 
-func TestBatchesAreSentSideBySideAndSettledInOrder(t *testing.T) {
+func TestBatchesOvertakeASlowOneButAreSettledInOrder(t *testing.T) {
 	overBoth(t, func(r *rig) {
 		r.backend.Answer(func(e *export) response {
 			if e.Spans[0].Name == "slow" {
@@ -98,10 +92,10 @@ func TestBatchesAreSentSideBySideAndSettledInOrder(t *testing.T) {
 			}
 			return response{}
 		})
-		r.send(batchSize, append([]string{"slow"}, good(2*inFlight)...)...)
-		backendtest.Await(r, "the batches behind the slow one", func() bool { return len(r.backend.Spans()) >= inFlight-1 })
+		r.send(batchSize, append([]string{"slow"}, good(10)...)...)
+		backendtest.Await(r, "the batches behind the slow one", func() bool { return len(r.backend.Spans()) == 10 })
 		r.stop()
-		if r.wantArrived(map[string]int{"good": inFlight - 1}); r.settled().Total() != 0 {
+		if r.settled().Total() != 0 {
 			r.Errorf("settled %+v past a batch that was cut short", r.settled())
 		}
 	})
@@ -207,35 +201,55 @@ func TestWebServerOverGRPCKeepsTheData(t *testing.T) {
 	}
 }
 
-func TestPoisonIsNarrowedAndSetAside(t *testing.T) {
+func poisonIsSetAside(r *rig, answer func(*export) response) {
+	r.backend.Answer(func(e *export) response {
+		if slices.ContainsFunc(e.Spans, func(s backendtest.Span) bool { return s.Name == "poison" }) {
+			return answer(e)
+		}
+		return response{}
+	})
+	names := good(200)
+	names[0], names[77], names[199] = "poison", "poison", "poison"
+	r.send(10, names...)
+	r.want(Receipt{Forwarded: 197, Refused: 3})
+	for _, request := range r.aside {
+		saved, err := (&ptrace.ProtoUnmarshaler{}).UnmarshalTraces(request)
+		if err != nil || saved.SpanCount() != 1 || !bytes.Contains(request, []byte("poison")) {
+			r.Errorf("set aside %q: %v", request, err)
+		}
+	}
+	if log := r.logged(); !strings.Contains(log, "set aside") || strings.Contains(log, "poison") {
+		r.Errorf("log: %s", log)
+	}
+}
+
+func TestPoisonIsSetAside(t *testing.T) {
+	t.Parallel()
+	for _, status := range []int{http.StatusBadRequest, http.StatusInternalServerError} {
+		t.Run(http.StatusText(status), func(t *testing.T) {
+			overBoth(t, func(r *rig) {
+				poisonIsSetAside(r, func(*export) response { return response{Status: status, Message: "bad: poison"} })
+				r.wantArrived(map[string]int{"good": 197})
+			})
+		})
+	}
+}
+
+func TestPoisonThatBreaksEveryConnectionIsSetAside(t *testing.T) {
 	overBoth(t, func(r *rig) {
-		r.backend.Answer(refusePoison)
-		names := good(200)
-		names[0], names[77], names[199] = "poison", "poison", "poison"
-		r.send(10, names...)
-		r.want(Receipt{Forwarded: 197, Refused: 3})
-		r.wantArrived(map[string]int{"good": 197})
-		for _, request := range r.aside {
-			saved, err := (&ptrace.ProtoUnmarshaler{}).UnmarshalTraces(request)
-			if err != nil || saved.SpanCount() != 1 || saved.ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0).Name() != "poison" {
-				r.Errorf("set aside %q: %v", request, err)
-			}
-		}
-		if log := r.logged(); !strings.Contains(log, "set aside") || strings.Contains(log, "quoted words") || r.forwarder.Health().Failures != 0 {
-			r.Errorf("log: %s", log)
-		}
+		poisonIsSetAside(r, func(e *export) response {
+			_ = e.Conn.Close()
+			return response{Status: http.StatusServiceUnavailable}
+		})
 	})
 }
 
-func TestNothingButPoisonDoesNotBlockTheQueue(t *testing.T) {
-	overBoth(t, func(r *rig) {
-		r.backend.Answer(refusePoison)
-		r.send(10, slices.Repeat([]string{"poison"}, maxSuspects+1)...)
-		r.want(Receipt{Refused: maxSuspects + 1})
-		r.send(10, "good")
-		r.want(Receipt{Forwarded: 1, Refused: maxSuspects + 1})
-		r.wantArrived(map[string]int{"good": 1, "tracefixd probe": 2})
-	})
+func TestRecordThatIsNotOTLPIsCounted(t *testing.T) {
+	r := newRig(t, HTTP)
+	r.queued += 2
+	r.arrivals <- []Record{{Request: []byte("\xff"), Count: 2}}
+	r.start()
+	r.want(Receipt{Unreadable: 2})
 }
 
 func TestBackendThatStartsToRefuseEverythingCostsNoSpan(t *testing.T) {
@@ -261,6 +275,19 @@ func TestPartialSuccessIsCountedAndNotRetried(t *testing.T) {
 	})
 }
 
+func TestReasonForAPartialSuccessIsReported(t *testing.T) {
+	overBoth(t, func(r *rig) {
+		r.config.Headers = map[string]setting.Secret{"X-Key": "hunter2"}
+		r.backend.Always(response{Rejected: 1, Message: `span "ask Alice" is too old for hunter2`})
+		r.send(10, "ask Alice", "good")
+		r.want(Receipt{Forwarded: 1, Rejected: 1})
+		want := "span … is too old for " + setting.Secret("hunter2").String()
+		if got := r.forwarder.Health().LastRejection; got != want || !strings.Contains(r.logged(), want) {
+			r.Errorf("got %q, and the log %s", got, r.logged())
+		}
+	})
+}
+
 func TestPartialSuccessInJSON(t *testing.T) {
 	if r := readSuccess("application/json", []byte(`{"partialSuccess":{"rejectedSpans":"2"}}`)); r.answer != accepted || r.rejected != 2 {
 		t.Errorf("got %+v", r)
@@ -283,6 +310,23 @@ func TestCompression(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestReloadMayChangeCompressionUnderABatch(t *testing.T) {
+	overBoth(t, func(r *rig) {
+		r.backend.Always(response{Status: http.StatusNotFound})
+		r.send(10, "good")
+		r.wantKept("otlp.endpoint")
+		r.config.Compression = Uncompressed
+		client, err := NewClient(r.config)
+		if err != nil {
+			r.Fatal(err)
+		}
+		r.Cleanup(r.forwarder.client.Load().Close)
+		r.forwarder.SetClient(client)
+		r.backend.Always(response{})
+		r.want(Receipt{Forwarded: 1})
+	})
 }
 
 func TestTracesPathIsAddedOnce(t *testing.T) {

@@ -2,11 +2,12 @@ package otlp
 
 import (
 	"context"
-	"iter"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -14,8 +15,14 @@ const (
 	batchSize  = 1 << 20
 	maxRequest = 4<<20 - 64<<10
 	// linger is how long a batch waits to fill.
-	linger   = 20 * time.Millisecond
-	inFlight = 4
+	linger = 20 * time.Millisecond
+
+	// maxHeld bounds the batches in memory. Uncompressed, 25,000 spans/s of 600 bytes for 2 s are 29 MiB.
+	maxHeld = 36 << 20
+	// maxSplit bounds the parts of batches that are delivered side by side.
+	maxSplit = 16 << 20
+	// maxUnsettled is how many batches may overtake one that is held up. Each keeps only its receipt.
+	maxUnsettled = 1 << 14
 )
 
 // Queue is where a Forwarder takes records from.
@@ -32,7 +39,8 @@ type Receipt struct {
 	Forwarded int
 	// Rejected were dropped by the backend in a partial success; Refused made it refuse a request, and are set aside.
 	Rejected, Refused int
-	Unreadable        int
+	// Unreadable were damaged in the queue.
+	Unreadable int
 }
 
 // Total counts all the spans.
@@ -40,7 +48,10 @@ func (r Receipt) Total() int { return r.Forwarded + r.Rejected + r.Refused + r.U
 
 // Add adds other to r.
 func (r *Receipt) Add(other Receipt) {
-	*r = Receipt{r.Forwarded + other.Forwarded, r.Rejected + other.Rejected, r.Refused + other.Refused, r.Unreadable + other.Unreadable}
+	r.Forwarded += other.Forwarded
+	r.Rejected += other.Rejected
+	r.Refused += other.Refused
+	r.Unreadable += other.Unreadable
 }
 
 // SetAside saves a refused request, and returns where.
@@ -53,12 +64,31 @@ type Forwarder struct {
 	setAside SetAside
 	noisyLog zerolog.Logger
 	health   health
+	window   window
+	prober   prober
+
+	// unbatched is what the queue has returned beyond the latest batch.
+	unbatched               []Record
+	heldMemory, splitMemory *semaphore.Weighted
+	// splitting lets one batch at a time be decoded, which takes several times its size.
+	splitting sync.Mutex
+	// exclusive is a lock that keeps suspects that break connections apart from each other and from probes.
+	exclusive chan struct{}
 }
 
 // NewForwarder returns a Forwarder that owns client.
 func NewForwarder(client *Client, queue Queue, setAside SetAside, log zerolog.Logger) *Forwarder {
-	f := &Forwarder{queue: queue, setAside: setAside, noisyLog: log.Sample(&zerolog.BurstSampler{Burst: 5, Period: time.Minute})}
-	f.health.log = log
+	sampled := func() zerolog.Logger { return log.Sample(&zerolog.BurstSampler{Burst: 5, Period: time.Minute}) }
+	f := &Forwarder{
+		queue:       queue,
+		setAside:    setAside,
+		noisyLog:    sampled(),
+		health:      health{log: log, noisyLog: sampled()},
+		window:      window{limit: minInFlight},
+		heldMemory:  semaphore.NewWeighted(maxHeld),
+		exclusive:   make(chan struct{}, 1),
+		splitMemory: semaphore.NewWeighted(maxSplit),
+	}
 	f.client.Store(client)
 	return f
 }
@@ -66,61 +96,81 @@ func NewForwarder(client *Client, queue Queue, setAside SetAside, log zerolog.Lo
 // SetClient has later attempts use client. Those under way may finish.
 func (f *Forwarder) SetClient(client *Client) {
 	old := f.client.Swap(client)
-	time.AfterFunc(old.config.Timeout, func() { _ = old.Close() })
+	time.AfterFunc(old.config.Timeout, old.Close)
 }
 
-// Run delivers until ctx is done. A batch that is cut short stays in the queue.
+func (f *Forwarder) config() *Config { return &f.client.Load().config }
+
+// Run delivers until ctx is done, and is called once. Batches are sent side by side, and settled
+// in order: one that is cut short stays in the queue, with all that came after it.
 func (f *Forwarder) Run(ctx context.Context) {
-	defer func() { _ = f.client.Load().Close() }()
-	// Batches are sent side by side, and settled in order.
-	results := make(chan chan Receipt, inFlight-1)
+	defer func() { f.client.Load().Close() }()
+	results := make(chan chan Receipt, maxUnsettled)
 	go func() {
 		defer close(results)
-		for batch := range f.batches(ctx) {
-			result := make(chan Receipt, 1)
-			results <- result
-			go func() {
-				defer close(result)
-				if receipt, err := f.deliver(ctx, batch); err == nil {
-					result <- receipt
-				}
-			}()
-		}
+		f.startBatches(ctx, results)
 	}()
 	inOrder := true
 	for result := range results {
 		receipt, settled := <-result
-		if inOrder = inOrder && settled; inOrder {
+		inOrder = inOrder && settled
+		if inOrder {
 			f.queue.Done(receipt)
 		}
 	}
 }
 
-// batches cuts the queue into batches of about batchSize.
-func (f *Forwarder) batches(ctx context.Context) iter.Seq[Record] {
-	return func(yield func(Record) bool) {
-		var batch []Record
-		var size int
-		var until <-chan time.Time
-		flush := func() bool {
-			full := batch
-			batch, size, until = nil, 0, nil
-			return len(full) == 0 || yield(join(full))
+// startBatches starts a delivery whenever the window has a slot, and adds a channel for it to results.
+// That gets the batch's receipt, or is closed without one.
+func (f *Forwarder) startBatches(ctx context.Context, results chan<- chan Receipt) {
+	// The slot comes first, so that batches grow while the backend is the slower side.
+	for f.window.acquire(ctx) == nil {
+		b := &batch{payload: f.nextBatch(ctx)}
+		if ctx.Err() != nil {
+			return
 		}
-		for ctx.Err() == nil {
-			records := f.queue.Next(ctx, until)
-			if len(records) == 0 && ctx.Err() == nil && !flush() {
+		count, weight := b.count, b.weight()
+		if !f.heldMemory.TryAcquire(weight) {
+			f.window.release() // the batches that hold the memory may need the slot
+			if f.heldMemory.Acquire(ctx, weight) != nil || f.window.acquire(ctx) != nil {
 				return
 			}
-			for _, record := range records {
-				batch, size = append(batch, record), size+len(record.Request)
-				if size >= batchSize && !flush() {
-					return
-				}
-			}
-			if until == nil && len(batch) > 0 {
-				until = time.After(linger)
-			}
 		}
+		result := make(chan Receipt, 1)
+		go func() {
+			defer close(result)
+			defer f.heldMemory.Release(weight)
+			if receipt := f.deliver(ctx, b); receipt.Total() == count {
+				result <- receipt
+			}
+		}()
+		results <- result
 	}
 }
+
+// nextBatch waits for records, and joins them until they reach batchSize or linger has passed.
+func (f *Forwarder) nextBatch(ctx context.Context) payload {
+	var records []Record
+	var until <-chan time.Time
+	size := 0
+	for size < batchSize {
+		if len(f.unbatched) == 0 {
+			f.unbatched = f.queue.Next(ctx, until)
+		}
+		if len(f.unbatched) == 0 {
+			break
+		}
+		records = append(records, f.unbatched[0])
+		size += len(f.unbatched[0].Request)
+		f.unbatched[0] = Record{} // lets its request be collected
+		f.unbatched = f.unbatched[1:]
+		if until == nil {
+			until = time.After(linger)
+		}
+	}
+	f.window.setBacklog(size >= batchSize)
+	return join(f.config().Compression, records...)
+}
+
+// weight is the memory that a batch takes, with its goroutine. The cap lets any batch be sent.
+func (b *batch) weight() int64 { return int64(min(len(b.body)+16<<10, maxHeld)) }

@@ -3,6 +3,8 @@ package otlp
 import (
 	"context"
 	"crypto/tls"
+	"io"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
@@ -15,14 +17,25 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 )
 
 const exportMethod = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 
+// streamsPerConnection keeps requests from queueing behind a server's limit on HTTP/2 streams.
+// Unlike net/http, gRPC does not open another connection by itself.
+const streamsPerConnection = 8
+
 type grpcTransport struct {
+	// connections are idle until they are first used.
+	connections [maxInFlight / streamsPerConnection]grpcConnection
+	headers     metadata.MD
+}
+
+type grpcConnection struct {
 	*grpc.ClientConn
-	headers metadata.MD
+	calls atomic.Int32
 }
 
 func newGRPC(config Config, secure *tls.Config) (*grpcTransport, error) {
@@ -33,38 +46,67 @@ func newGRPC(config Config, secure *tls.Config) (*grpcTransport, error) {
 	// By default gRPC would wait up to two minutes before it notices that the backend is back.
 	reconnect := backoff.DefaultConfig
 	reconnect.BaseDelay, reconnect.MaxDelay = firstRetry, longestRetry/2
-	const writeBuffer = 256 << 10
 	options := []grpc.DialOption{
-		grpc.WithTransportCredentials(security), grpc.WithUserAgent("tracefixd"), grpc.WithDisableServiceConfig(),
+		grpc.WithTransportCredentials(security),
+		grpc.WithUserAgent("tracefixd"),
+		grpc.WithDisableServiceConfig(),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 10 * time.Second}),
 		// This sets TCP_USER_TIMEOUT. Servers hang up on pings that come more often than every five minutes.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 6 * time.Minute, Timeout: silence}),
-		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(bytesCodec{})), grpc.WithWriteBufferSize(writeBuffer),
+		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(bytesCodec{})),
+		grpc.WithWriteBufferSize(256 << 10),
 	}
 	if config.Compression == Gzip {
-		options = append(options, grpc.WithCompressor(gzipper{}), grpc.WithDecompressor(grpc.NewGZIPDecompressor())) //nolint:staticcheck // the replacement is a process-wide registry
+		//nolint:staticcheck // the replacement is a process-wide registry
+		options = append(options, grpc.WithCompressor(gzipped{}), grpc.WithDecompressor(grpc.NewGZIPDecompressor()))
 	}
 	target := config.Endpoint.url.Host
 	if config.Endpoint.url.Port() == "" && secure == nil {
 		target += ":4317"
 	}
-	conn, err := grpc.NewClient(target, options...)
-	t := &grpcTransport{ClientConn: conn, headers: metadata.MD{}}
+	t := &grpcTransport{headers: metadata.MD{}}
 	for name, value := range config.Headers {
 		t.headers.Set(name, string(value))
 	}
-	return t, err
+	for i := range t.connections {
+		conn, err := grpc.NewClient(target, options...)
+		if err != nil {
+			return nil, err // the target or an option is wrong, so this is the first
+		}
+		t.connections[i].ClientConn = conn
+	}
+	return t, nil
+}
+
+func (t *grpcTransport) Close() {
+	for i := range t.connections {
+		_ = t.connections[i].Close() // it fails only if already closed
+	}
+}
+
+// pick returns the first connection that has a stream to spare, or else the last. The caller lowers its calls.
+func (t *grpcTransport) pick() *grpcConnection {
+	for i := 0; ; i++ {
+		conn := &t.connections[i]
+		if conn.calls.Add(1) <= streamsPerConnection || i == len(t.connections)-1 {
+			return conn
+		}
+		conn.calls.Add(-1)
+	}
 }
 
 func (t *grpcTransport) send(ctx context.Context, request []byte) reply {
+	conn := t.pick()
+	defer conn.calls.Add(-1)
 	var body []byte
-	err := t.Invoke(metadata.NewOutgoingContext(ctx, t.headers), exportMethod, request, &body)
+	var server peer.Peer
+	err := conn.Invoke(metadata.NewOutgoingContext(ctx, t.headers), exportMethod, request, &body, grpc.Peer(&server))
 	if err == nil {
 		response := ptraceotlp.NewExportResponse()
 		return partialSuccess(response, response.UnmarshalProto(body))
 	}
 	failure := status.Convert(err)
-	r := reply{kind: failure.Code().String(), detail: failure.Message()}
+	r := reply{kind: failure.Code().String(), detail: failure.Message(), local: server.Addr == nil}
 	for _, detail := range failure.Details() {
 		if hint, ok := detail.(*errdetails.RetryInfo); ok {
 			r.wait = hint.GetRetryDelay().AsDuration()
@@ -74,9 +116,12 @@ func (t *grpcTransport) send(ctx context.Context, request []byte) reply {
 	case codes.InvalidArgument:
 		r.answer = invalid
 	case codes.ResourceExhausted:
-		if r.answer = throttled; saysTooLarge(r.detail) {
+		r.answer = throttled
+		if saysTooLarge(r.detail) {
 			r.answer = tooLarge
 		}
+	case codes.Unavailable:
+		r.answer = disconnected
 	case codes.Unauthenticated, codes.PermissionDenied:
 		r.kind += "; check otlp.headers"
 	case codes.Unimplemented, codes.NotFound:
@@ -86,7 +131,17 @@ func (t *grpcTransport) send(ctx context.Context, request []byte) reply {
 	return r
 }
 
-// bytesCodec passes on messages that pdata has already encoded.
+// gzipped has gRPC mark as gzip the messages that are already compressed.
+type gzipped struct{}
+
+func (gzipped) Type() string { return "gzip" }
+
+func (gzipped) Do(to io.Writer, message []byte) error {
+	_, err := to.Write(message)
+	return err
+}
+
+// bytesCodec passes on messages that are already encoded.
 type bytesCodec struct{}
 
 func (bytesCodec) Name() string { return "proto" }

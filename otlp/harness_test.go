@@ -11,12 +11,16 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/uuid"
 	"github.com/rs/zerolog"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.uber.org/goleak"
 
 	"tracefixd/otlp/backendtest"
 )
+
+const probeName = "tracefixd probe"
 
 // rig is a Forwarder between a queue in memory and a backend.
 type rig struct {
@@ -31,8 +35,12 @@ type rig struct {
 	mu      sync.Mutex
 	receipt Receipt
 	aside   [][]byte
+	// saveErr, if set, makes setting aside fail.
+	saveErr error
 	log     bytes.Buffer
 }
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func newRig(t *testing.T, protocol Protocol) *rig {
 	t.Parallel()
@@ -60,6 +68,10 @@ func (r *rig) start() {
 	if err != nil {
 		r.Fatal(err)
 	}
+	r.startWith(client)
+}
+
+func (r *rig) startWith(client *Client) {
 	r.forwarder = NewForwarder(client, r, r.save, zerolog.New(r))
 	ctx, cancel := context.WithCancel(r.Context())
 	var running sync.WaitGroup
@@ -83,7 +95,7 @@ func (r *rig) send(size int, names ...string) {
 			r.queued++
 			s := spans.AppendEmpty()
 			s.SetName(name)
-			s.SetTraceID(pcommon.TraceID{1})
+			s.SetTraceID(pcommon.TraceID(uuid.New()))
 			s.SetSpanID(pcommon.SpanID(binary.BigEndian.AppendUint64(nil, uint64(r.queued))))
 			s.Attributes().PutStr("pad", strings.Repeat("x", size))
 		}
@@ -113,6 +125,9 @@ func (r *rig) Done(receipt Receipt) {
 func (r *rig) save(suffix string, request []byte) (string, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.saveErr != nil {
+		return "", r.saveErr
+	}
 	r.aside = append(r.aside, request)
 	return suffix, nil
 }
@@ -144,12 +159,14 @@ func (r *rig) want(receipt Receipt) {
 	}
 }
 
-// wantArrived checks how many spans of each name the backend accepted.
+// wantArrived checks how many spans of each name the backend accepted, probes aside.
 func (r *rig) wantArrived(want map[string]int) {
 	r.Helper()
 	got := map[string]int{}
 	for _, s := range r.backend.Spans() {
-		got[s.Name]++
+		if s.Name != probeName {
+			got[s.Name]++
+		}
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		r.Errorf("spans at the backend (-want +got):\n%s", diff)

@@ -14,15 +14,23 @@ type Health struct {
 	FailingSince time.Time
 	LastError    string
 	LastErrorAt  time.Time
+	// LastRejection is the backend's reason for the latest partial success that gave one.
+	// Like LastError, it has neither secrets nor quotes of the spans.
+	LastRejection   string
+	LastRejectionAt time.Time
 }
 
 // health logs an outage when it starts, changes and ends.
 type health struct {
-	log  zerolog.Logger
-	mu   sync.Mutex
+	log, noisyLog zerolog.Logger
+
+	mu sync.Mutex
+	// kind is that of the latest failure.
 	kind string
 	// accepted is when the latest request that the backend took was sent.
 	accepted time.Time
+	// contradicted is when the backend last took a request that it had called invalid.
+	contradicted time.Time
 	Health
 }
 
@@ -37,9 +45,7 @@ func (h *health) fail(r reply) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.Failures++
-	if h.LastError, h.LastErrorAt = r.kind, time.Now(); r.detail != "" {
-		h.LastError += ": " + r.detail
-	}
+	h.LastError, h.LastErrorAt = r.String(), time.Now()
 	if h.FailingSince.IsZero() {
 		h.FailingSince = h.LastErrorAt
 		h.log.Warn().Str("error", h.LastError).Msg("cannot deliver to the backend; spans stay on disk and are retried")
@@ -47,6 +53,33 @@ func (h *health) fail(r reply) {
 		h.log.Warn().Str("error", h.LastError).Msg("still cannot deliver to the backend, for another reason")
 	}
 	h.kind = r.kind
+}
+
+// partialSuccess reports an accepted batch of which spans were dropped, or about which the backend warns.
+func (h *health) partialSuccess(rejected int, reason string) {
+	message := "the backend accepted a batch but dropped some of its spans"
+	if rejected == 0 {
+		message = "the backend accepted a batch with a warning"
+	}
+	h.noisyLog.Warn().Int("spans", rejected).Str("reason", reason).Msg(message)
+	if reason != "" {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.LastRejection, h.LastRejectionAt = reason, time.Now()
+	}
+}
+
+func (h *health) distrust() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.contradicted = time.Now()
+}
+
+// trusted reports whether the backend can be believed when it calls a request invalid.
+func (h *health) trusted() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return time.Since(h.contradicted) > distrustTime
 }
 
 func (h *health) acceptedSince(moment time.Time) bool {
@@ -62,7 +95,8 @@ func (h *health) succeed(sent time.Time) {
 		h.accepted = sent
 	}
 	if !h.FailingSince.IsZero() {
-		h.log.Info().Stringer("outage", time.Since(h.FailingSince).Round(time.Millisecond)).Msg("delivering to the backend again")
+		outage := time.Since(h.FailingSince).Round(time.Millisecond)
+		h.log.Info().Stringer("outage", outage).Msg("delivering to the backend again")
 		h.FailingSince = time.Time{}
 	}
 }

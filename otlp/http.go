@@ -27,7 +27,6 @@ type httpTransport struct {
 	client  *http.Client
 	url     string
 	headers http.Header
-	gzip    bool
 }
 
 func newHTTP(config Config, secure *tls.Config) *httpTransport {
@@ -36,16 +35,17 @@ func newHTTP(config Config, secure *tls.Config) *httpTransport {
 		address = address.JoinPath(tracesPath)
 	}
 	connections := http.DefaultTransport.(*http.Transport).Clone()
-	connections.TLSClientConfig, connections.MaxIdleConnsPerHost = secure, inFlight
+	connections.TLSClientConfig = secure
+	connections.MaxIdleConnsPerHost = maxInFlight + mostProbes
 	connections.HTTP2 = &http.HTTP2Config{SendPingTimeout: silence, PingTimeout: silence}
+	// A redirect could turn the POST into a GET that succeeds, or carry the headers to another host.
+	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	t := &httpTransport{
-		// A redirect could turn the POST into a GET that succeeds, or carry the headers to another host.
-		client:  &http.Client{Transport: connections, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+		client:  &http.Client{Transport: connections, CheckRedirect: noRedirect},
 		url:     address.String(),
 		headers: http.Header{"Content-Type": {"application/x-protobuf"}, "User-Agent": {"tracefixd"}},
-		gzip:    config.Compression == Gzip,
 	}
-	if t.gzip {
+	if config.Compression == Gzip {
 		t.headers.Set("Content-Encoding", "gzip")
 	}
 	for name, value := range config.Headers {
@@ -54,10 +54,7 @@ func newHTTP(config Config, secure *tls.Config) *httpTransport {
 	return t
 }
 
-func (t *httpTransport) Close() error {
-	t.client.CloseIdleConnections()
-	return nil
-}
+func (t *httpTransport) Close() { t.client.CloseIdleConnections() }
 
 func (t *httpTransport) send(ctx context.Context, request []byte) reply {
 	response, err := t.post(ctx, request)
@@ -70,13 +67,14 @@ func (t *httpTransport) send(ctx context.Context, request []byte) reply {
 		err = withURL.Err
 	}
 	if err != nil {
-		return reply{kind: "no reply", detail: err.Error()}
+		return reply{answer: disconnected, kind: "no reply", detail: err.Error(), local: true}
 	}
 	contentType := response.Header.Get("Content-Type")
 	if response.StatusCode/100 == 2 {
 		return readSuccess(contentType, body)
 	}
-	r := reply{kind: fmt.Sprintf("HTTP %d", response.StatusCode), wait: retryAfter(response.Header.Get("Retry-After"))}
+	r := reply{kind: fmt.Sprintf("HTTP %d", response.StatusCode)}
+	r.wait = retryAfter(response.Header.Get("Retry-After"))
 	var explained status.Status
 	if strings.HasPrefix(contentType, "text/plain") || strings.Contains(contentType, "json") {
 		r.detail = string(bytes.TrimSpace(body))
@@ -90,6 +88,8 @@ func (t *httpTransport) send(ctx context.Context, request []byte) reply {
 		r.answer = tooLarge
 	case http.StatusTooManyRequests:
 		r.answer = throttled
+	case http.StatusBadGateway: // a proxy has lost its connection
+		r.answer = disconnected
 	case http.StatusUnauthorized, http.StatusForbidden:
 		r.kind += "; check otlp.headers"
 	case http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusUnsupportedMediaType:
@@ -99,13 +99,6 @@ func (t *httpTransport) send(ctx context.Context, request []byte) reply {
 }
 
 func (t *httpTransport) post(ctx context.Context, body []byte) (*http.Response, error) {
-	if t.gzip {
-		var compressed bytes.Buffer
-		if err := (gzipper{}).Do(&compressed, body); err != nil {
-			return nil, err
-		}
-		body = compressed.Bytes()
-	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, t.url, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
@@ -117,7 +110,8 @@ func (t *httpTransport) post(ctx context.Context, body []byte) (*http.Response, 
 // readSuccess does not take a web page that answers 200 for a backend.
 func readSuccess(contentType string, body []byte) reply {
 	response := ptraceotlp.NewExportResponse()
-	switch trimmed := bytes.TrimSpace(body); {
+	trimmed := bytes.TrimSpace(body)
+	switch {
 	case strings.Contains(contentType, "html"):
 		return partialSuccess(response, errors.ErrUnsupported)
 	case bytes.HasPrefix(trimmed, []byte("{")) && !strings.Contains(contentType, "protobuf"), string(trimmed) == "{}":

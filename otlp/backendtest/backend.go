@@ -30,6 +30,7 @@ import (
 // Request is an export as it arrived.
 type Request struct {
 	HTTP   *http.Request
+	Conn   net.Conn
 	Traces ptrace.Traces
 	Spans  []Span
 }
@@ -47,9 +48,14 @@ type Reply struct {
 }
 
 var grpcCodes = map[int]codes.Code{
-	http.StatusBadRequest: codes.InvalidArgument, http.StatusUnauthorized: codes.Unauthenticated, http.StatusForbidden: codes.PermissionDenied,
-	http.StatusNotFound: codes.Unimplemented, http.StatusRequestEntityTooLarge: codes.ResourceExhausted, http.StatusTooManyRequests: codes.ResourceExhausted,
-	http.StatusInternalServerError: codes.Internal, http.StatusServiceUnavailable: codes.Unavailable,
+	http.StatusBadRequest:            codes.InvalidArgument,
+	http.StatusUnauthorized:          codes.Unauthenticated,
+	http.StatusForbidden:             codes.PermissionDenied,
+	http.StatusNotFound:              codes.Unimplemented,
+	http.StatusRequestEntityTooLarge: codes.ResourceExhausted,
+	http.StatusTooManyRequests:       codes.ResourceExhausted,
+	http.StatusInternalServerError:   codes.Internal,
+	http.StatusServiceUnavailable:    codes.Unavailable,
 }
 
 // Backend takes OTLP over gRPC and HTTP on one loopback port.
@@ -64,6 +70,8 @@ type Backend struct {
 	spans    []Span
 }
 
+type connKey struct{}
+
 // Start returns a backend that accepts everything, until the test ends. secure may be nil.
 func Start(t testing.TB, secure *tls.Config) *Backend {
 	b := &Backend{answer: func(*Request) Reply { return Reply{} }}
@@ -73,12 +81,16 @@ func Start(t testing.TB, secure *tls.Config) *Backend {
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetHTTP2(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
+	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		return context.WithValue(ctx, connKey{}, conn)
+	}
 	server.ConnState = func(conn net.Conn, _ http.ConnState) {
 		if b.down.Load() {
 			_ = conn.Close()
 		}
 	}
-	if b.server.TLS, b.server.EnableHTTP2 = secure, true; secure != nil {
+	b.server.TLS, b.server.EnableHTTP2 = secure, true
+	if secure != nil {
 		b.server.StartTLS()
 	} else {
 		b.server.Start()
@@ -93,7 +105,8 @@ func Start(t testing.TB, secure *tls.Config) *Backend {
 
 // SetDown has the backend hang up on everyone, or stop doing so. It keeps its port.
 func (b *Backend) SetDown(down bool) {
-	if b.down.Store(down); down {
+	b.down.Store(down)
+	if down {
 		b.server.CloseClientConnections()
 	}
 }
@@ -123,7 +136,8 @@ func (b *Backend) Spans() []Span {
 }
 
 func (b *Backend) take(r *http.Request, traces ptrace.Traces) (Reply, ptraceotlp.ExportResponse) {
-	request, response := &Request{HTTP: r, Traces: traces, Spans: describe(traces)}, ptraceotlp.NewExportResponse()
+	request := &Request{HTTP: r, Conn: r.Context().Value(connKey{}).(net.Conn), Traces: traces, Spans: describe(traces)}
+	response := ptraceotlp.NewExportResponse()
 	b.mu.Lock()
 	answer := b.answer
 	b.requests++
@@ -134,6 +148,7 @@ func (b *Backend) take(r *http.Request, traces ptrace.Traces) (Reply, ptraceotlp
 	reply := answer(request)
 	if reply.Status == 0 && reply.Raw == nil {
 		response.PartialSuccess().SetRejectedSpans(reply.Rejected)
+		response.PartialSuccess().SetErrorMessage(reply.Message)
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		b.spans = append(b.spans, request.Spans...)
