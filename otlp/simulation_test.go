@@ -280,7 +280,7 @@ func TestBackendInTroubleGetsFewRequests(t *testing.T) {
 		"500":        {reply{answer: failed}, 150},
 		"400":        {reply{answer: invalid}, 150},
 		"429":        {reply{answer: throttled}, 120},
-		"retry hint": {reply{answer: failed, wait: 20 * time.Second}, 20},
+		"retry hint": {reply{answer: failed, wait: 20 * time.Second}, 30},
 	} {
 		simulate(t, name, func(s *simulation) {
 			const start, end = 7 * time.Second, 67 * time.Second

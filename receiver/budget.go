@@ -1,105 +1,140 @@
 package receiver
 
 import (
+	"context"
 	"errors"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 var errBusy = errors.New("no room in the budget")
 
 const (
-	// smallSize is the most that a request may hold and still use the part of the budget that large ones cannot.
-	smallSize = 64 << 10
-	// patience is how long the favourite waits for room.
-	patience = 2 * time.Second
+	// ordinarySize covers the batches that SDKs send. Larger requests give way to them.
+	ordinarySize = 1 << 20
+	// stallTime is how long a body may take over one step while another needs its room.
+	stallTime = time.Second
+	// longestWait is how long a request waits for room.
+	longestWait = 2 * stallTime
 )
 
-// budget bounds the bytes that all requests hold. A request that finds no room is refused at once.
+// budget bounds the bytes of all bodies in memory. A body takes its room step by step, as it arrives.
 //
-// A body of known size takes its room in one step. Those of unknown size grow, and could all be refused
-// halfway for ever. So the first that finds no room becomes the favourite: it waits, and no other grows meanwhile.
+// When room runs short, stalled uploads are cut off. Of the half-read bodies that still find none,
+// the one that holds most waits and the others are refused, so they never wait for each other.
 type budget struct {
-	maxRequest, maxTotal, maxLarge int64
-	// freed wakes the favourite.
-	freed chan struct{}
+	maxRequest, maxTotal int64
+	// Decoding takes memory in proportion to a body. These bound the ordinary and the larger bodies that are at it.
+	ordinary, large *semaphore.Weighted
 
-	mu           sync.Mutex
-	total, large int64
-	favourite    *buffer
-	waiting      bool
+	mu    sync.Mutex
+	total int64
+	// reading has the bodies that are still arriving.
+	reading map[*claim]struct{}
+	waiter  *claim
+}
+
+// claim is one body's part of the budget. It belongs to the budget's lock.
+type claim struct {
+	held int64
+	// lastStep is when it last got room.
+	lastStep time.Time
+	// interrupt makes the body's reads fail.
+	interrupt func()
+	evicted   bool
 }
 
 func newBudget(config Config) *budget {
-	request, total := int64(config.MaxRequestSize), int64(max(config.MaxInFlight, config.MaxRequestSize))
-	return &budget{maxRequest: request, maxTotal: total, maxLarge: max(request, total-total/4), freed: make(chan struct{}, 1)}
+	b := &budget{maxRequest: int64(min(config.MaxRequestSize, largestMapping)), reading: map[*claim]struct{}{}}
+	b.maxTotal = max(int64(config.MaxInFlight), b.maxRequest)
+	b.ordinary = semaphore.NewWeighted(b.maxTotal / 8)
+	b.large = semaphore.NewWeighted(b.maxTotal / 2)
+	return b
 }
 
-// reserve raises what holder holds to size. Otherwise it takes all from it, so that the next to ask finds room.
-func (b *budget) reserve(holder *buffer, size int64, growing bool) error {
+// grow raises what c holds to size, for a body that is known to reach at least expected bytes.
+// If that fails, c holds nothing, so that the next to ask finds room.
+func (b *budget) grow(c *claim, size, expected int64) error {
+	const poll = 5 * time.Millisecond
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	contends := growing && size > smallSize
-	fits := b.fits(holder, size) && (!contends || !b.waiting)
-	if !fits && contends && (b.favourite == nil || b.favourite == holder) {
-		b.favourite = holder
-		fits = b.await(holder, size)
+	delete(b.reading, c) // waiting for room is not stalling
+	if b.total > b.maxTotal*3/4 { // before the room is gone, since the evicted take a moment to leave
+		b.evictStalled()
 	}
-	if !fits {
-		b.set(holder, 0)
-		return errBusy
-	}
-	b.set(holder, size)
-	return nil
-}
-
-func (b *budget) fits(holder *buffer, size int64) bool {
-	return b.total-holder.held+size <= b.maxTotal && b.large-largePart(holder.held)+largePart(size) <= b.maxLarge
-}
-
-func largePart(size int64) int64 {
-	if size <= smallSize {
-		return 0
-	}
-	return size
-}
-
-// await lets go of b.mu while it waits for room.
-func (b *budget) await(holder *buffer, size int64) bool {
-	timeout := time.NewTimer(patience)
-	defer timeout.Stop()
-	for b.waiting = true; b.waiting && !b.fits(holder, size); {
+	for began := time.Now(); !c.evicted; {
+		outranked := b.waiter != nil && b.waiter != c && b.waiter.held >= c.held
+		if b.fits(c, expected) && (!outranked || expected <= ordinarySize) {
+			b.setLocked(c, size)
+			c.lastStep = time.Now()
+			b.reading[c] = struct{}{}
+			return nil
+		}
+		mayQueue := c.held == 0 && expected <= ordinarySize // it is in nobody's way
+		if outranked && !mayQueue || time.Since(began) >= longestWait {
+			break
+		}
+		if !outranked {
+			b.waiter = c
+			b.evictStalled()
+		}
 		b.mu.Unlock()
-		select {
-		case <-b.freed:
-			b.mu.Lock()
-		case <-timeout.C:
-			b.mu.Lock()
-			b.waiting = false
+		time.Sleep(poll)
+		b.mu.Lock()
+	}
+	b.setLocked(c, 0)
+	return errBusy
+}
+
+// fits leaves room for smaller requests: twice the body's size, up to a quarter of the budget.
+func (b *budget) fits(c *claim, expected int64) bool {
+	spare := min(2*expected, b.maxTotal/4, b.maxTotal-b.maxRequest)
+	return b.total-c.held+expected+spare <= b.maxTotal
+}
+
+func (b *budget) evictStalled() {
+	for c := range b.reading {
+		if time.Since(c.lastStep) >= stallTime {
+			delete(b.reading, c)
+			c.evicted = true
+			c.interrupt()
 		}
 	}
-	b.waiting = false
-	return b.fits(holder, size)
 }
 
-func (b *budget) set(holder *buffer, size int64) {
-	b.total += size - holder.held
-	b.large += largePart(size) - largePart(holder.held)
-	holder.held = size
-	if size > 0 {
-		return
-	}
-	if b.favourite == holder {
-		b.favourite = nil
-	}
-	select {
-	case b.freed <- struct{}{}:
-	default:
+func (b *budget) setLocked(c *claim, size int64) {
+	b.total += size - c.held
+	c.held = size
+	if b.waiter == c {
+		b.waiter = nil
 	}
 }
 
-func (b *budget) release(holder *buffer) {
+// endReading is called once a body is read or has failed. It reports whether it was cut off as stalled.
+func (b *budget) endReading(c *claim) (evicted bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.set(holder, 0)
+	delete(b.reading, c)
+	return c.evicted
+}
+
+func (b *budget) release(c *claim) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.reading, c)
+	b.setLocked(c, 0)
+}
+
+// awaitTurn waits until a body of size bytes may be decoded. The caller calls done afterwards.
+func (b *budget) awaitTurn(ctx context.Context, size int) (done func(), err error) {
+	turns, weight := b.ordinary, min(int64(size), b.maxTotal/8)
+	if size > ordinarySize {
+		turns, weight = b.large, min(int64(size), b.maxTotal/2)
+	}
+	if err := turns.Acquire(ctx, weight); err != nil {
+		return nil, err
+	}
+	return func() { turns.Release(weight) }, nil
 }

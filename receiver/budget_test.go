@@ -1,7 +1,10 @@
 package receiver
 
 import (
+	"encoding/binary"
 	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"runtime"
 	"strings"
@@ -18,27 +21,29 @@ import (
 	"tracefixd/setting"
 )
 
-func TestFavouriteWaitsWhileOthersGiveWay(t *testing.T) {
+func TestOfHalfReadBodiesTheLargestWaitsAndTheOthersGiveWay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const mib = 1 << 20
-		b := newBudget(Config{MaxRequestSize: 4 * mib, MaxInFlight: 6 * mib})
-		first, second, late := b.newBuffer(), b.newBuffer(), b.newBuffer()
-		if err := errors.Join(b.reserve(first, 2*mib, true), b.reserve(second, 2*mib, true)); err != nil {
+		b := newBudget(Config{MaxRequestSize: 32 * mib, MaxInFlight: 64 * mib})
+		grow := func(c *claim, size int64) error { return b.grow(c, size, size) }
+		var first, second, late claim
+		if err := errors.Join(grow(&first, 25*mib), grow(&second, 23*mib)); err != nil {
 			t.Fatal(err)
 		}
-		grown := make(chan error)
-		go func() { grown <- b.reserve(first, 4*mib, true) }()
+		secondGrown := make(chan error)
+		go func() { secondGrown <- grow(&second, 24*mib) }()
 		synctest.Wait()
-		if b.reserve(late, 2*smallSize, true) == nil || b.reserve(late, smallSize, true) != nil {
-			t.Error("only small requests may pass the favourite")
+		if grow(&late, 2*ordinarySize) == nil || grow(&late, ordinarySize) != nil {
+			t.Error("only ordinary requests may pass one that waits")
 		}
-		if b.reserve(second, 4*mib, true) == nil || <-grown != nil {
+		if grow(&first, 32*mib) != nil || <-secondGrown == nil {
 			t.Error("the second should have made room for the first")
 		}
-		first.release()
+		b.endReading(&first)
+		b.endReading(&late)
 		began := time.Now()
-		if b.reserve(first, 4*mib, false) != nil || b.reserve(second, mib, true) == nil || time.Since(began) != patience {
-			t.Error("a favourite should give up when its patience ends")
+		if grow(&second, 32*mib) == nil || time.Since(began) != longestWait {
+			t.Error("a request should give up after longestWait")
 		}
 	})
 }
@@ -46,8 +51,9 @@ func TestFavouriteWaitsWhileOthersGiveWay(t *testing.T) {
 func TestLargestRequestAlwaysFits(t *testing.T) {
 	config := DefaultConfig()
 	config.MaxRequestSize = 2 * config.MaxInFlight
-	b := newBudget(config)
-	if err := errors.Join(config.Validate(), b.reserve(b.newBuffer(), int64(config.MaxRequestSize), false)); err != nil {
+	b, size := newBudget(config), int64(config.MaxRequestSize)
+	_, err := b.awaitTurn(t.Context(), int(size))
+	if err := errors.Join(err, config.Validate(), b.grow(&claim{}, size, size)); err != nil {
 		t.Error(err)
 	}
 }
@@ -105,7 +111,15 @@ func TestCrowdOfLargestRequestsStaysWithinTheBudget(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := start(t, func(c *Config) { c.MaxRequestSize, c.MaxInFlight = 8*setting.MiB, 32*setting.MiB })
-			f.setIngest(func([]byte) error { time.Sleep(50 * time.Millisecond); return nil })
+			var decoding atomic.Int32
+			f.setIngest(func([]byte) error {
+				defer decoding.Add(-1)
+				if decoding.Add(1) > 2 || f.held() > 32<<20 {
+					t.Errorf("%d bodies are decoded at once, and %d bytes are held", decoding.Load(), f.held())
+				}
+				time.Sleep(50 * time.Millisecond)
+				return nil
+			})
 			through := map[bool]codes.Code{true: codes.ResourceExhausted}[name == "bomb"]
 			var passed, busy atomic.Int32
 			peak := liveHeap(func() {
@@ -125,8 +139,8 @@ func TestCrowdOfLargestRequestsStaysWithinTheBudget(t *testing.T) {
 				all.Wait()
 			})
 			t.Logf("%d through, %d busy, peak %d MiB", passed.Load(), busy.Load(), peak>>20)
-			// The margin is for the connections at both ends. All bodies together are 1,600 MiB.
-			if passed.Load() == 0 || passed.Load()+busy.Load() != senders || peak > 200<<20 {
+			// The heap has no bodies, only the connections at both ends. All bodies together are 1,600 MiB.
+			if passed.Load() == 0 || passed.Load()+busy.Load() != senders || peak > 100<<20 {
 				t.Fail()
 			}
 		})
@@ -146,8 +160,9 @@ func TestSmallRequestsPassWhileLargeOnesAreRefused(t *testing.T) {
 	for range 2 {
 		all.Go(func() { f.post("/v1/traces", large, asProto).want(t, 200, "") })
 	}
-	eventually(t, "both large requests came", func() bool { return waiting.Load() == 2 })
-	if wantCode(t, call(t.Context(), conn, exportCall, large[:1<<20]), codes.Unavailable, "receiver.max_in_flight (64MiB)") == 0 {
+	eventually(t, "both large requests came", func() bool { return f.held() == 48<<20 && waiting.Load() == 1 })
+	err := call(t.Context(), conn, exportCall, large[:8<<20])
+	if wantCode(t, err, codes.Unavailable, "receiver.max_in_flight (64MiB)") == 0 {
 		t.Error("no RetryInfo")
 	}
 	f.wantRefused("busy")
@@ -155,13 +170,88 @@ func TestSmallRequestsPassWhileLargeOnesAreRefused(t *testing.T) {
 		all.Go(func() { f.send("POST /v1/traces", chunked(small), asProto).want(t, 200, "") })
 		all.Go(func() { wantCode(t, call(t.Context(), conn, exportCall, small), codes.OK, "") })
 	}
-	eventually(t, "all small requests were in flight at once", func() bool { return waiting.Load() == 2+2*senders })
+	eventually(t, "all small requests were in flight at once", func() bool { return waiting.Load() == 1+2*senders })
 }
 
-func TestAnnouncingASizeHoldsLittle(t *testing.T) {
-	f := start(t, nil)
-	f.rawPost(32 << 20)
-	f.rawPost(16 << 20)
-	eventually(t, "both were being read", func() bool { return f.held() == 2*stepSize })
-	f.post("/v1/traces", protoBody(5000, 0), asProto).want(t, 200, "")
+// stallers each announce a body, send a part of it and fall silent. They return a wait for the reply's text.
+var stallers = map[string]func(f *fixture, announced, sent int) (reply func() string){
+	"http": func(f *fixture, announced, sent int) func() string {
+		conn := f.rawPost(announced)
+		_, _ = conn.Write(make([]byte, sent))
+		return func() string { return readAnswer(f.t, conn).body }
+	},
+	// gRPC's own client cannot stop inside a message.
+	"grpc": func(f *fixture, announced, sent int) func() string {
+		transport := &http.Transport{Protocols: new(http.Protocols)}
+		transport.Protocols.SetUnencryptedHTTP2(true)
+		body, upload := io.Pipe()
+		f.t.Cleanup(func() {
+			_ = upload.CloseWithError(io.ErrUnexpectedEOF)
+			transport.CloseIdleConnections()
+		})
+		reply := make(chan string, 1)
+		go func() {
+			response, err := (&http.Client{Transport: transport}).Post("http://"+f.GRPCAddr()+exportCall, "application/grpc", body)
+			if err != nil {
+				reply <- err.Error()
+				return
+			}
+			reply <- response.Header.Get("Grpc-Message")
+			_ = response.Body.Close()
+		}()
+		_, _ = upload.Write(append(binary.BigEndian.AppendUint32([]byte{0}, uint32(announced)), make([]byte, sent)...))
+		return func() string { return <-reply }
+	},
+}
+
+func TestStalledUploadsHoldWhatTheySentAndLetBatchesPass(t *testing.T) {
+	const announced = 24 << 20
+	for name, stall := range stallers {
+		for _, sent := range []int{0, 100 << 10, announced - 1} {
+			t.Run(fmt.Sprint(name, "/", sent), func(t *testing.T) {
+				f := start(t, nil)
+				stall(f, announced, sent)
+				stall(f, announced, sent)
+				eventually(t, "both were read", func() bool { return f.held() > int64(max(2*sent, firstStep)) })
+				if held := f.held(); held > int64(2*(sent+longestStep)) {
+					t.Errorf("they hold %d bytes", held)
+				}
+				batch := protoBody(5000, 0)
+				f.post("/v1/traces", batch, asProto).want(t, 200, "")
+				wantCode(t, call(t.Context(), f.dial(compressing()), exportCall, batch), codes.OK, "")
+			})
+		}
+	}
+}
+
+func TestBatchesPassWhenStalledUploadsHaveFilledTheBudget(t *testing.T) {
+	const size, batches = 200 << 10, 10
+	f := start(t, func(c *Config) { c.MaxRequestSize, c.MaxInFlight = 2*setting.MiB, 4*setting.MiB })
+	f.setIngest(func([]byte) error { return nil })
+	for range 18 {
+		stallers["http"](f, size, size-1)
+	}
+	eventually(t, "all were read", func() bool { return f.held() == 18*size })
+	var all sync.WaitGroup
+	for range batches {
+		all.Go(func() { f.post("/v1/traces", make([]byte, firstStep*7), asProto).want(t, 200, "") })
+	}
+	all.Wait()
+}
+
+func TestStalledUploadsAreCutOffWhenTheirRoomIsNeeded(t *testing.T) {
+	const size = 24 << 20
+	for name, stall := range stallers {
+		t.Run(name, func(t *testing.T) {
+			f := start(t, nil)
+			f.setIngest(func([]byte) error { return nil })
+			reply := stall(f, size, size-1)
+			stall(f, size, size-1)
+			eventually(t, "both were read", func() bool { return f.held() == 2*size })
+			f.post("/v1/traces", make([]byte, 32<<20), asProto).want(t, 200, "")
+			if text := reply(); !strings.Contains(text, "stalled") {
+				t.Errorf("the stalled upload got %q", text)
+			}
+		})
+	}
 }

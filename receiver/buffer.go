@@ -2,141 +2,105 @@ package receiver
 
 import (
 	"errors"
+	"fmt"
 	"io"
-	"math/bits"
 	"sync"
 )
 
-// Blocks come in powers of two. Those past the last are not kept for reuse.
-const firstPower, lastPower = 12, 22
+const (
+	// A body starts in a block of firstStep bytes on the heap, and moves to a mapping if it is longer.
+	firstStep = 32 << 10
+	// Each step doubles a body's room, by at most longestStep.
+	longestStep = 256 << 10
+)
 
-var blockPools [lastPower + 1]sync.Pool
+var (
+	errStalled  = errors.New("the upload stalled")
+	errNoMemory = errors.New("cannot map receiver.max_request_size bytes for the body")
+	blocks      = sync.Pool{New: func() any { return new([firstStep]byte) }}
+)
 
-// block is room for bytes.
-type block struct{ bytes []byte }
-
-func newBlock(size int64) *block {
-	power := max(firstPower, bits.Len64(uint64(max(size, 1)-1)))
-	if power > lastPower {
-		return &block{make([]byte, 0, size)}
-	}
-	if b, ok := blockPools[power].Get().(*block); ok {
-		return b
-	}
-	return &block{make([]byte, 0, 1<<power)}
-}
-
-func (b *block) recycle() {
-	if b.bytes = b.bytes[:0]; cap(b.bytes) <= 1<<lastPower {
-		blockPools[bits.TrailingZeros(uint(cap(b.bytes)))].Put(b)
-	}
-}
-
-// fill reads until b has size bytes, or body gives an error such as io.EOF.
-func (b *block) fill(body io.Reader, size int64) (err error) {
-	for int64(len(b.bytes)) < size && err == nil {
-		var n int
-		n, err = body.Read(b.bytes[len(b.bytes):size])
-		b.bytes = b.bytes[:len(b.bytes)+n]
-	}
-	return err
-}
-
-// buffer holds one body, in room that it reserves in the budget before taking it.
+// buffer holds one body, in room that it takes from the budget as the body arrives.
 type buffer struct {
-	budget *budget
-	// held belongs to the budget.
-	held   int64
-	blocks []*block
-	probe  [1]byte
+	budget   *budget
+	mappings *mappings
+	claim    claim
+	block    *[firstStep]byte
+	// bytes is in block, or else in a mapping.
+	bytes  []byte
+	mapped bool
 }
-
-// stepSize is how much room a body gets at a time while its size is not known.
-const stepSize = smallSize / 2
-
-func (b *budget) newBuffer() *buffer { return &buffer{budget: b} }
 
 // read returns the whole body of r, inflated. It is valid until release.
 func (b *buffer) read(r request) ([]byte, error) {
+	b.claim.interrupt = r.interrupt
 	var err error
 	switch {
 	case r.size > b.budget.maxRequest:
 		err = SizeError(b.budget.maxRequest)
 	case r.gzipped:
-		z := inflaters.Get().(*inflater)
-		defer z.release()
-		if err = z.open(r.body); err == nil {
-			err = b.readUnknown(z)
-		}
-	case r.size < 0:
-		err = b.readUnknown(r.body)
+		err = inflate(r.body, func(inflated io.Reader) error { return b.fill(inflated, -1) })
 	default:
-		err = b.readKnown(r.body, r.size)
+		err = b.fill(r.body, r.size)
 	}
-	if !errors.Is(err, io.EOF) {
-		return nil, err
+	if b.budget.endReading(&b.claim) {
+		return nil, errStalled
 	}
-	return b.blocks[0].bytes, nil
+	// The capacity is cut so that an append cannot write to pages that the budget does not know of.
+	return b.bytes[:len(b.bytes):len(b.bytes)], err
 }
 
-// readKnown makes room for all of a body once its start has come, so that announcing a size ties up little.
-func (b *buffer) readKnown(body io.Reader, size int64) error {
-	err := b.readStep(body, min(size, stepSize), false)
-	if err == nil && size > b.held {
-		if err = b.budget.reserve(b, size, false); err == nil {
-			err = b.join(size).fill(body, size)
+// fill reads body to its end. announced is its length, or negative if that is not known.
+func (b *buffer) fill(body io.Reader, announced int64) error {
+	limit := announced
+	if announced < 0 {
+		limit = b.budget.maxRequest
+	}
+	var err error
+	for size := int64(0); size < limit && err == nil; {
+		size = min(size+min(max(size, firstStep), longestStep), limit)
+		err = b.grow(size, max(size, announced))
+		for int64(len(b.bytes)) < size && err == nil {
+			var n int
+			n, err = body.Read(b.bytes[len(b.bytes):size])
+			b.bytes = b.bytes[:len(b.bytes)+n]
 		}
 	}
-	return b.finish(body, err)
-}
-
-// readUnknown reads into equal blocks, which any other body can reuse: a gzip bomb leaves no garbage.
-func (b *buffer) readUnknown(body io.Reader) (err error) {
-	for err == nil && b.held < b.budget.maxRequest {
-		err = b.readStep(body, min(stepSize, b.budget.maxRequest-b.held), true)
+	if err == nil { // the body has reached its limit, and must end there
+		if _, err = io.ReadFull(body, make([]byte, 1)); err == nil {
+			return SizeError(b.budget.maxRequest)
+		}
 	}
-	if err = b.finish(body, err); errors.Is(err, io.EOF) && len(b.blocks) > 1 {
-		b.join(b.held)
+	if errors.Is(err, io.EOF) {
+		return nil
 	}
 	return err
 }
 
-func (b *buffer) readStep(body io.Reader, size int64, growing bool) error {
-	if err := b.budget.reserve(b, b.held+size, growing); err != nil {
+func (b *buffer) grow(size, expected int64) error {
+	if err := b.budget.grow(&b.claim, size, expected); err != nil {
 		return err
 	}
-	next := newBlock(size)
-	b.blocks = append(b.blocks, next)
-	return next.fill(body, size)
-}
-
-// finish makes sure that a body which has filled its room ends there.
-func (b *buffer) finish(body io.Reader, err error) error {
-	if err != nil {
-		return err
+	if b.block == nil {
+		b.block = blocks.Get().(*[firstStep]byte)
+		b.bytes = b.block[:0]
 	}
-	if _, err = io.ReadFull(body, b.probe[:]); err == nil {
-		return SizeError(b.budget.maxRequest)
+	if size > int64(cap(b.bytes)) {
+		mapping, err := b.mappings.get()
+		if err != nil {
+			return fmt.Errorf("%w: %w", errNoMemory, err)
+		}
+		b.bytes, b.mapped = append(mapping, b.bytes...), true
 	}
-	return err
-}
-
-// join moves what has been read into one block with room for size bytes.
-func (b *buffer) join(size int64) *block {
-	whole := newBlock(size)
-	for _, part := range b.blocks {
-		whole.bytes = append(whole.bytes, part.bytes...)
-		part.recycle()
-	}
-	clear(b.blocks)
-	b.blocks = append(b.blocks[:0], whole)
-	return whole
+	return nil
 }
 
 func (b *buffer) release() {
-	for _, part := range b.blocks {
-		part.recycle()
+	if b.mapped {
+		b.mappings.put(b.bytes)
 	}
-	b.blocks = nil
-	b.budget.release(b)
+	if b.block != nil {
+		blocks.Put(b.block)
+	}
+	b.budget.release(&b.claim)
 }

@@ -21,15 +21,19 @@ func Explain(err error, body []byte) error {
 	}
 	other := errors.Is(err, decode.ErrOtherFormat)
 	if format := recognize(body); other && format != nil {
-		return fmt.Errorf("%w; it looks like %s: post it to %s, or use --format %[2]s", err, format.Name, routeOf(format))
+		return suggest(err, format)
 	}
 	switch {
 	case !other && isProtoTraces(body):
-		return fmt.Errorf("%w; it looks like %s: post it to %s, or use --format %[2]s", err, otlpProto.Name, routeOf(&otlpProto))
+		return suggest(err, &otlpProto)
 	case bytes.HasPrefix(body, []byte("C")) && IsBase64(body): // how a request's first byte is encoded
 		return fmt.Errorf("%w; it looks like base64 of %s: decode it, or use --format %[2]s", err, otlpProto.Name)
 	}
 	return err
+}
+
+func suggest(err error, format *decode.Format) error {
+	return fmt.Errorf("%w; it looks like %s: post it to %s, or use --format %[2]s", err, format.Name, routeOf(format))
 }
 
 func routeOf(format *decode.Format) string {

@@ -21,7 +21,10 @@ var otlpJSON, otlpProto = otlpin.Formats(otlpin.Diversion{
 
 // Formats lists every input format.
 func Formats() []*decode.Format {
-	return []*decode.Format{&otlpJSON, &otlpProto, &llmsdk.Format, &funkai.Format, &agentmcp.Format, &frames.Format, &openaiagents.Format}
+	return []*decode.Format{
+		&otlpJSON, &otlpProto,
+		&llmsdk.Format, &funkai.Format, &agentmcp.Format, &frames.Format, &openaiagents.Format,
+	}
 }
 
 // Lookup finds a format by its name, in any letter case.

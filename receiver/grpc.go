@@ -23,11 +23,11 @@ import (
 const (
 	traceService = "opentelemetry.proto.collector.trace.v1.TraceService"
 
-	// streamWindow is what a sender may send unasked, and so outside the budget. A batch of 512 plain spans
-	// fits. Fixed windows also spare the ping with which gRPC would measure the link on every request.
-	streamWindow     = 256 << 10
+	// streamWindow is what a sender may send unasked, and so outside the budget. With readBuffer, it comes to
+	// 19 MiB for 200 senders. Fixed windows also spare the ping with which gRPC would measure the link on every request.
+	streamWindow     = 64 << 10
 	connectionWindow = 4 << 20
-	readBuffer       = 128 << 10
+	readBuffer       = 32 << 10
 	// streamWorkers keep their grown stacks between requests. Further requests get new goroutines.
 	streamWorkers = 32
 	maxStreams    = 1024
@@ -36,7 +36,8 @@ const (
 func (s *Server) newGRPC(secure *tls.Config) *grpc.Server {
 	options := []grpc.ServerOption{
 		grpc.ForceServerCodecV2(rawCodec{}),
-		grpc.RPCDecompressor(grpc.NewGZIPDecompressor()), //nolint:staticcheck // admits gzip without a global registration; it is never run
+		//nolint:staticcheck // this admits gzip without a global registration; it is never run
+		grpc.RPCDecompressor(grpc.NewGZIPDecompressor()),
 		grpc.UnknownServiceHandler(s.unknownCall),
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connectionWindow),
@@ -70,7 +71,7 @@ func (s *Server) export(_ any, stream grpc.ServerStream) error {
 }
 
 func (s *Server) ingestCall(ctx context.Context) (decode.Outcome, *refusal) {
-	if s.token.required && !s.token.admits(firstValue(ctx, "authorization"), firstValue(ctx, "x-api-key")) {
+	if !s.token.admits(firstValue(ctx, "authorization"), firstValue(ctx, "x-api-key")) {
 		return decode.Outcome{}, refuse(unauthorized, needsToken)
 	}
 	stream := grpc.ServerTransportStreamFromContext(ctx).(transportStream)
@@ -81,6 +82,7 @@ func (s *Server) ingestCall(ctx context.Context) (decode.Outcome, *refusal) {
 	if err != nil {
 		return decode.Outcome{}, s.readRefusal(err)
 	}
+	r.interrupt = func() { go stream.WriteStatus(s.stallRefusal().status()) } //nolint:errcheck // the call may have ended
 	return s.ingest(ctx, r)
 }
 
@@ -93,7 +95,8 @@ func firstValue(ctx context.Context, key string) string {
 
 func (s *Server) unknownCall(_ any, stream grpc.ServerStream) error {
 	message := "the only call served is " + traceService + "/Export"
-	switch method, _ := grpc.MethodFromServerStream(stream); {
+	method, _ := grpc.MethodFromServerStream(stream)
+	switch {
 	case strings.HasSuffix(method, ".LogsService/Export"):
 		message = otlpin.ErrLogs.Error()
 	case strings.HasSuffix(method, ".MetricsService/Export"):
@@ -109,7 +112,8 @@ func (r *refusal) status() *status.Status {
 	if r.retryAfter == 0 {
 		return plain
 	}
-	detailed, _ := plain.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(r.retryAfter)}) // it fails only for status OK
+	hint := &errdetails.RetryInfo{RetryDelay: durationpb.New(r.retryAfter)}
+	detailed, _ := plain.WithDetails(hint) // it fails only for status OK
 	return detailed
 }
 

@@ -10,16 +10,14 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// transportStream is what lies under a grpc.ServerStream. gRPC has no other way to learn a message's
-// size before it is in memory. The type is internal to gRPC, so only the tests notice if an upgrade changes it.
+// transportStream is what lies under a grpc.ServerStream. The type is internal to gRPC, so only a test
+// notices if an upgrade changes it. BenchmarkWaysToReadGRPC shows why the public ways will not do: RecvMsg
+// has every sender's whole message in memory before any can be refused, and net/http takes longer over each.
 type transportStream interface {
 	ReadMessageHeader(header []byte) error
 	Read(n int) (mem.BufferSlice, error)
 	WriteStatus(*status.Status) error
 }
-
-// readAhead is how much of an admitted message is asked for at once. Each step costs a round trip to the sender.
-const readAhead = 2 << 20
 
 // messageReader reads one gRPC message as it arrives, and stops timeout at its end.
 type messageReader struct {
@@ -44,7 +42,7 @@ func (m *messageReader) Read(p []byte) (int, error) {
 		m.timeout.Stop()
 		return 0, io.EOF
 	}
-	frames, err := m.stream.Read(int(min(int64(len(p)), m.left, readAhead)))
+	frames, err := m.stream.Read(int(min(int64(len(p)), m.left)))
 	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
 	}

@@ -51,11 +51,9 @@ func hostOf(address string) string {
 // isOwnName reports whether no public DNS server has a say in where host leads.
 // Containers reach their host as host.docker.internal and the like.
 func isOwnName(host string) bool {
-	if host == "" || host == "localhost" || strings.HasSuffix(host, ".localhost") || strings.HasSuffix(host, ".internal") {
-		return true
-	}
 	_, err := netip.ParseAddr(host)
-	return err == nil
+	return err == nil || host == "" || host == "localhost" ||
+		strings.HasSuffix(host, ".localhost") || strings.HasSuffix(host, ".internal")
 }
 
 // isCrossOrigin goes by the headers that browsers set and pages cannot. Other clients send neither.
@@ -69,5 +67,6 @@ func isCrossOrigin(r *http.Request) bool {
 }
 
 func isNavigation(r *http.Request) bool {
-	return r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Mode") == "navigate" && r.Header.Get("Sec-Fetch-Dest") == "document"
+	return r.Method == http.MethodGet &&
+		r.Header.Get("Sec-Fetch-Mode") == "navigate" && r.Header.Get("Sec-Fetch-Dest") == "document"
 }

@@ -22,33 +22,34 @@ type inflater struct {
 	body   watchedReader
 }
 
-func (z *inflater) open(body io.Reader) error {
+// inflate has read consume body, inflated. The reader is valid during the call.
+func inflate(body io.Reader, read func(io.Reader) error) error {
+	z := inflaters.Get().(*inflater)
+	defer func() {
+		z.body = watchedReader{}
+		inflaters.Put(z)
+	}()
 	z.body = watchedReader{Reader: body}
 	z.source.Reset(&z.body)
-	if err := z.gzip.Reset(z.source); err != nil {
-		return z.blame()
+	if z.gzip.Reset(z.source) != nil {
+		return z.cause()
 	}
-	return nil
+	return read(z)
 }
 
 func (z *inflater) Read(p []byte) (int, error) {
 	n, err := z.gzip.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
-		err = z.blame()
+		err = z.cause()
 	}
 	return n, err
 }
 
-func (z *inflater) blame() error {
+func (z *inflater) cause() error {
 	if z.body.err != nil && !errors.Is(z.body.err, io.EOF) {
 		return z.body.err
 	}
 	return errNotGzip
-}
-
-func (z *inflater) release() {
-	z.body = watchedReader{}
-	inflaters.Put(z)
 }
 
 // watchedReader remembers how reading ended.

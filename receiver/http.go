@@ -25,7 +25,8 @@ func (s *Server) newHTTP() *http.Server {
 	g := newGuard(s.HTTPAddr())
 	return &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			x := &exchange{server: s, w: w, r: r, body: watchedReader{Reader: r.Body}, otlp: otlpFormat(r.Header.Get("Content-Type"))}
+			x := &exchange{server: s, w: w, r: r, body: watchedReader{Reader: r.Body}}
+			x.otlp = otlpFormat(r.Header.Get("Content-Type"))
 			if refused := x.serve(g); refused != nil {
 				x.refuse(refused)
 			}
@@ -63,7 +64,7 @@ func (x *exchange) serve(g guard) *refusal {
 	if objection := g.objection(x.r); objection != "" {
 		return refuse(forbidden, objection)
 	}
-	if t := &x.server.token; t.required && !t.admits(x.r.Header.Get("Authorization"), x.r.Header.Get("X-Api-Key")) {
+	if !x.server.token.admits(x.r.Header.Get("Authorization"), x.r.Header.Get("X-Api-Key")) {
 		x.w.Header().Set("WWW-Authenticate", "Bearer")
 		return refuse(unauthorized, needsToken)
 	}
@@ -83,7 +84,8 @@ func (x *exchange) serve(g guard) *refusal {
 		if name, ok := strings.CutPrefix(route, eventsRoute); ok {
 			return x.events(name)
 		}
-		return refuse(unsupportedRoute, "no such route: post OTLP to "+tracesRoute+" and other formats to "+eventsRoute+"{format}")
+		const routes = "post OTLP to " + tracesRoute + " and other formats to " + eventsRoute + "{format}"
+		return refuse(unsupportedRoute, "no such route: "+routes)
 	}
 }
 
@@ -146,6 +148,7 @@ func (x *exchange) allow(method string) *refusal {
 
 func (x *exchange) ingest(format *decode.Format, service string) (decode.Outcome, *refusal) {
 	r := request{format: format, service: service, body: &x.body, size: x.r.ContentLength}
+	r.interrupt = func() { _ = http.NewResponseController(x.w).SetReadDeadline(time.Now()) }
 	switch strings.ToLower(x.r.Header.Get("Content-Encoding")) {
 	case "", "identity", "none":
 	case "gzip", "x-gzip":

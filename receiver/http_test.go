@@ -189,7 +189,7 @@ func (f *fixture) rawPost(size int) net.Conn {
 	return conn
 }
 
-func readAnswer(t *testing.T, conn net.Conn) answer {
+func readAnswer(t testing.TB, conn net.Conn) answer {
 	t.Helper()
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	if err != nil {

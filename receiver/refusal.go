@@ -14,8 +14,8 @@ import (
 	"tracefixd/setting"
 )
 
-// ground is one kind of refusal, and how each transport says it.
-type ground struct {
+// refusalKind is the reason that a refusal is counted under, and its status in each transport.
+type refusalKind struct {
 	reason string
 	http   int
 	grpc   codes.Code
@@ -23,30 +23,30 @@ type ground struct {
 
 // Senders retry after 503 and UNAVAILABLE, and after nothing else here.
 var (
-	malformed        = ground{"malformed", http.StatusBadRequest, codes.InvalidArgument}
-	overLimit        = ground{"over_limit", http.StatusBadRequest, codes.InvalidArgument}
-	tooLarge         = ground{"too_large", http.StatusRequestEntityTooLarge, codes.ResourceExhausted}
-	busy             = ground{"busy", http.StatusServiceUnavailable, codes.Unavailable}
-	unavailable      = ground{"unavailable", http.StatusServiceUnavailable, codes.Unavailable}
-	incomplete       = ground{"incomplete", http.StatusServiceUnavailable, codes.Unavailable}
-	unauthorized     = ground{"unauthorized", http.StatusUnauthorized, codes.Unauthenticated}
-	forbidden        = ground{"forbidden", http.StatusForbidden, codes.PermissionDenied}
-	unsupportedRoute = ground{"unsupported", http.StatusNotFound, codes.Unimplemented}
-	unsupportedVerb  = ground{"unsupported", http.StatusMethodNotAllowed, codes.Unimplemented}
-	unsupportedType  = ground{"unsupported", http.StatusUnsupportedMediaType, codes.InvalidArgument}
-	panicked         = ground{"panic", http.StatusInternalServerError, codes.Internal}
+	malformed        = refusalKind{"malformed", http.StatusBadRequest, codes.InvalidArgument}
+	overLimit        = refusalKind{"over_limit", http.StatusBadRequest, codes.InvalidArgument}
+	tooLarge         = refusalKind{"too_large", http.StatusRequestEntityTooLarge, codes.ResourceExhausted}
+	busy             = refusalKind{"busy", http.StatusServiceUnavailable, codes.Unavailable}
+	unavailable      = refusalKind{"unavailable", http.StatusServiceUnavailable, codes.Unavailable}
+	incomplete       = refusalKind{"incomplete", http.StatusServiceUnavailable, codes.Unavailable}
+	unauthorized     = refusalKind{"unauthorized", http.StatusUnauthorized, codes.Unauthenticated}
+	forbidden        = refusalKind{"forbidden", http.StatusForbidden, codes.PermissionDenied}
+	unsupportedRoute = refusalKind{"unsupported", http.StatusNotFound, codes.Unimplemented}
+	unsupportedVerb  = refusalKind{"unsupported", http.StatusMethodNotAllowed, codes.Unimplemented}
+	unsupportedType  = refusalKind{"unsupported", http.StatusUnsupportedMediaType, codes.InvalidArgument}
+	panicked         = refusalKind{"panic", http.StatusInternalServerError, codes.Internal}
 )
 
 // refusal is the answer to a request of which nothing was taken.
 type refusal struct {
-	ground
+	refusalKind
 	message    string
 	retryAfter time.Duration
 }
 
-func refuse(g ground, message string) *refusal {
-	r := &refusal{ground: g, message: strings.ToValidUTF8(message, "\uFFFD")}
-	if g.grpc == codes.Unavailable {
+func refuse(kind refusalKind, message string) *refusal {
+	r := &refusal{refusalKind: kind, message: strings.ToValidUTF8(message, "\uFFFD")}
+	if kind.grpc == codes.Unavailable {
 		r.retryAfter = time.Second
 	}
 	return r
@@ -61,7 +61,8 @@ func ingestRefusal(err error) *refusal {
 		}
 		return r
 	}
-	switch limit, ok := errors.AsType[*decode.LimitError](err); {
+	limit, ok := errors.AsType[*decode.LimitError](err)
+	switch {
 	case !ok:
 		return refuse(malformed, err.Error())
 	case limit.Setting == sizeSetting:
@@ -77,15 +78,27 @@ func (s *Server) readRefusal(err error) *refusal {
 	case limit, errors.Is(err, errNotGzip):
 		return ingestRefusal(err)
 	case errors.Is(err, errBusy):
-		return refuse(busy, fmt.Sprintf("other requests fill receiver.max_in_flight (%s); send this one again", setting.Size(s.budget.maxTotal)))
+		return refuse(busy, "other requests fill "+s.inFlightLimit()+"; send this one again")
+	case errors.Is(err, errNoMemory):
+		return refuse(busy, err.Error())
+	case errors.Is(err, errStalled):
+		return s.stallRefusal()
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return s.timeoutRefusal()
 	}
 	return refuse(incomplete, "the body broke off before its end")
 }
 
+func (s *Server) inFlightLimit() string {
+	return fmt.Sprintf("receiver.max_in_flight (%s)", setting.Size(s.budget.maxTotal))
+}
+
+func (s *Server) stallRefusal() *refusal {
+	return refuse(incomplete, "the body stalled while other requests needed its room in "+s.inFlightLimit())
+}
+
 func (s *Server) timeoutRefusal() *refusal {
-	return refuse(incomplete, fmt.Sprintf("the body did not arrive within receiver.read_timeout (%s)", s.config.ReadTimeout))
+	return refuse(incomplete, "the body did not arrive within receiver.read_timeout ("+s.config.ReadTimeout.String()+")")
 }
 
 // report counts a refusal, and logs it, because many senders hide the answer from their users.

@@ -18,11 +18,13 @@ type request struct {
 	// size is the length of body as sent, or negative if that is not known.
 	size    int64
 	gzipped bool
+	// interrupt makes reads of body fail, also one that is under way. It does not block.
+	interrupt func()
 }
 
 // ingest reads a body within the limits and hands it on.
 func (s *Server) ingest(ctx context.Context, r request) (outcome decode.Outcome, refused *refusal) {
-	buffer := s.budget.newBuffer()
+	buffer := &buffer{budget: s.budget, mappings: &s.mappings}
 	defer buffer.release()
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -36,14 +38,19 @@ func (s *Server) ingest(ctx context.Context, r request) (outcome decode.Outcome,
 	}
 	options := s.config.Options()
 	options.Service = r.service
-	outcome, err = s.ingester.Ingest(ctx, r.format, body, options)
+	done, err := s.budget.awaitTurn(ctx, len(body))
+	if err == nil {
+		defer done()
+		outcome, err = s.ingester.Ingest(ctx, r.format, body, options)
+	}
 	switch {
 	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return outcome, refuse(unavailable, "the request was given up before it was stored")
 	case err != nil:
 		return outcome, ingestRefusal(Explain(err, body))
 	case outcome.Rejected > 0:
-		s.noisyLog.Warn().Str("format", r.format.Name).Int("rejected", outcome.Rejected).Str("why", outcome.Message()).Msg("records rejected")
+		s.noisyLog.Warn().Str("format", r.format.Name).Int("rejected", outcome.Rejected).Str("why", outcome.Message()).
+			Msg("records rejected")
 	}
 	return outcome, nil
 }

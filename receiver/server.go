@@ -35,6 +35,7 @@ type Server struct {
 	noisyLog zerolog.Logger
 	refused  func(reason string)
 	budget   *budget
+	mappings mappings
 	token    token
 
 	grpc                       *grpc.Server
@@ -50,10 +51,16 @@ const maxHeaderSize = 64 << 10
 // Listen binds the configured ports. refused is called with the reason for each request that is turned away whole.
 func Listen(config Config, ingester Ingester, log zerolog.Logger, refused func(reason string)) (*Server, error) {
 	s := &Server{
-		config: config, ingester: ingester, refused: refused,
-		log: log, noisyLog: log.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute}),
-		budget: newBudget(config), token: newToken(config.Token), stopped: make(chan struct{}),
+		config:   config,
+		ingester: ingester,
+		refused:  refused,
+		log:      log,
+		noisyLog: log.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute}),
+		budget:   newBudget(config),
+		token:    newToken(config.Token),
+		stopped:  make(chan struct{}),
 	}
+	s.mappings.size = int(s.budget.maxRequest)
 	var secure *tls.Config
 	var err error
 	if config.TLS.CertFile != "" {
@@ -75,7 +82,8 @@ func Listen(config Config, ingester Ingester, log zerolog.Logger, refused func(r
 			s.httpListener = tls.NewListener(s.httpListener, secure)
 		}
 	}
-	s.grpc, s.http = s.newGRPC(secure), s.newHTTP()
+	s.grpc = s.newGRPC(secure)
+	s.http = s.newHTTP()
 	return s, nil
 }
 
@@ -111,7 +119,7 @@ func (s *Server) Serve() error {
 	if s.httpListener != nil {
 		serve("HTTP", s.httpListener, s.http.Serve)
 	}
-	group.Go(func() error { <-s.stopped; return nil })
+	<-s.stopped
 	return group.Wait()
 }
 

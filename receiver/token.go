@@ -24,6 +24,9 @@ func newToken(secret setting.Secret) token {
 
 // admits takes the token as a bearer token, as the password of Basic (Langfuse), or as an API key (LangSmith).
 func (t *token) admits(authorization, apiKey string) bool {
+	if !t.required {
+		return true
+	}
 	scheme, credential, _ := strings.Cut(authorization, " ")
 	credential = strings.TrimSpace(credential)
 	switch strings.ToLower(scheme) {
