@@ -58,7 +58,7 @@ func (f *Forwarder) deliver(ctx context.Context, b *batch) Receipt {
 			return f.countAccepted(r, b)
 		case ctx.Err() != nil:
 			return Receipt{}
-		case !f.isAtFault(ctx, b, r, tookOthers):
+		case !f.isAtFault(ctx, b, r, tookOthers): // it is sent again
 		case b.count > 1:
 			return f.deliverParts(ctx, b)
 		case f.giveUp(r, b):
@@ -86,14 +86,15 @@ func (f *Forwarder) attempt(ctx context.Context, b *batch) reply {
 		f.exclusive <- struct{}{}
 		defer func() { <-f.exclusive }()
 	}
-	sent, inFlight := time.Now(), f.window.inFlight()
+	sent := time.Now()
+	repliesBefore := f.window.replies.Load()
 	r := f.send(ctx, b.payload, timeout)
 	switch {
 	case r.answer == accepted:
-		f.window.accepted(inFlight, time.Since(sent), f.config().Timeout)
+		f.window.accepted(repliesBefore, time.Since(sent), f.config().Timeout)
 		return r
 	case ctx.Err() != nil:
-	case b.suspect && r.answer != throttled:
+	case b.suspect && r.answer != throttled: // it says nothing about the backend
 	case r.blamesRequest() && b.isPart && b.refusals < 2: // as expected of some parts, until probes say otherwise
 	case r.blamesRequest():
 		f.window.failed(r)

@@ -18,7 +18,7 @@ const (
 	linger = 20 * time.Millisecond
 
 	// maxHeld bounds the batches in memory. Uncompressed, 25,000 spans/s of 600 bytes for 2 s are 29 MiB.
-	maxHeld = 36 << 20
+	maxHeld = 32 << 20
 	// maxSplit bounds the parts of batches that are delivered side by side.
 	maxSplit = 16 << 20
 	// maxUnsettled is how many batches may overtake one that is held up. Each keeps only its receipt.
@@ -83,7 +83,7 @@ func NewForwarder(client *Client, queue Queue, setAside SetAside, log zerolog.Lo
 		queue:       queue,
 		setAside:    setAside,
 		noisyLog:    sampled(),
-		health:      health{log: log, noisyLog: sampled()},
+		health:      health{log: log, outageLog: sampled(), rejectionLog: sampled()},
 		window:      window{limit: minInFlight},
 		heldMemory:  semaphore.NewWeighted(maxHeld),
 		exclusive:   make(chan struct{}, 1),

@@ -22,11 +22,13 @@ type Health struct {
 
 // health logs an outage when it starts, changes and ends.
 type health struct {
-	log, noisyLog zerolog.Logger
+	log zerolog.Logger
+	// These are sampled, since a backend can cause their lines at will.
+	outageLog, rejectionLog zerolog.Logger
 
 	mu sync.Mutex
-	// kind is that of the latest failure.
-	kind string
+	// loggedKind is the kind of failure last logged in this outage, if any.
+	loggedKind string
 	// accepted is when the latest request that the backend took was sent.
 	accepted time.Time
 	// contradicted is when the backend last took a request that it had called invalid.
@@ -48,11 +50,18 @@ func (h *health) fail(r reply) {
 	h.LastError, h.LastErrorAt = r.String(), time.Now()
 	if h.FailingSince.IsZero() {
 		h.FailingSince = h.LastErrorAt
-		h.log.Warn().Str("error", h.LastError).Msg("cannot deliver to the backend; spans stay on disk and are retried")
-	} else if r.kind != h.kind {
-		h.log.Warn().Str("error", h.LastError).Msg("still cannot deliver to the backend, for another reason")
 	}
-	h.kind = r.kind
+	if r.kind == h.loggedKind {
+		return
+	}
+	message := "cannot deliver to the backend; spans stay on disk and are retried"
+	if h.loggedKind != "" {
+		message = "still cannot deliver to the backend, for another reason"
+	}
+	if line := h.outageLog.Warn(); line.Enabled() {
+		line.Str("error", h.LastError).Msg(message)
+		h.loggedKind = r.kind
+	}
 }
 
 // partialSuccess reports an accepted batch of which spans were dropped, or about which the backend warns.
@@ -61,7 +70,7 @@ func (h *health) partialSuccess(rejected int, reason string) {
 	if rejected == 0 {
 		message = "the backend accepted a batch with a warning"
 	}
-	h.noisyLog.Warn().Int("spans", rejected).Str("reason", reason).Msg(message)
+	h.rejectionLog.Warn().Int("spans", rejected).Str("reason", reason).Msg(message)
 	if reason != "" {
 		h.mu.Lock()
 		defer h.mu.Unlock()
@@ -94,9 +103,9 @@ func (h *health) succeed(sent time.Time) {
 	if sent.After(h.accepted) {
 		h.accepted = sent
 	}
-	if !h.FailingSince.IsZero() {
+	if h.loggedKind != "" {
 		outage := time.Since(h.FailingSince).Round(time.Millisecond)
 		h.log.Info().Stringer("outage", outage).Msg("delivering to the backend again")
-		h.FailingSince = time.Time{}
 	}
+	h.FailingSince, h.loggedKind = time.Time{}, ""
 }

@@ -244,8 +244,8 @@ func TestSlowBackendGetsEnoughRequestsAtOnce(t *testing.T) {
 			s.backlog(800_000)
 			time.Sleep(7 * time.Second)
 			before := s.read(&s.goodSpans)
-			time.Sleep(10 * time.Second)
-			if rate := (s.read(&s.goodSpans) - before) / 10; rate < 25_000 {
+			time.Sleep(20 * time.Second)
+			if rate := (s.read(&s.goodSpans) - before) / 20; rate < 25_000 {
 				s.Errorf("%d spans a second", rate)
 			}
 			if most := s.read(&s.mostInFlight); most*batchSize > maxHeld {
@@ -256,18 +256,18 @@ func TestSlowBackendGetsEnoughRequestsAtOnce(t *testing.T) {
 }
 
 func TestBackendThatServesOneAtATimeIsNotBuried(t *testing.T) {
-	simulate(t, "1 s each", func(s *simulation) {
+	simulate(t, "2 s each", func(s *simulation) {
 		serving := make(chan bool, 1)
 		s.answer = func(ctx context.Context, _ []byte) reply {
 			serving <- true
-			sleep(ctx, time.Second)
+			sleep(ctx, 2*time.Second)
 			<-serving
 			return reply{answer: accepted}
 		}
 		s.backlog(240_000)
-		s.wantWithin(2*time.Minute, Receipt{Forwarded: s.queued})
-		if most := s.read(&s.mostInFlight); most > 20 {
-			s.Errorf("%d requests at once", most)
+		s.wantWithin(4*time.Minute, Receipt{Forwarded: s.queued})
+		if failures := s.forwarder.Health().Failures; failures > 0 {
+			s.Errorf("%d requests timed out, with %d at once", failures, s.read(&s.mostInFlight))
 		}
 	})
 }

@@ -5,14 +5,15 @@ import (
 	"math"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 const (
 	// At 2 s a reply, 64 requests of 1 MiB carry 55,000 spans of 600 bytes a second.
 	minInFlight, maxInFlight = 4, 64
-	// cautionTime is how long the window grows slowly after the backend has throttled.
-	cautionTime = 30 * time.Second
+	// cautionTime is how long the window grows slowly after a failure.
+	cautionTime = 10 * time.Second
 
 	firstRetry   = 200 * time.Millisecond
 	longestRetry = 4 * time.Second
@@ -24,6 +25,9 @@ const (
 //
 // Each request needs a slot, and slots are given in the order of asking.
 type window struct {
+	// replies counts the accepted batches.
+	replies atomic.Int64
+
 	mu      sync.Mutex
 	limit   float64
 	taken   int
@@ -87,32 +91,27 @@ func (w *window) recovered() {
 	w.failures = 0
 }
 
-func (w *window) inFlight() int {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.taken
-}
-
-// accepted adapts the window to a batch that the backend took. It was sent as one of inFlight requests.
-func (w *window) accepted(inFlight int, took, timeout time.Duration) {
+// accepted adapts the window to a batch that the backend took. repliesBefore is w.replies when it was sent.
+func (w *window) accepted(repliesBefore int64, took, timeout time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.failures = 0
+	served := w.replies.Add(1) - repliesBefore // during this request's flight, itself included
 	// A reply that is later than our own requests can explain means that the backend has changed.
-	if inFlight <= minInFlight || took > 2*w.baseline*time.Duration(inFlight) {
+	if served <= minInFlight || took > 2*w.baseline*time.Duration(served) {
 		w.baseline = took
 	}
-	// If the backend serves one request at a time, this is how long the last of a full window would wait.
-	worstWait := time.Duration(float64(took) * w.limit / float64(inFlight))
+	// At the rate that the backend has just shown, it answers this many in half of timeout.
+	safe := min(float64(served)*float64(timeout/2)/float64(max(took, 1)), maxInFlight)
 	switch {
 	case took > 2*w.baseline: // the requests only queue up at the backend
 		w.limit = max(w.limit-1, minInFlight)
-	case worstWait > timeout/3:
+	case w.limit >= safe:
 	case !w.backlog && len(w.waiting) <= 1: // the one that waits is the next batch, which is not full
 	case time.Now().Before(w.cautiousUntil):
-		w.limit = min(w.limit+1/w.limit, maxInFlight) // one more each round trip
+		w.limit = min(w.limit+1/w.limit, safe) // one more each round trip
 	default:
-		w.limit = min(w.limit+3, maxInFlight) // four times as many each round trip
+		w.limit = min(w.limit+7, safe) // eight times as many each round trip
 	}
 }
 
@@ -122,12 +121,10 @@ func (w *window) failed(r reply) {
 	defer w.mu.Unlock()
 	w.failures++
 	w.limit = max(w.limit*3/4, minInFlight)
-	if r.answer != throttled {
-		return
-	}
 	now := time.Now()
 	w.cautiousUntil = now.Add(cautionTime)
-	if hinted := now.Add(min(r.wait, longestHint)); hinted.After(w.notBefore) {
+	hinted := now.Add(min(r.wait, longestHint))
+	if r.answer == throttled && hinted.After(w.notBefore) {
 		w.notBefore = hinted
 	}
 }

@@ -33,7 +33,10 @@ type budget struct {
 	total int64
 	// reading has the bodies that are still arriving.
 	reading map[*claim]struct{}
-	waiter  *claim
+	// first is the largest body that has had to wait, until it is read.
+	first *claim
+	// nextEviction spaces out the search for stalled bodies.
+	nextEviction time.Time
 }
 
 // claim is one body's part of the budget. It belongs to the budget's lock.
@@ -55,36 +58,36 @@ func newBudget(config Config) *budget {
 }
 
 // grow raises what c holds to size, for a body that is known to reach at least expected bytes.
-// If that fails, c holds nothing, so that the next to ask finds room.
 func (b *budget) grow(c *claim, size, expected int64) error {
 	const poll = 5 * time.Millisecond
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	delete(b.reading, c) // waiting for room is not stalling
+	delete(b.reading, c)          // waiting for room is not stalling
 	if b.total > b.maxTotal*3/4 { // before the room is gone, since the evicted take a moment to leave
 		b.evictStalled()
 	}
+	ordinary := expected <= ordinarySize
 	for began := time.Now(); !c.evicted; {
-		outranked := b.waiter != nil && b.waiter != c && b.waiter.held >= c.held
-		if b.fits(c, expected) && (!outranked || expected <= ordinarySize) {
-			b.setLocked(c, size)
-			c.lastStep = time.Now()
+		outranked := b.first != nil && b.first != c && b.first.held >= c.held
+		givesWay := outranked && !ordinary && b.total > b.maxTotal/2
+		if b.fits(c, expected) && !givesWay {
+			b.total += size - c.held
+			c.held, c.lastStep = size, time.Now()
 			b.reading[c] = struct{}{}
 			return nil
 		}
-		mayQueue := c.held == 0 && expected <= ordinarySize // it is in nobody's way
+		b.evictStalled()
+		mayQueue := ordinary && c.held == 0 // it is in nobody's way
 		if outranked && !mayQueue || time.Since(began) >= longestWait {
 			break
 		}
 		if !outranked {
-			b.waiter = c
-			b.evictStalled()
+			b.first = c
 		}
 		b.mu.Unlock()
 		time.Sleep(poll)
 		b.mu.Lock()
 	}
-	b.setLocked(c, 0)
 	return errBusy
 }
 
@@ -95,20 +98,17 @@ func (b *budget) fits(c *claim, expected int64) bool {
 }
 
 func (b *budget) evictStalled() {
+	now := time.Now()
+	if now.Before(b.nextEviction) {
+		return
+	}
+	b.nextEviction = now.Add(stallTime / 20)
 	for c := range b.reading {
-		if time.Since(c.lastStep) >= stallTime {
+		if now.Sub(c.lastStep) >= stallTime {
 			delete(b.reading, c)
 			c.evicted = true
 			c.interrupt()
 		}
-	}
-}
-
-func (b *budget) setLocked(c *claim, size int64) {
-	b.total += size - c.held
-	c.held = size
-	if b.waiter == c {
-		b.waiter = nil
 	}
 }
 
@@ -117,14 +117,18 @@ func (b *budget) endReading(c *claim) (evicted bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	delete(b.reading, c)
+	if b.first == c {
+		b.first = nil
+	}
 	return c.evicted
 }
 
+// release follows endReading, once the body's memory is free.
 func (b *budget) release(c *claim) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	delete(b.reading, c)
-	b.setLocked(c, 0)
+	b.total -= c.held
+	c.held = 0
 }
 
 // awaitTurn waits until a body of size bytes may be decoded. The caller calls done afterwards.

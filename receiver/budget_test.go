@@ -36,8 +36,14 @@ func TestOfHalfReadBodiesTheLargestWaitsAndTheOthersGiveWay(t *testing.T) {
 		if grow(&late, 2*ordinarySize) == nil || grow(&late, ordinarySize) != nil {
 			t.Error("only ordinary requests may pass one that waits")
 		}
-		if grow(&first, 32*mib) != nil || <-secondGrown == nil {
-			t.Error("the second should have made room for the first")
+		firstGrown := make(chan error)
+		go func() { firstGrown <- grow(&first, 32*mib) }()
+		if <-secondGrown == nil {
+			t.Error("the second should have given way")
+		}
+		b.release(&second)
+		if err := <-firstGrown; err != nil {
+			t.Error(err)
 		}
 		b.endReading(&first)
 		b.endReading(&late)

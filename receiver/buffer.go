@@ -102,5 +102,6 @@ func (b *buffer) release() {
 	if b.block != nil {
 		blocks.Put(b.block)
 	}
+	b.budget.endReading(&b.claim) // read has not, if it panicked
 	b.budget.release(&b.claim)
 }

@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"flag"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"slices"
@@ -33,7 +34,8 @@ func (s *site) wantPeakUnder(limitMiB int) {
 	}
 	var peakKiB int
 	must(fmt.Sscan(rest, &peakKiB))
-	if s.Logf("peak resident memory: %d MiB", peakKiB>>10); peakKiB>>10 > limitMiB {
+	s.Logf("peak resident memory: %d MiB", peakKiB>>10)
+	if peakKiB>>10 > limitMiB {
 		s.Errorf("want at most %d MiB", limitMiB)
 	}
 }
@@ -85,6 +87,22 @@ func TestOversizedInputCostsOnlyItself(t *testing.T) {
 	s.wantPeakUnder(128)
 }
 
+func TestStalledUploadsLetBatchesPass(t *testing.T) {
+	t.Parallel()
+	const announced = 24 << 20
+	s := newSite(t, nil).start()
+	for range 2 {
+		conn := must(net.Dial("tcp", s.address("http")))
+		defer conn.Close()
+		const head = "POST /v1/traces HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/x-protobuf\r\n"
+		must(fmt.Fprintf(conn, head+"Content-Length: %d\r\n\r\n", announced))
+		must(conn.Write(make([]byte, announced-1)))
+	}
+	batch := newRuns(60).request(wholeRun, 400)
+	s.send(batch)
+	equal(t, "status over gRPC", s.export(batch), http.StatusOK)
+}
+
 // sharedCodec lets all senders share one encoded request.
 type sharedCodec struct{}
 
@@ -98,7 +116,8 @@ func (sharedCodec) Marshal(request any) (mem.BufferSlice, error) {
 func (s *site) export(request []byte) int {
 	conn := must(grpc.NewClient(s.address("grpc"), grpc.WithTransportCredentials(insecure.NewCredentials())))
 	defer conn.Close()
-	err := conn.Invoke(s.Context(), "/opentelemetry.proto.collector.trace.v1.TraceService/Export", request, nil, grpc.ForceCodecV2(sharedCodec{}))
+	const method = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
+	err := conn.Invoke(s.Context(), method, request, nil, grpc.ForceCodecV2(sharedCodec{}))
 	return map[codes.Code]int{codes.OK: http.StatusOK, codes.Unavailable: http.StatusServiceUnavailable}[status.Code(err)]
 }
 

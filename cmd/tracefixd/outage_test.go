@@ -111,6 +111,32 @@ func TestBackendsObjectionsAreCounted(t *testing.T) {
 	equal(t, "spans sent again", len(s.backend.Spans())-before, 1)
 }
 
+func TestSpanThatAlwaysGetsA500IsSetAside(t *testing.T) {
+	overBoth(t, func(s *site) {
+		poisoned := newRuns(1)
+		s.backend.Answer(func(r *backendtest.Request) (reply backendtest.Reply) {
+			for _, span := range r.Spans {
+				if span.Name == "ping" && span.Trace == poisoned.traceID(0) {
+					reply.Status = http.StatusInternalServerError
+				}
+			}
+			return reply
+		})
+		s.start().send(poisoned.request(wholeRun, 0))
+		s.wantWholeOnceDrained(poisoned, s.sendRuns(120))
+		equal(s, "backend_refused", s.figures().dropped("backend_refused"), 1)
+		equal(s, "files set aside", len(s.setAside()), 1)
+	})
+}
+
+func TestReasonForAPartialSuccessIsLoggedWithoutWhatItQuotes(t *testing.T) {
+	overBoth(t, func(s *site) {
+		s.backend.Always(backendtest.Reply{Rejected: 1, Message: `span "glue" is older than the retention`})
+		s.start().sendRuns(1)
+		contains(s, s.awaitLog("dropped some of its spans"), "span … is older than the retention")
+	})
+}
+
 func (s *site) wantWholeOnceDrained(all ...runs) {
 	s.Helper()
 	s.drained()

@@ -28,7 +28,8 @@ func describe(traces ptrace.Traces) (spans []Span) {
 			for _, s := range scope.Spans().All() {
 				s.CopyTo(slot)
 				form, _ := (&ptrace.ProtoMarshaler{}).MarshalTraces(alone)
-				described := Span{Trace: s.TraceID(), ID: s.SpanID(), Parent: s.ParentSpanID(), Name: s.Name(), Form: xxhash.Sum64(form)}
+				described := Span{Trace: s.TraceID(), ID: s.SpanID(), Parent: s.ParentSpanID(), Name: s.Name()}
+				described.Form = xxhash.Sum64(form)
 				if tokens, ok := s.Attributes().Get("gen_ai.usage.input_tokens"); ok {
 					described.InputTokens = tokens.Int()
 				}
