@@ -28,14 +28,18 @@ type api struct {
 	headers map[string]string
 }
 
+// connect returns clients for the daemon and for the backend. It sends nothing.
 func connect(o Options) (*api, *backend, error) {
 	b, known := backends[o.Backend]
 	if !known {
 		return nil, nil, errors.New("--backend: expected tempo or jaeger")
 	}
 	files := setting.TLS{CAFile: o.CAFile, CertFile: o.CertFile, KeyFile: o.KeyFile}
+	if err := files.Validate(); err != nil {
+		return nil, nil, err
+	}
 	tls, err := files.Load()
-	if err := cmp.Or(files.Validate(), err); err != nil {
+	if err != nil {
 		return nil, nil, err
 	}
 	client := &http.Client{
@@ -63,6 +67,7 @@ func baseURL(flag, text string) (string, error) {
 	return strings.TrimRight(text, "/"), nil
 }
 
+// call returns the body of a 200. Its error wraps errBusy if another attempt may succeed.
 func (a *api) call(ctx context.Context, method, path string, body []byte) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, method, a.base+path, bytes.NewReader(body))
 	if err != nil {

@@ -45,9 +45,9 @@ func (b *backend) await(ctx context.Context, runs []run) (found trace, err error
 				return false, err
 			}
 			if len(read.spans) > 0 {
-				settled := len(read.spans) == len(found.spans) && len(read.missing()) == 0
+				complete := len(read.spans) == len(found.spans) && len(read.missing()) == 0
 				found, runs = read, []run{r}
-				return settled, nil
+				return complete, nil
 			}
 		}
 		return false, nil
@@ -56,7 +56,8 @@ func (b *backend) await(ctx context.Context, runs []run) (found trace, err error
 	case err == nil, len(found.spans) > 0 && errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return found, nil
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return found, fmt.Errorf("trace %s never arrived: %w\nThe daemon's log says why it cannot deliver. If it samples, pass --sample-rate", runs[0].id, err)
+		const advice = "The daemon's log says why it cannot deliver. If it samples, pass --sample-rate"
+		return found, fmt.Errorf("trace %s never arrived: %w\n%s", runs[0].id, err, advice)
 	}
 	return found, err
 }

@@ -52,7 +52,9 @@ var script = []scripted{
 }
 
 func httpCall(host string) map[string]string {
-	return map[string]string{"http.request.method": "POST", "server.address": host, "url.full": "https://" + host + "/v1?q=" + canary}
+	return map[string]string{
+		"http.request.method": "POST", "server.address": host, "url.full": "https://" + host + "/v1?q=" + canary,
+	}
 }
 
 func modelCall(input, output string) map[string]string {
@@ -93,7 +95,8 @@ func (r run) spanID(n byte) (id pcommon.SpanID) {
 	return id
 }
 
-// send delivers the first half of each run and then the rest, so that children come before their parents.
+// send delivers the first half of each run and then the rest, so that children come before their
+// parents. The root comes last and makes the trace whole, so nothing waits for splice.hold.
 func send(ctx context.Context, daemon *api, runs []run) error {
 	for _, part := range [][]scripted{script[:len(script)/2], script[len(script)/2:]} {
 		traces := ptrace.NewTraces()

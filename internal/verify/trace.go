@@ -46,8 +46,12 @@ func parseTrace(r run, document gjson.Result) trace {
 		}
 		quoted := strconv.Quote(s.Get("name").Str)
 		t.spans = append(t.spans, stored{
-			parseID(s.Get("spanId").Str), parseID(s.Get("parentSpanId").Str), quoted[1 : len(quoted)-1],
-			s.Get("startTimeUnixNano").Int(), s.Get("endTimeUnixNano").Int(), attributes,
+			id:         parseID(s.Get("spanId").Str),
+			parent:     parseID(s.Get("parentSpanId").Str),
+			name:       quoted[1 : len(quoted)-1],
+			start:      s.Get("startTimeUnixNano").Int(),
+			end:        s.Get("endTimeUnixNano").Int(),
+			attributes: attributes,
 		})
 	}
 	slices.SortStableFunc(t.spans, func(a, b stored) int { return cmp.Compare(a.start, b.start) })

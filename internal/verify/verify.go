@@ -48,7 +48,8 @@ func Run(ctx context.Context, o Options, out io.Writer) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, o.Timeout, fmt.Errorf("gave up after %s (--timeout)", o.Timeout))
 	defer cancel()
 
-	runs := newRuns(max(1, int(math.Ceil(math.Log(missChance)/math.Log1p(-o.SampleRate)))), time.Now())
+	enoughRuns := math.Ceil(math.Log(missChance) / math.Log1p(-o.SampleRate))
+	runs := newRuns(max(1, int(enoughRuns)), time.Now())
 	if err := send(ctx, daemon, runs); err != nil {
 		return fmt.Errorf("send the run to the daemon (--url): %w", err)
 	}
@@ -75,7 +76,8 @@ func report(out io.Writer, all []check, skip []string) error {
 		if slices.Contains(skip, c.name) || c.name == "search" && len(failed) > 0 { // no use waiting for it
 			verdict = "skip"
 		} else if err := c.test(); err != nil {
-			verdict, detail, failed = "FAIL", err.Error(), append(failed, c.name)
+			verdict, detail = "FAIL", err.Error()
+			failed = append(failed, c.name)
 		}
 		fmt.Fprintf(out, "%-4s  %-8s %s\n", verdict, c.name, detail)
 	}
@@ -87,7 +89,7 @@ func report(out io.Writer, all []check, skip []string) error {
 
 // poll calls try until it is done, fails for good, or ctx ends.
 func poll(ctx context.Context, try func() (done bool, err error)) error {
-	var passing error
+	var lastBusy error
 	for {
 		done, err := try()
 		switch {
@@ -97,12 +99,12 @@ func poll(ctx context.Context, try func() (done bool, err error)) error {
 		case err != nil && !errors.Is(err, errBusy):
 			return err
 		default:
-			passing = err
+			lastBusy = err
 		}
 		select {
 		case <-time.After(pollInterval):
 		case <-ctx.Done():
-			return errors.Join(context.Cause(ctx), passing)
+			return errors.Join(context.Cause(ctx), lastBusy)
 		}
 	}
 }
