@@ -16,6 +16,13 @@ storage:
       path: /var/tempo/blocks
     wal:
       path: /var/tempo/wal
+      ingestion_time_range_slack: 1h
+
+# Search and TraceQL metrics may miss a span that arrives later than this slack, 2m by default.
+# tracefixd holds the spans of an unfinished run for up to splice.hold, 5m, and longer in an outage.
+live_store:
+  wal:
+    ingestion_time_range_slack: 1h
 
 usage_report:
   reporting_enabled: false

@@ -33,6 +33,10 @@ spec:
     spec:
       # Shared: 30 s for the agent to stop, then otlp.drain_timeout, and some to spare.
       terminationGracePeriodSeconds: 60
+      securityContext:
+        # The image's group. An emptyDir needs none, but a claimed volume belongs to root without it.
+        fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
       initContainers:
         - name: tracefixd
           image: tracefixd:local
