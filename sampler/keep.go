@@ -1,7 +1,6 @@
 package sampler
 
 import (
-	"math"
 	"time"
 
 	"tracefixd/setting"
@@ -44,25 +43,9 @@ const (
 
 func (r Reason) String() string { return [...]string{"", "errors", "slower_than", "tokens_over"}[r] }
 
-// Run is what is known of an unsampled run. There is one for each parked trace, so it is small.
-type Run struct {
-	// Milliseconds that wrap around; only differences within 24 days have meaning.
-	start, end uint32
-	tokens     uint32
-}
-
-// Note adds a span to the run, and returns any reason that this gives to keep it.
-func (k *Keep) Note(r *Run, start, end uint64, failed bool) Reason {
-	const milli = uint64(time.Millisecond)
-	from, to := uint32(start/milli), uint32(end/milli)
-	isFirst := r.start == 0 && r.end == 0
-	if isFirst || int32(from-r.start) < 0 {
-		r.start = from
-	}
-	if isFirst || int32(to-r.end) > 0 {
-		r.end = to
-	}
-	switch length := max(end-start, uint64(r.end-r.start)*milli); {
+// Judge returns any reason to keep a run with a span that failed or not, and that has lasted so many nanoseconds.
+func (k *Keep) Judge(failed bool, length uint64) Reason {
+	switch {
 	case k.Errors && failed:
 		return Failed
 	case k.SlowerThan > 0 && length > uint64(k.SlowerThan):
@@ -71,16 +54,8 @@ func (k *Keep) Note(r *Run, start, end uint64, failed bool) Reason {
 	return NoReason
 }
 
-// Spend adds tokens that were counted once to the run, and returns any reason that this gives to keep it.
-func (k *Keep) Spend(r *Run, usage *span.Usage) Reason {
-	for _, c := range [...]span.Counter{span.Input, span.Output} {
-		r.tokens += uint32(min(usage.Get(c), int64(math.MaxUint32-r.tokens)))
-	}
-	if k.TokensOver > 0 && r.tokens > k.TokensOver {
-		return Costly
-	}
-	return NoReason
-}
+// IsCostly reports whether a run is kept for that many input and output tokens, each counted once.
+func (k *Keep) IsCostly(tokens int64) bool { return k.TokensOver > 0 && tokens > int64(k.TokensOver) }
 
 // MarkRecalled records on a span why its unsampled run was kept.
 func MarkRecalled(s *span.Span, reason Reason, partial bool) {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"tracefixd/span"
 )
@@ -103,13 +102,5 @@ func TestTraceState(t *testing.T) {
 		if got != c.want || recorded != c.recorded {
 			t.Errorf("%+v: got %q at %g", c, got, recorded)
 		}
-	}
-}
-
-func TestRunIsSlowAcrossItsSpans(t *testing.T) {
-	keep, run := Keep{SlowerThan: 30 * time.Second}, Run{}
-	at := func(seconds uint64) uint64 { return (1_800_000_000 + seconds) * uint64(time.Second) }
-	if early, late := keep.Note(&run, at(20), at(31), true), keep.Note(&run, at(0), at(1), false); early != NoReason || late != Slow {
-		t.Errorf("reasons %q and %q", early, late)
 	}
 }

@@ -74,6 +74,9 @@ func (r *reading) gatherEvidence() {
 	}
 	detail := e.detail
 	for _, event := range slices.Backward(s.Events) {
+		if event.Name == span.EventRemovedFailure { // it tells of another span
+			continue
+		}
 		for i := range event.Attrs {
 			a := &event.Attrs[i]
 			if class := r.classOf(a.Key, r.ruleFor(a.Key)); class != content.StatusCode { // it may be an earlier attempt's

@@ -125,9 +125,7 @@ func sent(t testing.TB, s *span.Span) *span.Span {
 	if s.Tokens.Role != span.RoleWrapper {
 		edit.Counted = s.Tokens.Usage
 	}
-	if err := edit.Apply(out); err != nil {
-		t.Fatal(err)
-	}
+	edit.Apply(out)
 	out.Type, out.Tokens, out.Repairs, out.ParentElsewhere = span.TypeOther, span.Tokens{}, 0, false
 	return out
 }

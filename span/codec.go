@@ -1,214 +1,330 @@
 package span
 
 import (
+	"encoding/binary"
 	"slices"
-	"unique"
+	"strings"
 
-	"tracefixd/span/wire"
+	"tracefixd/span/tagged"
 )
 
-// This flat encoding is how spans wait in memory and on disk. It is part of
-// the store's format: a change needs a new format version.
+// A record is a span or a memo as it waits, in memory and in the store. A span's record starts with its
+// outline, which is all that the trace's tree needs. Its body is OTLP already, and is sent as it stands.
+const (
+	recordTraceID         = 1
+	recordID              = 2
+	recordParent          = 3
+	recordStart           = 4
+	recordLength          = 5
+	recordParentElsewhere = 6
+	recordRepairs         = 7
+	recordTokens          = 8
+	// The outline ends here.
+	recordLeaves    = 9 // it has messages or a failure to leave to an ancestor
+	recordType      = 10
+	recordTraceText = 11
+	recordPart      = 12
+	recordBody      = 13
+	recordEditable  = 14 // the attributes that an Edit may replace
+	recordMemo      = 15
+)
 
-// Append encodes s, without its Origin, onto b.
+// The bits of recordLeaves.
+const (
+	leavesMessages = 1 << iota
+	leavesFailure
+)
+
+// AppendOutline encodes onto b a record with only the ids, times and tokens of s.
+func (s *Span) AppendOutline(b []byte) []byte {
+	b = tagged.Text(b, recordTraceID, s.TraceID[:])
+	b = AppendID(b, recordID, s.ID)
+	b = AppendID(b, recordParent, s.Parent)
+	b = tagged.Fixed64(b, recordStart, s.Start)
+	b = tagged.Uint(b, recordLength, s.End-s.Start)
+	b = tagged.Flag(b, recordParentElsewhere, s.ParentElsewhere)
+	b = tagged.Uint(b, recordRepairs, s.Repairs)
+	return s.Tokens.Append(b, recordTokens)
+}
+
+// Append encodes the record of s, without its Origin, onto b.
 func (s *Span) Append(b []byte) []byte {
-	b = append(append(append(b, s.TraceID[:]...), s.ID[:]...), s.Parent[:]...)
-	b = wire.AppendFixed64(b, s.Start)
-	b = wire.AppendUint(b, s.End-s.Start)
-	b = append(b, byte(s.Kind), byte(s.Status), byte(s.Type))
-	b = wire.AppendBools(b, s.ParentElsewhere, s.Part != nil)
-	for _, n := range [...]uint32{s.Flags, uint32(s.Repairs), s.DroppedAttrs, s.DroppedEvents, s.DroppedLinks} {
-		b = wire.AppendUint(b, n)
+	var leaves uint8
+	if slices.ContainsFunc(s.Events, func(e Event) bool { return e.IsMessage() }) {
+		leaves |= leavesMessages
 	}
-	for _, text := range [...]string{s.Name, s.TraceState, s.StatusMessage, s.TraceText} {
-		b = wire.AppendString(b, text)
+	if s.failed() || slices.ContainsFunc(s.Events, isRemovedFailure) {
+		leaves |= leavesFailure
 	}
-	b = s.Tokens.Append(b)
-	b = appendAttrs(b, s.Attrs)
-	b = wire.AppendUint(b, len(s.Events))
-	for i := range s.Events {
-		e := &s.Events[i]
-		b = wire.AppendString(wire.AppendFixed64(b, e.Time), e.Name)
-		b = appendAttrs(wire.AppendUint(b, e.DroppedAttrs), e.Attrs)
+	b = s.AppendOutline(b)
+	b = tagged.Uint(b, recordLeaves, leaves)
+	b = tagged.Uint(b, recordType, s.Type)
+	b = tagged.Text(b, recordTraceText, s.TraceText)
+	if s.Part != nil {
+		b = s.Part.append(b, recordPart)
 	}
-	b = wire.AppendUint(b, len(s.Links))
-	for i := range s.Links {
-		l := &s.Links[i]
-		b = wire.AppendString(append(append(b, l.TraceID[:]...), l.ID[:]...), l.TraceState)
-		b = appendAttrs(wire.AppendUint(wire.AppendUint(b, l.Flags), l.DroppedAttrs), l.Attrs)
+	b, start := tagged.Begin(b, recordBody)
+	b = s.appendBody(b)
+	editable := len(s.Attrs)
+	for i := range s.Attrs {
+		if isEditable(s.Attrs[i].Key) {
+			editable = min(editable, i)
+		} else {
+			b = s.Attrs[i].append(b, spanAttributes)
+		}
 	}
-	if p := s.Part; p != nil {
-		b = append(wire.AppendString(b, p.Mender), p.Group[:]...)
-		b = appendAttrs(wire.AppendBools(append(b, byte(p.Wait)), p.Trigger, p.Fragment, p.Provisional), p.Hints)
+	b = tagged.End(b, start)
+	for i := editable; i < len(s.Attrs); i++ {
+		if isEditable(s.Attrs[i].Key) {
+			b = s.Attrs[i].append(b, recordEditable)
+		}
 	}
 	return b
 }
 
-// Decode replaces all of s but its Origin. The strings are views into encoded.
-func (s *Span) Decode(encoded string) error {
+// Decode replaces all of s but its Origin. The strings are views into record.
+func (s *Span) Decode(record string) {
+	s.readBody(s.decodeFacts(record))
+	// The attributes of the body go first, as they are sent.
+	if editable := slices.IndexFunc(s.Attrs, func(a Attr) bool { return !isEditable(a.Key) }); editable > 0 {
+		s.Attrs = append(s.Attrs[editable:], s.Attrs[:editable]...)
+	}
+}
+
+// decodeFacts is Decode for all but the body, which it returns.
+func (s *Span) decodeFacts(record string) (body string) {
 	origin := s.Origin
 	s.Reset()
 	s.Origin = origin
-	r := wire.NewReader(encoded)
-	r.Fill(s.TraceID[:])
-	r.Fill(s.ID[:])
-	r.Fill(s.Parent[:])
-	s.Start = r.Fixed64()
-	s.End = s.Start + r.Uint()
-	s.Kind, s.Status, s.Type = Kind(r.Below(len(kindNames))), Status(r.Below(len(statusNames))), Type(r.Below(len(typeNames)))
-	var isPart bool
-	r.Bools(&s.ParentElsewhere, &isPart)
-	s.Flags, s.Repairs = uint32(r.Uint()), Repairs(r.Uint())
-	s.DroppedAttrs, s.DroppedEvents, s.DroppedLinks = uint32(r.Uint()), uint32(r.Uint()), uint32(r.Uint())
-	s.Name, s.TraceState, s.StatusMessage, s.TraceText = r.String(), r.String(), r.String(), r.String()
-	s.Tokens.Read(&r)
-	s.Attrs = readAttrs(&r, s.Attrs)
-	for range r.Count() {
-		s.Events = append(s.Events, Event{Time: r.Fixed64(), Name: r.String(), DroppedAttrs: uint32(r.Uint()), Attrs: readAttrs(&r, nil)})
+	for r := tagged.Read(record); r.Next(); {
+		switch r.Number() {
+		case recordTraceID:
+			copy(s.TraceID[:], r.Text())
+		case recordID:
+			s.ID = ReadID(&r)
+		case recordParent:
+			s.Parent = ReadID(&r)
+		case recordStart:
+			s.Start, s.End = r.Fixed64(), r.Fixed64()
+		case recordLength:
+			s.End += r.Uint()
+		case recordParentElsewhere:
+			s.ParentElsewhere = true
+		case recordRepairs:
+			s.Repairs = Repairs(r.Uint())
+		case recordTokens:
+			s.Tokens.Read(r.Text())
+		case recordType:
+			s.Type = Type(r.Uint())
+		case recordTraceText:
+			s.TraceText = r.Text()
+		case recordPart:
+			s.Part = new(readPart(r.Text()))
+		case recordBody:
+			body = r.Text()
+		case recordEditable:
+			s.Attrs = append(s.Attrs, readAttr(r.Text()))
+		}
 	}
-	for range r.Count() {
-		var l Link
-		r.Fill(l.TraceID[:])
-		r.Fill(l.ID[:])
-		l.TraceState, l.Flags, l.DroppedAttrs, l.Attrs = r.String(), uint32(r.Uint()), uint32(r.Uint()), readAttrs(&r, nil)
-		s.Links = append(s.Links, l)
-	}
-	if isPart {
-		s.Part = &Part{Mender: r.String()}
-		r.Fill(s.Part.Group[:])
-		s.Part.Wait = Wait(r.Below(int(WaitRemember) + 1))
-		r.Bools(&s.Part.Trigger, &s.Part.Fragment, &s.Part.Provisional)
-		s.Part.Hints = readAttrs(&r, nil)
-	}
-	return r.Err()
+	return body
 }
 
-// Append encodes m onto b.
-func (m *Memo) Append(b []byte) []byte {
-	b = append(append(b, m.TraceID[:]...), m.Group[:]...)
-	b = wire.AppendBools(append(b, byte(m.Wait)), m.Trigger, m.Provisional)
-	for _, text := range [...]string{m.TraceText, m.Mender, m.Kind} {
-		b = wire.AppendString(b, text)
+// Outline is what a trace's tree needs to know of a span.
+type Outline struct {
+	ID, Parent ID
+	Start, End uint64
+	Repairs    Repairs
+	// Role is that of its Tokens, and RoleUnknown if it reports none.
+	Role            Role
+	ParentElsewhere bool
+	// HasMessages and HasFailure say what it would leave to an ancestor if it were spliced.
+	HasMessages, HasFailure bool
+}
+
+// readOutline returns the outline in a record, and its length.
+func readOutline(record string) (o Outline, tokens string, length int) {
+	for r := tagged.Read(record); r.Next() && r.Number() <= recordLeaves; {
+		switch r.Number() {
+		case recordID:
+			o.ID = ReadID(&r)
+		case recordParent:
+			o.Parent = ReadID(&r)
+		case recordStart:
+			o.Start, o.End = r.Fixed64(), r.Fixed64()
+		case recordLength:
+			o.End += r.Uint()
+		case recordParentElsewhere:
+			o.ParentElsewhere = true
+		case recordRepairs:
+			o.Repairs = Repairs(r.Uint())
+		case recordTokens:
+			tokens = r.Text()
+			o.Role = readRole(tokens)
+		case recordLeaves:
+			o.HasMessages, o.HasFailure = r.Uint()&leavesMessages != 0, r.Uint()&leavesFailure != 0
+			continue
+		}
+		length = len(record) - r.Remaining()
 	}
-	return appendAttrs(b, m.Facts)
+	return o, tokens, length
 }
 
-// Decode replaces m. The strings are views into encoded.
-func (m *Memo) Decode(encoded string) error {
-	*m = Memo{}
-	r := wire.NewReader(encoded)
-	r.Fill(m.TraceID[:])
-	r.Fill(m.Group[:])
-	m.Wait = Wait(r.Below(int(WaitRemember) + 1))
-	r.Bools(&m.Trigger, &m.Provisional)
-	m.TraceText, m.Mender, m.Kind = r.String(), r.String(), r.String()
-	m.Facts = readAttrs(&r, nil)
-	return r.Err()
-}
-
-// Pack encodes m. A memo has no origin, which tells it from a packed span.
-func (m *Memo) Pack() Packed { return Packed{noOrigin, string(m.Append(nil))} }
-
-// IsMemo reports whether Memo.Pack made p.
-func (p Packed) IsMemo() bool { return p.Origin == noOrigin }
-
-var noOrigin = unique.Make("")
-
-// Append encodes o onto b.
-func (o *Origin) Append(b []byte) []byte {
-	for _, text := range [...]string{o.ResourceSchema, o.Scope, o.ScopeVersion, o.ScopeSchema} {
-		b = wire.AppendString(b, text)
+// AppendID appends a span id as a field, unless it is zero.
+func AppendID(b []byte, number tagged.Number, id ID) []byte {
+	if id.IsZero() {
+		return b
 	}
-	b = wire.AppendUint(wire.AppendUint(b, o.ResourceDropped), o.ScopeDropped)
-	return appendAttrs(appendAttrs(b, o.Resource), o.ScopeAttrs)
+	return tagged.Fixed64(b, number, binary.LittleEndian.Uint64(id[:]))
 }
 
-// decodeOrigin reads what Origin.Append wrote. The strings are views into encoded.
-func decodeOrigin(encoded string) (*Origin, error) {
-	r := wire.NewReader(encoded)
-	o := &Origin{
-		ResourceSchema: r.String(), Scope: r.String(), ScopeVersion: r.String(), ScopeSchema: r.String(),
-		ResourceDropped: uint32(r.Uint()), ScopeDropped: uint32(r.Uint()),
-		Resource: readAttrs(&r, nil), ScopeAttrs: readAttrs(&r, nil),
-	}
-	return o, r.Err()
+// ReadID returns the id that AppendID wrote in the current field.
+func ReadID(r *tagged.Reader) (id ID) {
+	binary.LittleEndian.PutUint64(id[:], r.Fixed64())
+	return id
 }
 
-// Append encodes u onto b.
-func (u *Usage) Append(b []byte) []byte {
-	b = wire.AppendUint(b, u.Reported)
-	for _, n := range u.All() {
-		b = wire.AppendUint(b, n)
-	}
-	return b
-}
+// The fields of Tokens.
+const (
+	tokensRole     = 1 // always first
+	tokensSource   = 2
+	tokensResponse = 3
+	tokensUsage    = 4
+)
 
-// Read replaces u with what Usage.Append wrote.
-func (u *Usage) Read(r *wire.Reader) {
-	*u = Usage{Reported: CounterSet(r.Below(1 << len(CounterNames)))}
-	for c := range u.All() {
-		u.counts[c] = int64(r.Uint())
-	}
-}
-
-// Append encodes t onto b.
-func (t *Tokens) Append(b []byte) []byte {
-	b = t.Usage.Append(b)
+// Append encodes t as a field, unless it reports nothing.
+func (t *Tokens) Append(b []byte, number tagged.Number) []byte {
 	if t.Reported == 0 {
 		return b
 	}
-	return wire.AppendFixed32(wire.AppendFixed32(append(b, byte(t.Role)), t.Source), t.Response)
+	b, start := tagged.Begin(b, number)
+	b = tagged.ExplicitUint(b, tokensRole, t.Role)
+	b = tagged.Fixed32(b, tokensSource, t.Source)
+	b = tagged.Fixed32(b, tokensResponse, t.Response)
+	b = t.Usage.Append(b, tokensUsage)
+	return tagged.End(b, start)
 }
 
-// Read replaces t with what Tokens.Append wrote.
-func (t *Tokens) Read(r *wire.Reader) {
+// Read replaces t with the content of the field that Append wrote.
+func (t *Tokens) Read(message string) {
 	*t = Tokens{}
-	if t.Usage.Read(r); t.Reported != 0 {
-		t.Role, t.Source, t.Response = Role(r.Below(int(RoleSettled)+1)), r.Fixed32(), r.Fixed32()
+	for r := tagged.Read(message); r.Next(); {
+		switch r.Number() {
+		case tokensRole:
+			t.Role = Role(r.Uint())
+		case tokensSource:
+			t.Source = r.Fixed32()
+		case tokensResponse:
+			t.Response = r.Fixed32()
+		case tokensUsage:
+			t.Usage.Read(r.Text())
+		}
 	}
 }
 
-func appendAttrs(b []byte, attrs Attrs) []byte {
-	b = wire.AppendUint(b, len(attrs))
-	for i := range attrs {
-		a := &attrs[i]
-		common := commonKey(a.Key)
-		if b = append(b, common, byte(a.Kind)); common == 0 {
-			b = wire.AppendString(b, a.Key)
-		}
-		switch a.Kind {
-		case StringValue, BytesValue:
-			b = wire.AppendString(b, a.Str)
-		case BoolValue, IntValue, DoubleValue:
-			b = wire.AppendUint(b, a.bits)
-		case ArrayValue, MapValue:
-			b = appendAttrs(b, a.Items)
-		case EmptyValue:
-		}
-	}
-	return b
+func readRole(tokens string) Role {
+	r := tagged.Read(tokens)
+	r.Next()
+	return max(Role(r.Uint()), RoleWrapper)
 }
 
-func readAttrs(r *wire.Reader, attrs Attrs) Attrs {
-	count := r.Count()
-	attrs = slices.Grow(attrs, count)[:count]
-	for i := range attrs {
-		a := &attrs[i]
-		common := r.Byte(len(commonKeys) + 1)
-		if *a = (Attr{Value: Value{Kind: ValueKind(r.Byte(int(MapValue) + 1))}}); common == 0 {
-			a.Key = r.String()
-		} else {
-			a.Key = commonKeys[common-1]
-		}
-		switch a.Kind {
-		case StringValue, BytesValue:
-			a.Str = r.String()
-		case BoolValue, IntValue, DoubleValue:
-			a.bits = r.Uint()
-		case ArrayValue, MapValue:
-			a.Items = readAttrs(r, nil)
-		case EmptyValue:
+// Append encodes u as a field, unless it reports nothing. Each count's number is its Counter plus one.
+func (u *Usage) Append(b []byte, number tagged.Number) []byte {
+	if u.Reported == 0 {
+		return b
+	}
+	b, start := tagged.Begin(b, number)
+	for c, n := range u.All() {
+		b = tagged.ExplicitUint(b, tagged.Number(c+1), n)
+	}
+	return tagged.End(b, start)
+}
+
+// Read replaces u with the content of the field that Append wrote.
+func (u *Usage) Read(message string) {
+	*u = Usage{}
+	for r := tagged.Read(message); r.Next(); {
+		if int(r.Number()) <= len(CounterNames) {
+			u.Set(Counter(r.Number()-1), int64(r.Uint()))
 		}
 	}
-	return attrs
+}
+
+// The fields of a Part. A Memo is stored as a Part whose Hints are its Facts.
+const (
+	partMender      = 1
+	partGroup       = 2
+	partWait        = 3
+	partTrigger     = 4
+	partFragment    = 5
+	partProvisional = 6
+	partHint        = 7
+)
+
+func (p *Part) append(b []byte, number tagged.Number) []byte {
+	b, start := tagged.Begin(b, number)
+	b = tagged.Text(b, partMender, p.Mender)
+	b = AppendID(b, partGroup, p.Group)
+	b = tagged.Uint(b, partWait, p.Wait)
+	b = tagged.Flag(b, partTrigger, p.Trigger)
+	b = tagged.Flag(b, partFragment, p.Fragment)
+	b = tagged.Flag(b, partProvisional, p.Provisional)
+	b = appendAttrs(b, partHint, p.Hints)
+	return tagged.End(b, start)
+}
+
+func readPart(message string) (p Part) {
+	for r := tagged.Read(message); r.Next(); {
+		switch r.Number() {
+		case partMender:
+			p.Mender = r.Text()
+		case partGroup:
+			p.Group = ReadID(&r)
+		case partWait:
+			p.Wait = Wait(r.Uint())
+		case partTrigger:
+			p.Trigger = true
+		case partFragment:
+			p.Fragment = true
+		case partProvisional:
+			p.Provisional = true
+		case partHint:
+			p.Hints = append(p.Hints, readAttr(r.Text()))
+		}
+	}
+	return p
+}
+
+// Append encodes the record of m onto b. It starts with recordMemo, which tells it from a span's.
+func (m *Memo) Append(b []byte) []byte {
+	b = append(tagged.Header(b, recordMemo, len(m.Kind)), m.Kind...)
+	b = tagged.Text(b, recordTraceID, m.TraceID[:])
+	b = tagged.Text(b, recordTraceText, m.TraceText)
+	part := Part{
+		Mender: m.Mender, Group: m.Group, Wait: m.Wait, Trigger: m.Trigger, Provisional: m.Provisional, Hints: m.Facts,
+	}
+	return part.append(b, recordPart)
+}
+
+// Decode replaces m. The strings are views into record.
+func (m *Memo) Decode(record string) {
+	var s Span
+	s.decodeFacts(record)
+	kind := tagged.Read(record)
+	kind.Next()
+	*m = Memo{
+		TraceID: s.TraceID, TraceText: s.TraceText, Kind: kind.Text(), Mender: s.Part.Mender, Group: s.Part.Group,
+		Wait: s.Part.Wait, Trigger: s.Part.Trigger, Provisional: s.Part.Provisional, Facts: s.Part.Hints,
+	}
+}
+
+func isEditable(key string) bool {
+	name, isOwn := strings.CutPrefix(key, OwnPrefix)
+	if !isOwn {
+		return strings.HasPrefix(key, UsagePrefix)
+	}
+	switch key {
+	case KeyRepaired, KeyKept, KeyOriginalParent, KeyOriginalID, KeyRemovedFailures:
+		return true
+	}
+	return strings.HasPrefix(name, "usage.")
 }

@@ -1,28 +1,20 @@
 package span
 
-import (
-	"errors"
-	"slices"
-	"strings"
-
-	"tracefixd/span/wire"
-)
-
 // Kept is why a span was sent although a rule would remove it.
 type Kept uint8
 
-// The reasons. The numbers are stored on disk.
+// The reasons.
 const (
 	NotKept       Kept = iota
 	KeptPinned         // a child was already sent under it
 	KeptRoot           // it is a root with several children
 	KeptUsage          // no other span could take its token counts
 	KeptLongLived      // it lasted so long that children sent under it may be forgotten
-	KeptMemory         // memory ran out, so children sent under it may be forgotten
+	KeptFailure        // it failed, and no ancestor could record that
 )
 
 // KeptNames names the reasons.
-var KeptNames = [...]string{"", "pinned", "root", "usage", "long_lived", "memory"}
+var KeptNames = [...]string{"", "pinned", "root", "usage", "long_lived", "failure"}
 
 func (k Kept) String() string { return KeptNames[k] }
 
@@ -35,12 +27,8 @@ type Edit struct {
 	Counted Usage
 	// Inherited is what removed spans below it counted.
 	Inherited Usage
-	// Adopted holds the bodies of removed spans below it whose message events move to it.
-	Adopted []string
+	Adopted   Adopted
 }
-
-// IsMessage reports whether the event stands for a span of TypeMessage.
-func (e *Event) IsMessage() bool { return strings.HasPrefix(e.Name, "message.") }
 
 var usageKeys, repeatKeys = counterKeys(UsagePrefix), counterKeys(RepeatPrefix)
 
@@ -52,7 +40,7 @@ func counterKeys(prefix string) (keys [len(CounterNames)]string) {
 }
 
 // Apply gives s its final form, in which all that the stages learned stands in attributes.
-func (e *Edit) Apply(s *Span) error {
+func (e *Edit) Apply(s *Span) {
 	if e.ID != s.ID {
 		s.Attrs.Set(KeyOriginalID, Str(s.ID.String()))
 	}
@@ -63,18 +51,28 @@ func (e *Edit) Apply(s *Span) error {
 	if e.Kept != NotKept {
 		s.Attrs.Set(KeyKept, Str(e.Kept.String()))
 	}
-	if s.Repairs |= e.Repairs; s.Repairs != 0 {
+	s.Repairs |= e.Repairs
+	if s.Repairs != 0 {
 		s.Attrs.Set(KeyRepaired, Strings(s.Repairs.Names()...))
 	}
-	e.writeUsage(s)
-	for _, body := range e.Adopted {
-		var removed Span
-		if err := removed.Decode(body); err != nil {
-			return err
-		}
-		s.Events = append(s.Events, slices.DeleteFunc(removed.Events, func(e Event) bool { return !e.IsMessage() })...)
+	s.Events = append(s.Events, e.Adopted.Events...)
+	if earlier := s.Attrs.Get(KeyRemovedFailures); earlier != nil {
+		*earlier = Int(earlier.Int() + int64(e.Adopted.Failures))
+	} else if e.Adopted.Failures > maxRemovedFailures {
+		s.Attrs.Add(KeyRemovedFailures, Int(int64(e.Adopted.Failures)))
 	}
-	return nil
+	e.writeUsage(s)
+}
+
+// AppendFinal appends the fields of OTLP's Span message for a record, as Apply would leave the span.
+// The body is copied unread: protobuf takes fields in any order, so the edit's can follow it. scratch is reused.
+func (e *Edit) AppendFinal(b []byte, record Borrowed, scratch *Span) []byte {
+	body := scratch.decodeFacts(record.Record)
+	e.Apply(scratch)
+	b = scratch.appendIdentity(b)
+	b = append(b, body...)
+	b = appendAttrs(b, spanAttributes, scratch.Attrs)
+	return AppendEvents(b, scratch.Events)
 }
 
 // Usage returns what the span counts in all.
@@ -101,44 +99,4 @@ func (e *Edit) writeUsage(s *Span) {
 	for c, n := range usage.All() {
 		s.Attrs.Set(usageKeys[c], Int(n))
 	}
-}
-
-// Append encodes e onto b.
-func (e *Edit) Append(b []byte) []byte {
-	b = append(append(append(b, e.ID[:]...), e.Parent[:]...), byte(e.Kept))
-	b = e.Inherited.Append(e.Counted.Append(wire.AppendUint(b, e.Repairs)))
-	b = wire.AppendUint(b, len(e.Adopted))
-	for _, body := range e.Adopted {
-		b = wire.AppendString(b, body)
-	}
-	return b
-}
-
-// Read replaces e with what Edit.Append wrote. Adopted holds views into the record.
-func (e *Edit) Read(r *wire.Reader) {
-	r.Fill(e.ID[:])
-	r.Fill(e.Parent[:])
-	e.Kept, e.Repairs, e.Adopted = Kept(r.Below(len(KeptNames))), Repairs(r.Uint()), nil
-	e.Counted.Read(r)
-	e.Inherited.Read(r)
-	for range r.Count() {
-		e.Adopted = append(e.Adopted, r.String())
-	}
-}
-
-// Outgoing is a span whose form is final: as it was packed, and its encoded Edit.
-type Outgoing struct {
-	Packed
-	Edit string
-}
-
-// Finish replaces s with the span as it is to be sent.
-func (u *Unpacker) Finish(o Outgoing, s *Span) error {
-	var edit Edit
-	r := wire.NewReader(o.Edit)
-	edit.Read(&r)
-	if err := errors.Join(r.Err(), u.Unpack(o.Packed, s)); err != nil {
-		return err
-	}
-	return edit.Apply(s)
 }

@@ -1,93 +1,141 @@
 package span
 
 import (
-	"encoding/binary"
 	"strings"
 	"unique"
 
+	"tracefixd/span/tagged"
 	"tracefixd/span/view"
-	"tracefixd/span/wire"
 )
 
-// Packed is an encoded span beside its encoded Origin, of which equal ones are one in memory.
-type Packed struct {
-	Origin unique.Handle[string]
-	Body   string
-}
+// Shared is an encoded resource or scope. Equal ones are one in memory, and one in a commit.
+type Shared = unique.Handle[string]
+
+// Share stores a value once for the message being written, and returns what the message refers to it by.
+type Share func(Shared) uint64
+
+// Resolve returns the value that a Share stored.
+type Resolve func(uint64) Shared
+
+// PackedOrigin is an encoded Origin: the fields of OTLP's ResourceSpans and ScopeSpans, without their lists.
+type PackedOrigin struct{ Resource, Scope Shared }
+
+// NoOrigin is the origin of a memo, and of a span that is only an outline.
+var NoOrigin = PackedOrigin{unique.Make(""), unique.Make("")}
 
 // Pack encodes o.
-func (o *Origin) Pack() unique.Handle[string] { return unique.Make(view.String(o.Append(nil))) }
-
-// Packer packs spans whose origin no longer changes, and is mostly that of the span before. Its zero value is ready.
-type Packer struct {
-	origin *Origin
-	packed unique.Handle[string]
-	body   []byte
+func (o *Origin) Pack() PackedOrigin {
+	resource := o.appendResource(nil)
+	return PackedOrigin{unique.Make(view.String(resource)), unique.Make(view.String(o.appendScope(nil)))}
 }
 
-// Pack encodes s. The Body is valid until the next call.
-func (p *Packer) Pack(s *Span) Packed {
-	if s.Origin != p.origin {
-		p.origin, p.packed = s.Origin, s.Origin.Pack()
+// Size returns the length of the encoded resource and scope.
+func (o PackedOrigin) Size() int { return len(o.Resource.Value()) + len(o.Scope.Value()) }
+
+// Packed is an encoded span or memo. It never changes, and may be kept.
+type Packed struct {
+	Origin PackedOrigin
+	Record string
+}
+
+// Borrowed is a Packed whose Record is a view into somebody else's buffer. It is valid only
+// during the call that receives it. Any Packed may be lent as one.
+type Borrowed Packed
+
+// Own returns a copy that may be kept.
+func (b Borrowed) Own() Packed { return Packed{b.Origin, strings.Clone(b.Record)} }
+
+// Pack encodes s and its Origin.
+func (s *Span) Pack() Packed { return Packed{s.Origin.Pack(), string(s.Append(nil))} }
+
+// Pack encodes m.
+func (m *Memo) Pack() Packed { return Packed{NoOrigin, string(m.Append(nil))} }
+
+// IsMemo reports whether b is a Memo, and not a Span.
+func (b Borrowed) IsMemo() bool {
+	r := tagged.Read(b.Record)
+	return r.Next() && r.Number() == recordMemo
+}
+
+// Part returns the Part of a span, or those fields of a memo. It has no Mender if the span is complete.
+func (b Borrowed) Part() Part {
+	for r := tagged.Read(b.Record); r.Next(); {
+		if r.Number() == recordPart {
+			return readPart(r.Text())
+		}
 	}
-	p.body = s.Append(wire.Emptied(p.body))
-	return Packed{p.packed, view.String(p.body)}
+	return Part{}
 }
 
-// Own returns p with a Body that is no longer a view.
-func (p Packed) Own() Packed { return Packed{p.Origin, strings.Clone(p.Body)} }
+// Outline returns the span's outline.
+func (b Borrowed) Outline() Outline {
+	outline, _, _ := readOutline(b.Record)
+	return outline
+}
+
+// OnlyOutline returns the span as AppendOutline would have encoded it.
+func (b Borrowed) OnlyOutline() Borrowed {
+	_, _, length := readOutline(b.Record)
+	return Borrowed{NoOrigin, b.Record[:length]}
+}
+
+// Tokens returns the span's claim to usage.
+func (b Borrowed) Tokens() (tokens Tokens) {
+	_, encoded, _ := readOutline(b.Record)
+	tokens.Read(encoded)
+	return tokens
+}
+
+// The fields of a stored Packed.
+const (
+	packedResource = 1
+	packedScope    = 2
+	packedRecord   = 3
+)
+
+// Append encodes p as a field.
+func (p Packed) Append(b []byte, number tagged.Number, share Share) []byte {
+	var room [32]byte
+	head := room[:0]
+	if p.Origin != NoOrigin {
+		head = tagged.ExplicitUint(head, packedResource, share(p.Origin.Resource))
+		head = tagged.ExplicitUint(head, packedScope, share(p.Origin.Scope))
+	}
+	head = tagged.Header(head, packedRecord, len(p.Record))
+	b = tagged.Header(b, number, len(head)+len(p.Record))
+	return append(append(b, head...), p.Record...)
+}
+
+// ReadPacked returns a copy of the content of the field that Packed.Append wrote.
+func ReadPacked(message string, resolve Resolve) Packed {
+	borrowed := Borrowed{Origin: NoOrigin}
+	for r := tagged.Read(message); r.Next(); {
+		switch r.Number() {
+		case packedResource:
+			borrowed.Origin.Resource = resolve(r.Uint())
+		case packedScope:
+			borrowed.Origin.Scope = resolve(r.Uint())
+		case packedRecord:
+			borrowed.Record = r.Text()
+		}
+	}
+	return borrowed.Own()
+}
 
 // Unpacker decodes packed spans, and each of their origins once. Its zero value is ready.
 type Unpacker struct {
-	origins map[unique.Handle[string]]*Origin
+	origins map[PackedOrigin]*Origin
 }
 
 // Unpack replaces s with p. The strings are views into p.
-func (u *Unpacker) Unpack(p Packed, s *Span) (err error) {
-	if s.Origin = u.origins[p.Origin]; s.Origin == nil {
-		if s.Origin, err = decodeOrigin(p.Origin.Value()); err != nil {
-			return err
-		}
+func (u *Unpacker) Unpack(p Packed, s *Span) {
+	s.Origin = u.origins[p.Origin]
+	if s.Origin == nil {
 		if u.origins == nil {
-			u.origins = map[unique.Handle[string]]*Origin{}
+			u.origins = map[PackedOrigin]*Origin{}
 		}
+		s.Origin = readOrigin(p.Origin.Resource.Value(), p.Origin.Scope.Value())
 		u.origins[p.Origin] = s.Origin
 	}
-	return s.Decode(p.Body)
-}
-
-// PackWriter writes packed spans into one record, spelling each origin only the first time. Its zero value is ready.
-type PackWriter struct {
-	numbers map[unique.Handle[string]]int
-}
-
-// Reset starts another record.
-func (w *PackWriter) Reset() { clear(w.numbers) }
-
-// Append encodes p onto b.
-func (w *PackWriter) Append(b []byte, p Packed) []byte {
-	number := w.numbers[p.Origin]
-	if b = wire.AppendUint(b, number); number == 0 {
-		if w.numbers == nil {
-			w.numbers = map[unique.Handle[string]]int{}
-		}
-		w.numbers[p.Origin] = len(w.numbers) + 1
-		b = wire.AppendString(b, p.Origin.Value())
-	}
-	return wire.AppendString(wire.Grow(b, binary.MaxVarintLen32+len(p.Body)), p.Body)
-}
-
-// PackReader reads what one PackWriter wrote. Its zero value is ready.
-type PackReader struct {
-	origins []unique.Handle[string]
-}
-
-// Read returns the next span, whose Body is a view into the record.
-func (p *PackReader) Read(r *wire.Reader) Packed {
-	number := r.Below(len(p.origins) + 1)
-	if number == 0 {
-		p.origins = append(p.origins, unique.Make(r.String()))
-		number = len(p.origins)
-	}
-	return Packed{p.origins[number-1], r.String()}
+	s.Decode(p.Record)
 }

@@ -28,17 +28,23 @@ const (
 	StatusError
 )
 
-// flagsRemoteParent are the OTLP span flags that together say "the parent is in another process".
-const flagsRemoteParent = 0x300
+// Two of OTLP's span flags say whether the parent is in another process, if its producer knows.
+const (
+	flagsParent       = 0x300
+	flagsLocalParent  = 0x100
+	flagsRemoteParent = 0x300
+)
 
 // Attributes that mark a span as tracefixd's output. Everything tracefixd adds starts with OwnPrefix.
 const (
-	OwnPrefix         = "tracefix."
-	KeyRepaired       = "tracefix.repaired"
-	KeyKept           = "tracefix.kept"
-	KeyOriginalParent = "tracefix.original_parent"
-	KeyOriginalID     = "tracefix.original_span_id"
-	KeyUsageInherited = "tracefix.usage.inherited"
+	OwnPrefix          = "tracefix."
+	KeyRepaired        = "tracefix.repaired"
+	KeyKept            = "tracefix.kept"
+	KeyOriginalParent  = "tracefix.original_parent"
+	KeyOriginalID      = "tracefix.original_span_id"
+	KeyUsageInherited  = "tracefix.usage.inherited"
+	KeyRemovedFailures = "tracefix.removed_failures"
+	KeyErrorCause      = "tracefix.error.cause"
 )
 
 // Span is an OTLP span, and what the stages have learned about it.
@@ -61,7 +67,7 @@ type Span struct {
 
 	// TraceText is the trace id as the producer spelled it, where TraceID is derived from it.
 	TraceText string
-	// ParentElsewhere says that Parent is known not to pass through this daemon.
+	// ParentElsewhere says that Parent is taken not to pass through this daemon.
 	ParentElsewhere bool
 	// Repairs is written to the span as KeyRepaired when it is sent.
 	Repairs Repairs
@@ -125,8 +131,9 @@ func (s *Span) Reset() {
 // Clone returns a copy that shares nothing with s but its Origin.
 func (s *Span) Clone() *Span {
 	clone := &Span{Origin: s.Origin}
-	if err := clone.Decode(string(s.Append(nil))); err != nil {
-		panic("span: the codec cannot read its own output")
-	}
+	rest := *s
+	rest.Attrs = nil // a record does not keep their order
+	clone.Decode(string(rest.Append(nil)))
+	clone.readBody(string(appendAttrs(nil, spanAttributes, s.Attrs)))
 	return clone
 }

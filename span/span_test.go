@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"tracefixd/span"
-	"tracefixd/span/wire"
+	"tracefixd/span/tagged"
 )
 
 func diff[T any](want, got T) string {
@@ -48,28 +48,60 @@ func valid() *span.Span {
 }
 
 func TestPackedSpansReadBackIntoAUsedSpan(t *testing.T) {
-	spans := []*span.Span{valid(), {Origin: span.NewOrigin("other", "")}, valid()}
-	var writer span.PackWriter
-	var record []byte
-	for _, s := range spans {
-		record = writer.Append(record, span.Packed{Origin: s.Origin.Pack(), Body: string(s.Append(nil))})
+	var shared []span.Shared
+	share := func(value span.Shared) uint64 {
+		shared = append(shared, value)
+		return uint64(len(shared) - 1)
 	}
-	var reader span.PackReader
 	var unpacker span.Unpacker
 	var got span.Span
-	r := wire.NewReader(string(record))
-	for _, want := range spans {
-		if err := errors.Join(unpacker.Unpack(reader.Read(&r), &got), r.Err()); err != nil || diff(want, &got) != "" {
-			t.Errorf("error %v:\n%s", err, diff(want, &got))
+	for _, want := range []*span.Span{valid(), {Origin: span.NewOrigin("other", "")}, valid()} {
+		field := tagged.Read(string(want.Pack().Append(nil, 1, share)))
+		field.Next()
+		unpacker.Unpack(span.ReadPacked(field.Text(), func(i uint64) span.Shared { return shared[i] }), &got)
+		if d := diff(want, &got); d != "" {
+			t.Error(d)
 		}
 	}
 }
 
-func TestASpanThatIsCutShortIsAnError(t *testing.T) {
-	encoded := string(valid().Append(nil))
-	for size := range len(encoded) {
-		if new(span.Span).Decode(encoded[:size]) == nil {
-			t.Errorf("%d bytes of %d were read", size, len(encoded))
+func TestAFieldOfALaterVersionIsPassedOver(t *testing.T) {
+	want := valid()
+	got := &span.Span{Origin: want.Origin}
+	got.Decode(string(tagged.Text(want.Append(nil), 99, "new")))
+	if d := diff(want, got); d != "" {
+		t.Error(d)
+	}
+}
+
+func TestTheOutlineIsAPrefix(t *testing.T) {
+	s := valid()
+	whole := span.Borrowed(s.Pack())
+	if got := whole.OnlyOutline().Record; got != string(s.AppendOutline(nil)) {
+		t.Errorf("got %q", got)
+	}
+	want := span.Outline{
+		ID: s.ID, Parent: s.Parent, Start: s.Start, End: s.End, Repairs: s.Repairs, Role: s.Tokens.Role,
+		ParentElsewhere: true, HasMessages: true, HasFailure: true,
+	}
+	if d := diff(want, whole.Outline()) + diff(s.Tokens, whole.Tokens()); d != "" {
+		t.Error(d)
+	}
+}
+
+func TestAnEntryToAServiceIsATopUnlessItsParentIsLocal(t *testing.T) {
+	for _, c := range []struct {
+		kind  span.Kind
+		flags uint32
+		top   bool
+	}{
+		{span.KindServer, 0, true}, {span.KindConsumer, 1, true}, {span.KindServer, 0x101, false},
+		{span.KindServer, 0x301, true}, {span.KindClient, 0, false}, {span.KindInternal, 0x300, true},
+	} {
+		s := valid()
+		s.Kind, s.Flags, s.ParentElsewhere = c.kind, c.flags, false
+		if err := s.Tidy(); err != nil || s.ParentElsewhere != c.top {
+			t.Errorf("%+v: error %v", c, err)
 		}
 	}
 }
@@ -127,11 +159,12 @@ func TestAnEditEndsUpInAttributes(t *testing.T) {
 	s := &span.Span{Origin: &span.Origin{}, ID: span.ID{7: 1}, Parent: span.ID{7: 2}, Tokens: span.Tokens{Usage: usage(40, 5)}}
 	edit := span.Edit{
 		ID: span.ID{7: 3}, Parent: span.ID{7: 4}, Kept: span.KeptPinned, Repairs: span.RepairLoop,
-		Counted: usage(30, 5), Inherited: usage(math.MaxInt64, 1), Adopted: []string{string(valid().Append(nil))},
+		Counted: usage(30, 5), Inherited: usage(math.MaxInt64, 1),
 	}
-	outgoing := span.Outgoing{Packed: span.Packed{Origin: s.Origin.Pack(), Body: string(s.Append(nil))}, Edit: string(edit.Append(nil))}
-	if err := new(span.Unpacker).Finish(outgoing, s); err != nil || s.ID != edit.ID || s.Parent != edit.Parent || len(s.Events) != 1 {
-		t.Fatalf("error %v: %+v", err, s)
+	edit.Adopted.AdoptFrom(valid().Pack())
+	edit.Apply(s)
+	if s.ID != edit.ID || s.Parent != edit.Parent || len(s.Events) != 2 || s.Events[1].Name != span.EventRemovedFailure {
+		t.Fatalf("got %+v", s)
 	}
 	want := span.Attrs{
 		{Key: span.KeyOriginalID, Value: span.Str("0000000000000001")}, {Key: span.KeyOriginalParent, Value: span.Str("0000000000000002")},

@@ -47,7 +47,7 @@ func (s *Span) Tidy() error {
 	if s.Status != StatusError {
 		s.StatusMessage = ""
 	}
-	s.ParentElsewhere = !s.Parent.IsZero() && (s.ParentElsewhere || s.Flags&flagsRemoteParent == flagsRemoteParent)
+	s.ParentElsewhere = !s.Parent.IsZero() && (s.ParentElsewhere || s.hasRemoteParent())
 	s.Repairs |= tidyName(&s.Name) | tidyKeys(&s.Attrs)
 	for i := range s.Events {
 		e := &s.Events[i]
@@ -59,6 +59,14 @@ func (s *Span) Tidy() error {
 	}
 	s.tidyLinks()
 	return nil
+}
+
+// hasRemoteParent takes the entry to a service to have one, unless its flags say otherwise. Many SDKs set no flags.
+func (s *Span) hasRemoteParent() bool {
+	if s.Kind == KindServer || s.Kind == KindConsumer {
+		return s.Flags&flagsParent != flagsLocalParent
+	}
+	return s.Flags&flagsParent == flagsRemoteParent
 }
 
 func (s *Span) tidyLinks() {

@@ -1,185 +1,231 @@
 package splice
 
 import (
-	"slices"
 	"strings"
+	"time"
 
 	"tracefixd/span"
-	"tracefixd/span/wire"
+	"tracefixd/span/tagged"
 )
 
-// A complete tree lists its ids, and then refers to nodes by position. A list of
-// changes refers to them by id, so that it still makes sense if an earlier one is lost.
+// The fields of a Trace, or of its changes. Nodes are named by id, so that
+// a list of changes still makes sense if an earlier one is lost.
+const (
+	traceHasTop  = 1
+	traceRoot    = 2
+	traceNode    = 3
+	traceWaiting = 4
+	traceLedger  = 5
+)
 
-func (s *Splicer) appendTree(b []byte, t *trace, complete bool) []byte {
-	l := &t.ledger
-	b = wire.AppendFixed64(wire.AppendBools(b, t.hasTop, t.lossy, l.hasCarrier, t.hasRemoteParent), t.latest)
-	if complete {
-		l.journaled = 0
-		b = wire.AppendUint(b, len(t.nodes))
-		for n := range t.nodes {
-			b = append(b, t.nodes[n].id[:]...)
-		}
-		for n := range t.nodes {
-			b = s.appendNode(b, &t.tree, ref(n), true)
-		}
-	} else {
-		b = wire.AppendUint(b, len(t.changed))
-		for _, n := range t.changed {
-			b = s.appendNode(t.appendRef(b, n, false), &t.tree, n, false)
-		}
-	}
-	b = wire.AppendUint(b, len(l.entries)-l.journaled)
-	for i := l.journaled; i < len(l.entries); i++ {
-		e := &l.entries[i]
-		b = wire.AppendUint(wire.AppendUint(t.appendRef(b, e.node, complete), t.latest-e.end), e.end-e.start)
-		b = e.Append(b)
-	}
-	t.changed, l.journaled = t.changed[:0], len(l.entries)
-	return b
-}
+// The fields of a node.
+const (
+	nodeID          = 1
+	nodeFlags       = 2
+	nodeStamp       = 3
+	nodeParent      = 4
+	nodeReplacement = 5 // of a removed root
+	nodePrune       = 6
+)
 
-func (t *tree) appendRef(b []byte, n ref, complete bool) []byte {
-	if complete {
-		return wire.AppendUint(b, int(n))
-	}
-	return append(b, t.nodes[n].id[:]...)
-}
+// The bits of nodeFlags, above the two of its state.
+const (
+	stateBits  = 3
+	flagPinned = 1 << (iota + 1)
+	flagAwaited
+	flagReportsTotal
+)
 
-func (s *Splicer) appendNode(b []byte, t *tree, n ref, complete bool) []byte {
-	nd := &t.nodes[n]
-	nd.dirty = false
-	hasParent := nd.parent != none
-	hasHeir := !hasParent && nd.up != none
-	b = wire.AppendBools(b, nd.state&1 != 0, nd.state&2 != 0, nd.pinned, nd.awaited, hasParent, hasHeir, nd.prune != 0, n == t.root)
-	if nd.state != missing {
-		b = wire.AppendFixed32(b, nd.stamp)
+// The fields of a waiting span. A change to one that has been saved has only the first three.
+const (
+	waitingID        = 1
+	waitingInherited = 2
+	waitingAdopted   = 3
+	waitingAction    = 4
+	waitingRule      = 5
+	waitingArrived   = 6
+	waitingRepairs   = 7
+	waitingLabels    = 8
+	waitingPacked    = 9
+)
+
+// HasChanges reports whether anything has changed since the last Append.
+func (t *Trace) HasChanges() bool { return len(t.unsaved) > 0 }
+
+// Append encodes the whole trace, or else what has changed since the last call.
+func (t *Trace) Append(b []byte, whole bool, share span.Share) []byte {
+	if whole {
+		for n := range ref(len(t.nodes)) {
+			t.change(n)
+		}
 	}
-	if hasParent {
-		b = t.appendRef(b, nd.parent, complete)
-	} else if hasHeir {
-		b = t.appendRef(b, nd.up, complete)
-	}
-	if nd.prune != 0 {
-		b = wire.AppendUint(b, nd.prune)
-	}
-	h := nd.held
-	if h == nil {
+	if !t.HasChanges() {
 		return b
 	}
-	edit := span.Edit{Kept: h.protected, Repairs: h.repairs, Adopted: h.adopted}
-	plain := edit.Kept == span.NotKept && edit.Repairs == 0 && edit.Adopted == nil && h.inherited == nil
-	b = wire.AppendBools(wire.AppendUint(append(b, byte(h.Verdict.Action)), h.Verdict.Rule), plain)
-	if !plain {
-		if h.inherited != nil {
-			edit.Inherited = *h.inherited
-		}
-		b = edit.Append(b)
+	b = tagged.Flag(b, traceHasTop, t.hasTop)
+	if t.hasRoot {
+		b = span.AppendID(b, traceRoot, t.nodes[t.root].id)
 	}
-	return s.packs.Append(b, h.Packed)
+	for _, n := range t.unsaved {
+		b = t.appendNode(b, n)
+		if w := t.nodes[n].waiting; w != nil && w.saved && !whole {
+			b = t.appendWaiting(b, w, nil)
+		}
+	}
+	// The spans that have not been saved are the last in the list, whose order must survive.
+	first := len(t.waiting)
+	for first > 0 && (whole || !t.waiting[first-1].saved) {
+		first--
+	}
+	for _, w := range t.waiting[first:] {
+		b = t.appendWaiting(b, w, share)
+		w.saved = true
+	}
+	t.markSaved()
+	b, start := tagged.Begin(b, traceLedger)
+	b = t.ledger.Append(b, whole, func(n ref) span.ID { return t.nodes[n].id })
+	return tagged.EndUnlessEmpty(b, traceLedger, start)
 }
 
-// readTree applies what appendTree wrote.
-func (s *Splicer) readTree(t *trace, r *wire.Reader, complete bool, packs *span.PackReader, now int64) {
-	var lossy, settled bool
-	r.Bools(&t.hasTop, &lossy, &t.ledger.hasCarrier, &t.hasRemoteParent)
-	t.lossy, t.latest = t.lossy || lossy, r.Fixed64()
-	count := r.Count()
-	for complete && len(t.nodes) < count && r.More() {
-		t.readRef(r, false)
+func (t *tree) markSaved() {
+	for _, n := range t.unsaved {
+		t.nodes[n].unsaved = false
 	}
-	for i := 0; i < count && r.More(); i++ {
-		n := ref(i)
-		if !complete {
-			n = t.readRef(r, false)
-		}
-		if h := t.nodes[n].held; h != nil {
-			s.memory.release(h)
-			h.node, t.nodes[n].held, settled = none, nil, true
-		}
-		if t.readNode(r, n, complete) == waiting {
-			s.keepWaiting(t, readHeld(r, packs, n, now))
-		}
-	}
-	if settled {
-		t.waiting = slices.DeleteFunc(t.waiting, func(h *held) bool { return h.node == none })
-		if len(t.waiting) == 0 {
-			s.timers.stop(t)
-		}
-	}
-	for range r.Count() {
-		e := entry{node: t.readRef(r, complete), end: t.latest - r.Uint()}
-		e.start = e.end - r.Uint()
-		e.Read(r)
-		t.ledger.add(e)
-	}
-	for _, n := range t.changed {
-		t.nodes[n].dirty = false
-	}
-	t.changed, t.ledger.journaled = t.changed[:0], len(t.ledger.entries)
+	t.unsaved = t.unsaved[:0]
 }
 
-func (t *tree) readRef(r *wire.Reader, complete bool) ref {
-	if complete {
-		return ref(r.Below(len(t.nodes)))
+func (t *tree) appendNode(b []byte, n ref) []byte {
+	nd := &t.nodes[n]
+	flags := uint8(nd.state)
+	if nd.pinned {
+		flags |= flagPinned
 	}
-	var id span.ID
-	r.Fill(id[:])
-	return t.find(id)
+	if nd.awaited {
+		flags |= flagAwaited
+	}
+	if nd.reportsTotal {
+		flags |= flagReportsTotal
+	}
+	b, start := tagged.Begin(b, traceNode)
+	b = span.AppendID(b, nodeID, nd.id)
+	b = tagged.ExplicitUint(b, nodeFlags, flags)
+	b = tagged.Fixed32(b, nodeStamp, nd.stamp)
+	if nd.parent != none {
+		b = span.AppendID(b, nodeParent, t.nodes[nd.parent].id)
+	} else if nd.shortcut != none {
+		b = span.AppendID(b, nodeReplacement, t.nodes[nd.shortcut].id)
+	}
+	b = tagged.Uint(b, nodePrune, nd.prune)
+	return tagged.End(b, start)
 }
 
-func (t *tree) readNode(r *wire.Reader, n ref, complete bool) state {
-	var low, high, pinned, awaited, hasParent, hasHeir, prunes, isRoot bool
-	r.Bools(&low, &high, &pinned, &awaited, &hasParent, &hasHeir, &prunes, &isRoot)
-	read := missing
-	if low {
-		read |= 1
+// appendWaiting writes only what can change if share is nil.
+func (t *tree) appendWaiting(b []byte, w *waitingSpan, share span.Share) []byte {
+	b, start := tagged.Begin(b, traceWaiting)
+	b = span.AppendID(b, waitingID, t.nodes[w.node].id)
+	if w.inherited != nil {
+		b = w.inherited.Append(b, waitingInherited)
 	}
-	if high {
-		read |= 2
+	if w.adopted != nil {
+		b = w.adopted.Append(b, waitingAdopted)
 	}
-	if read != missing {
-		t.nodes[n].stamp = r.Fixed32()
+	if share != nil {
+		b = tagged.Uint(b, waitingAction, w.verdict.Action)
+		b = tagged.Uint(b, waitingRule, w.verdict.Rule)
+		b = tagged.Uint(b, waitingArrived, w.arrived)
+		b = tagged.Uint(b, waitingRepairs, w.treeRepairs)
+		b = tagged.Text(b, waitingLabels, w.labels)
+		b = w.packed.Append(b, waitingPacked, share)
 	}
-	if hasParent {
-		t.link(n, t.readRef(r, complete))
-	} else if hasHeir {
-		heir := t.readRef(r, complete)
-		t.nodes[n].up = heir
-	}
-	if prunes {
-		t.nodes[n].prune = uint16(r.Uint())
-	}
-	if isRoot {
-		t.root = n
-	}
-	if read == removed && t.nodes[n].state != removed {
-		t.removed++
-	}
-	t.setAwaited(n, awaited)
-	t.nodes[n].state, t.nodes[n].pinned = read, pinned
-	return read
+	return tagged.End(b, start)
 }
 
-func readHeld(r *wire.Reader, packs *span.PackReader, n ref, now int64) *held {
-	verdict := Verdict{Action(r.Below(int(Prune) + 1)), uint16(r.Uint())}
-	var plain bool
-	var edit span.Edit
-	if r.Bools(&plain); !plain {
-		edit.Read(r)
+// Apply adds what Append wrote. Spans that arrived before restart start their hold
+// anew at that time, which lets senders retry what the restart refused.
+func (t *Trace) Apply(message string, resolve span.Resolve, restart time.Duration) {
+	anyLeft := false
+	for r := tagged.Read(message); r.Next(); {
+		switch r.Number() {
+		case traceHasTop:
+			t.hasTop = true
+		case traceRoot:
+			t.setRoot(t.find(span.ReadID(&r)))
+		case traceNode:
+			nd := t.readNode(r.Text())
+			if nd.waiting != nil && nd.state != waiting {
+				nd.waiting, anyLeft = nil, true
+			}
+		case traceWaiting:
+			t.readWaiting(r.Text(), resolve, restart)
+		case traceLedger:
+			t.ledger.Apply(r.Text(), t.find)
+		}
 	}
-	packed := packs.Read(r).Own()
-	var s span.Span
-	if s.Decode(packed.Body) != nil {
-		r.Fail()
+	if anyLeft {
+		t.removeWaiting(func(w *waitingSpan) bool { return t.nodes[w.node].waiting != w })
 	}
-	h := &held{Arrival: Describe(&s), node: n, arrived: now, protected: edit.Kept, repairs: edit.Repairs}
-	h.Verdict, h.Packed = verdict, packed
-	if edit.Inherited.Reported != 0 {
-		h.inherited = &edit.Inherited
+	t.markSaved()
+}
+
+func (t *tree) readNode(message string) *node {
+	r := tagged.Read(message)
+	r.Next()
+	n := t.find(span.ReadID(&r))
+	for r.Next() {
+		switch r.Number() {
+		case nodeFlags:
+			flags := r.Uint()
+			t.setAwaited(n, flags&flagAwaited != 0)
+			nd := &t.nodes[n]
+			nd.state, nd.pinned, nd.reportsTotal = state(flags&stateBits), flags&flagPinned != 0, flags&flagReportsTotal != 0
+		case nodeStamp:
+			t.nodes[n].stamp = r.Fixed32()
+		case nodeParent:
+			t.link(n, t.find(span.ReadID(&r)))
+		case nodeReplacement:
+			replacement := t.find(span.ReadID(&r))
+			t.nodes[n].shortcut = replacement
+		case nodePrune:
+			t.nodes[n].prune = uint16(r.Uint())
+		}
 	}
-	for _, body := range edit.Adopted {
-		h.adopted = append(h.adopted, strings.Clone(body))
+	return &t.nodes[n]
+}
+
+func (t *Trace) readWaiting(message string, resolve span.Resolve, restart time.Duration) {
+	r := tagged.Read(message)
+	r.Next()
+	n := t.find(span.ReadID(&r))
+	w := t.nodes[n].waiting
+	if w == nil {
+		w = &waitingSpan{node: n, arrived: restart, saved: true}
 	}
-	return h
+	for r.Next() {
+		switch r.Number() {
+		case waitingInherited:
+			w.inherited = &span.Usage{}
+			w.inherited.Read(r.Text())
+		case waitingAdopted:
+			w.adopted = &span.Adopted{}
+			w.adopted.Read(r.Text())
+		case waitingAction:
+			w.verdict.Action = Action(r.Uint())
+		case waitingRule:
+			w.verdict.Rule = uint16(r.Uint())
+		case waitingArrived:
+			w.arrived = max(time.Duration(r.Uint()), restart)
+		case waitingRepairs:
+			w.treeRepairs = span.Repairs(r.Uint())
+		case waitingLabels:
+			w.labels = strings.Clone(r.Text())
+		case waitingPacked:
+			w.packed = span.ReadPacked(r.Text(), resolve)
+			w.Outline = span.Borrowed(w.packed).Outline()
+		}
+	}
+	// There is no record if this is a change to a span whose own entry was lost.
+	if t.nodes[n].waiting == nil && w.packed.Record != "" {
+		t.nodes[n].waiting = w
+		t.addWaiting(w)
+	}
 }

@@ -34,68 +34,93 @@ func testSpan(trace, id, parent int, name string) *span.Span {
 	return s
 }
 
-// rig drives a Splicer as the pipeline does, with a journal that it can restart from.
+// rig drives a Splicer as the pipeline does, and keeps each trace's entries as the store would.
 type rig struct {
 	*Splicer
-	config  Config
-	now     time.Time
-	journal []string
-	floor   uint64
-	sent    []*span.Span
-	fates   [Duplicate + 1]int
+	config           Config
+	now, lastRestart time.Duration
+	traces           []*storedTrace
+	sent             []*span.Span
+	fates            [Duplicate + 1]int
+	// evicts, if set, says before each step whether a trace is read back from its entries.
+	evicts func() bool
+}
+
+type storedTrace struct {
+	*Trace
+	id      span.TraceID
+	entries []string
 }
 
 func newRig(config Config) *rig {
-	r := &rig{config: config, now: epoch}
-	r.Splicer = New(config, true, r.settled)
+	r := &rig{config: config}
+	r.Splicer = New(config, r.decided)
 	return r
 }
 
-func (r *rig) settled(o *Outcome) {
-	if r.fates[o.Fate]++; o.Fate != Sent {
-		return
+func (r *rig) decided(o *Outcome) {
+	r.fates[o.Fate]++
+	if o.Fate == Sent {
+		s := &span.Span{}
+		s.Decode(o.Span.Own().Record)
+		o.Edit.Apply(s)
+		r.sent = append(r.sent, s)
 	}
-	s := &span.Span{}
-	if s.Decode(o.Packed.Body) != nil || o.Edit.Apply(s) != nil {
-		panic("unreadable span")
+}
+
+func (r *rig) trace(id span.TraceID) *storedTrace {
+	for _, t := range r.traces {
+		if t.id == id {
+			return t
+		}
 	}
-	r.sent = append(r.sent, s)
+	r.traces = append(r.traces, &storedTrace{Trace: &Trace{}, id: id})
+	return r.traces[len(r.traces)-1]
 }
 
 func (r *rig) request(spans ...*span.Span) {
-	origin := testOrigin.Pack()
 	for _, s := range spans {
-		a := Describe(s)
-		a.Verdict, a.Packed = letterRules.Match(s), span.Packed{Origin: origin, Body: string(s.Append(nil))}
-		r.Add(&a, r.now)
+		packed := span.Borrowed{Origin: span.NoOrigin, Record: string(s.Append(nil))}
+		r.Add(r.trace(s.TraceID).Trace, &Arrival{Span: packed, Verdict: letterRules.Match(s)}, r.now)
 	}
 	r.pass(0)
 }
 
 func (r *rig) pass(d time.Duration) {
-	r.now = r.now.Add(d)
-	r.Release(r.now)
-	r.commit()
+	r.now += d
+	r.each(func(t *Trace) bool { return r.Release(t, r.now) })
 }
 
-func (r *rig) commit() {
-	position := uint64(len(r.journal))
-	r.journal = append(r.journal, string(r.Journal(nil, position)))
-	floor, _ := r.Floor()
-	r.floor = min(floor, position+1)
+func (r *rig) flush() { r.each(r.Flush) }
+
+func (r *rig) each(release func(*Trace) bool) {
+	for _, t := range r.traces {
+		for more := true; more; {
+			more = release(t.Trace)
+			t.entries = append(t.entries, string(t.Append(nil, false, noShare)))
+		}
+		if r.evicts != nil && r.evicts() {
+			t.entries = []string{string(t.Append(nil, true, noShare))}
+		}
+		if r.evicts != nil && r.evicts() {
+			r.reload(t)
+		}
+	}
 }
 
-func (r *rig) flush() {
-	r.Flush(r.now)
-	r.commit()
+func noShare(span.Shared) uint64 { return 0 }
+
+func (r *rig) reload(t *storedTrace) {
+	t.Trace = &Trace{}
+	for _, entry := range t.entries {
+		t.Apply(entry, nil, r.lastRestart)
+	}
 }
 
 func (r *rig) restart() {
-	r.Splicer = New(r.config, true, r.settled)
-	for position := r.floor; position < uint64(len(r.journal)); position++ {
-		if record := r.journal[position]; record != "" && r.Replay(record, position, r.now) != nil {
-			panic("unreadable journal")
-		}
+	r.lastRestart = r.now
+	for _, t := range r.traces {
+		r.reload(t)
 	}
 }
 
@@ -139,6 +164,11 @@ func printTree(sent []*span.Span) string {
 			if tokens := s.Attrs.Get(span.UsagePrefix + "input_tokens"); tokens != nil {
 				part += fmt.Sprintf("=%d", tokens.Int())
 			}
+			for _, e := range s.Events {
+				if e.Name == span.EventRemovedFailure {
+					part += "!"
+				}
+			}
 			if children := below(s.ID); children != "" {
 				part += "(" + children + ")"
 			}
@@ -159,7 +189,7 @@ func play(spans map[string]*span.Span, script string) *rig {
 		case "T":
 			r.pass(r.config.Hold)
 		case "F":
-			r.pass(r.config.Remember)
+			r.traces = nil
 		case "R":
 			r.restart()
 		default:

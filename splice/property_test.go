@@ -6,9 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
-	"time"
 
-	"tracefixd/setting"
 	"tracefixd/span"
 )
 
@@ -107,9 +105,7 @@ func TestOneRequestEqualsTheReference(t *testing.T) {
 		tree := randomTrace(random, 1)
 		request := slices.Clone(tree)
 		random.Shuffle(len(request), func(i, j int) { request[i], request[j] = request[j], request[i] })
-		config := DefaultConfig()
-		config.MaxMemory = []setting.Size{setting.KiB, setting.MiB}[seed%2]
-		r := newRig(config)
+		r := newRig(DefaultConfig())
 		r.request(request...)
 		want := reference(tree)
 		for _, s := range r.sent {
@@ -123,23 +119,18 @@ func TestOneRequestEqualsTheReference(t *testing.T) {
 	}
 }
 
-// storm is a random history of a few traces.
+// storm is a random history of a few traces: any order, repeats, timeouts and restarts.
 type storm struct {
 	*rig
-	random   *rand.Rand
-	trees    [][]*span.Span
-	pressure bool
-	given    int
+	random *rand.Rand
+	trees  [][]*span.Span
+	given  int
+	// hasTotals says that some spans repeat the tokens below them.
+	hasTotals bool
 }
 
 func newStorm(seed uint64) *storm {
-	s := &storm{random: rand.New(rand.NewPCG(seed, 2))}
-	config := DefaultConfig()
-	config.Remember = 24 * time.Hour
-	if s.pressure = seed%3 == 0; s.pressure {
-		config.MaxMemory = setting.Size(1+s.random.IntN(16)) * setting.KiB
-	}
-	s.rig = newRig(config)
+	s := &storm{random: rand.New(rand.NewPCG(seed, 2)), rig: newRig(DefaultConfig()), hasTotals: seed%4 == 2}
 	for trace := range 1 + s.random.IntN(4) {
 		tree := randomTrace(s.random, trace+1)
 		for i, sp := range tree {
@@ -147,53 +138,37 @@ func newStorm(seed uint64) *storm {
 				sp.Tokens.Role = span.RoleCall
 				sp.Tokens.Set(span.Input, int64(1+i))
 			}
+			if s.hasTotals && s.random.IntN(3) == 0 {
+				sp.Tokens.Role = []span.Role{span.RoleWrapper, span.RoleWrapper, span.RoleTotal}[s.random.IntN(3)]
+				sp.Tokens.Set(span.Input, int64(s.random.IntN(100)))
+			}
+			if s.random.IntN(8) == 0 {
+				sp.Status = span.StatusError
+			}
 		}
 		s.trees = append(s.trees, tree)
 	}
 	return s
 }
 
-// order shuffles the spans. Pressure may evict a trace that looks finished,
-// which is the documented limit; so under pressure a root comes last.
-func (s *storm) order() []*span.Span {
+func (s *storm) run() {
 	all := slices.Concat(s.trees...)
 	s.random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
-	if !s.pressure {
-		return all
-	}
-	for _, tree := range s.trees {
-		last := len(all) - 1
-		for all[last].TraceID != tree[0].TraceID {
-			last--
-		}
-		root := slices.Index(all, tree[0])
-		all[root], all[last] = all[last], all[root]
-	}
-	return all
-}
-
-func (s *storm) run() {
-	all := s.order()
-	evicted := false
 	for done := 0; done < len(all); {
 		request := slices.Clone(all[done:min(len(all), done+1+s.random.IntN(4))])
-		evicted = evicted || s.Stats().Evicted > 0
-		if again := all[s.random.IntN(done+1)]; s.random.IntN(4) == 0 && !evicted {
-			done, request = done-1, append(request, again)
-		}
 		done += len(request)
+		if s.random.IntN(4) == 0 {
+			request = append(request, all[s.random.IntN(done)])
+		}
 		s.given += len(request)
 		s.request(request...)
-		switch evicted = evicted || s.Stats().Evicted > 0; s.random.IntN(12) {
+		switch s.random.IntN(12) {
 		case 0, 1:
 			s.pass(s.config.Hold / 2)
 		case 2:
 			s.pass(s.config.Hold)
 		case 3:
 			s.restart()
-		case 4:
-			s.Rewrite(uint64(len(s.journal)), 1+s.random.IntN(5000))
-			s.commit()
 		}
 	}
 	s.flush()
@@ -203,68 +178,105 @@ func (s *storm) check() error {
 	if err := checkShape(s.sent); err != nil {
 		return err
 	}
-	if settled := s.fates[Sent] + s.fates[Spliced] + s.fates[Pruned] + s.fates[Duplicate]; settled != s.given || s.memory.waiting != 0 {
-		return fmt.Errorf("%d spans given, %d settled, %d bytes wait", s.given, settled, s.memory.waiting)
+	if decided := s.fates[Sent] + s.fates[Spliced] + s.fates[Pruned] + s.fates[Duplicate]; decided != s.given {
+		return fmt.Errorf("%d spans given, %d decided", s.given, decided)
 	}
 	for _, tree := range s.trees {
-		var reported, counted int64
-		sent := map[span.ID]bool{}
-		for _, out := range s.sent {
-			if out.TraceID == tree[0].TraceID {
-				sent[out.ID] = true
-				if tokens := out.Attrs.Get("gen_ai.usage.input_tokens"); tokens != nil {
-					counted += tokens.Int()
-				}
-			}
-		}
-		prunes := false
-		for _, in := range tree {
-			reported += in.Tokens.Get(span.Input)
-			prunes = prunes || in.Name[0] == 'p'
-			if rulesKeep(tree, in) && !sent[in.ID] {
-				return fmt.Errorf("%s is lost", in.Name)
-			}
-		}
-		// A trace that is pruned from its top takes its counts with it.
-		if counted > reported || counted < reported && (!prunes || rulesKeep(tree, tree[0]) && !s.pressure) {
-			return fmt.Errorf("%d tokens reported, %d counted", reported, counted)
+		if err := s.checkTrace(tree); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func TestNoHistoryBreaksATrace(t *testing.T) {
-	for seed := range uint64(6000) {
-		s := newStorm(seed)
-		s.run()
-		if err := s.check(); err != nil {
+// figures returns the input tokens and the failures that spans show.
+func figures(spans []*span.Span) (tokens, failures int64) {
+	for _, s := range spans {
+		tokens += s.Attrs.Int("gen_ai.usage.input_tokens")
+		failures += max(int64(len(s.Events)), s.Attrs.Int(span.KeyRemovedFailures))
+		if s.Status == span.StatusError {
+			failures++
+		}
+	}
+	return tokens, failures
+}
+
+func (s *storm) checkTrace(tree []*span.Span) error {
+	sent := slices.DeleteFunc(slices.Clone(s.sent), func(out *span.Span) bool { return out.TraceID != tree[0].TraceID })
+	counted, shown := figures(sent)
+	reported, failed := figures(tree)
+	prunes := false
+	for _, in := range tree {
+		reported += in.Tokens.Get(span.Input)
+		prunes = prunes || in.Name[0] == 'p'
+		if rulesKeep(tree, in) && !slices.ContainsFunc(sent, func(out *span.Span) bool { return out.ID == in.ID }) {
+			return fmt.Errorf("%s is lost", in.Name)
+		}
+	}
+	if shown > failed || shown < failed && !prunes {
+		return fmt.Errorf("%d failures, %d shown in %s", failed, shown, printTree(sent))
+	}
+	// A trace that is pruned from its top takes its counts with it.
+	if counted > reported || counted < reported && !s.hasTotals && (!prunes || rulesKeep(tree, tree[0])) {
+		return fmt.Errorf("%d tokens reported, %d counted", reported, counted)
+	}
+	return nil
+}
+
+func (s *storm) output() (records []string) {
+	for _, out := range s.sent {
+		records = append(records, string(out.Append(nil)))
+	}
+	return records
+}
+
+func TestNoHistoryBreaksATraceAndMemoryChangesNothing(t *testing.T) {
+	for seed := range uint64(4000) {
+		ample, tiny := newStorm(seed), newStorm(seed)
+		evictions := rand.New(rand.NewPCG(seed, 3))
+		tiny.evicts = func() bool { return evictions.IntN(3) == 0 }
+		ample.run()
+		tiny.run()
+		if err := ample.check(); err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
+		}
+		if !slices.Equal(ample.output(), tiny.output()) {
+			t.Fatalf("seed %d:\nin memory: %s\nread back: %s", seed, printTree(ample.sent), printTree(tiny.sent))
 		}
 	}
 }
 
-// Many runs at once in no order: some look finished early, and the rest overflow the memory.
-func TestShuffledRunsUnderPressure(t *testing.T) {
-	for seed, size := range []setting.Size{64 * setting.KiB, 256 * setting.KiB, setting.MiB} {
-		random := rand.New(rand.NewPCG(uint64(seed), 3))
-		var all []*span.Span
-		for trace := range int(size / 160) {
-			for i, name := range []string{"agent", "x-step", "call", "x-http", "x-step", "call", "x-http", "tool", "x-http"} {
-				all = append(all, testSpan(trace+1, i+1, []int{0, 1, 2, 3, 1, 5, 6, 5, 8}[i], name))
+// worth is the plainest way to count a whole tree: the larger of a total and what is below it.
+func worth(tree []*span.Span, s *span.Span) (below int64) {
+	for _, child := range tree {
+		if child.Parent == s.ID {
+			below += worth(tree, child)
+		}
+	}
+	if s.Tokens.Role == span.RoleTotal {
+		return max(below, s.Tokens.Get(span.Input))
+	}
+	return below + s.Tokens.Get(span.Input)
+}
+
+func TestTotalsCountOnceInAnyOrder(t *testing.T) {
+	for seed := range uint64(2000) {
+		random := rand.New(rand.NewPCG(seed, 4))
+		tree := randomTrace(random, 1)
+		for i, s := range tree {
+			s.Name = "a" + s.Name
+			if role := []span.Role{0, span.RoleCall, span.RoleTotal}[random.IntN(3)]; role != 0 {
+				s.Tokens.Role = role
+				s.Tokens.Set(span.Input, int64(1+i+100*random.IntN(int(role))))
 			}
 		}
-		random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
-		config := DefaultConfig()
-		config.MaxMemory = size
-		r := newRig(config)
-		for request := range slices.Chunk(all, 16) {
-			if r.request(request...); r.Stats().Bytes > int(size)+16*(traceCost+heldCost) {
-				t.Fatalf("%s: %d bytes held", size, r.Stats().Bytes)
-			}
+		r := newRig(DefaultConfig())
+		r.evicts = func() bool { return random.IntN(8) == 0 }
+		for _, i := range random.Perm(len(tree)) {
+			r.request(tree[i])
 		}
-		r.flush()
-		if err := checkShape(r.sent); err != nil || r.Stats().Evicted == 0 {
-			t.Errorf("%s: %d evictions: %v", size, r.Stats().Evicted, err)
+		if counted, _ := figures(r.sent); counted != worth(tree, tree[0]) {
+			t.Fatalf("seed %d: %d counted, want %d: %s", seed, counted, worth(tree, tree[0]), printTree(r.sent))
 		}
 	}
 }

@@ -2,11 +2,12 @@ package splice
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
-	"tracefixd/setting"
 	"tracefixd/span"
+	"tracefixd/splice/usage"
 )
 
 type spans = map[string]*span.Span
@@ -120,6 +121,8 @@ func TestTokensCountOnce(t *testing.T) {
 		{"a lone wrapper counts", "r(a b)", map[string]use{"r": wrapper, "a": wrapper, "b": wrapper}, "a b r", "r(a=30 b=30)"},
 		{"late calls count what the wrapper had not", "a(b c)", map[string]use{"a": wrapper, "b": call(25, 1), "c": call(30, 1)}, "a b R c", "a=30(b c=25)"},
 		{"a call cut off from the wrapper by a timeout", "a(m(b))", map[string]use{"a": wrapper, "b": call(30, 1)}, "a b T m", "a=30(m(b))"},
+		{"a presumed call is not taken twice", "a(m(b) c)", map[string]use{"a": wrapper, "b": call(10, 1), "c": call(20, 1)}, "a b T m c", "a=30(c m(b))"},
+		{"a call that turns out to be elsewhere", "r(a(c) m(b))", map[string]use{"a": wrapper, "b": call(10, 1), "c": call(30, 1)}, "r,a b T R m c", "r(a=30(c) m(b))"},
 		{"twins", "a(b c)", map[string]use{"b": call(10, 1), "c": call(10, 2)}, "a b R c", "a(b=10 c)"},
 		{"equal calls of one source", "a(b c)", map[string]use{"b": call(10, 1), "c": call(10, 1)}, "b c a", "a(b=10 c=10)"},
 		{"two pairs of twins", "a(b c d e)", map[string]use{"b": call(10, 1), "c": call(10, 2), "d": call(10, 1), "e": call(10, 2)}, "b c d e a", "a(b=10 c d=10 e)"},
@@ -154,26 +157,114 @@ func TestTwinAddsOnlyWhatTheFirstLacked(t *testing.T) {
 	}
 }
 
-// Thousands of runs whose ends come long after their first spans overflow any memory.
-func TestMemoryIsBoundedAndMakesNoHoles(t *testing.T) {
-	config := DefaultConfig()
-	config.MaxMemory = 64 * setting.KiB
-	r := newRig(config)
-	const runs = 3000
-	for _, step := range []struct {
-		id, parent int
-		name       string
-	}{{4, 3, "call"}, {3, 2, "x-http"}, {2, 1, "x-step"}, {1, 0, "agent"}} {
-		for run := range runs {
-			r.request(testSpan(run+1, step.id, step.parent, step.name))
-			if bytes := r.Stats().Bytes; bytes > int(config.MaxMemory) {
-				t.Fatalf("%d bytes held", bytes)
+func TestASplicedFailureIsRecorded(t *testing.T) {
+	for _, c := range []struct{ why, tree, script, want string }{
+		{"on the nearest kept ancestor", "a(b(x1(xF)))", "xF x1 b a", "a(b!)"},
+		{"across a restart", "a(b(xF))", "xF b T R a", "a(b!)"},
+		{"it stays if its ancestor has left", "a(xF)", "a xF", "a(xF:failure)"},
+		{"it stays if its ancestor has not come", "a(xF)", "xF T a", "a(xF:failure)"},
+		{"a root stays for it", "x(xF a)", "xF a x", "x:failure!(a)"},
+		{"a failed root stays", "xF(a)", "a xF", "xF:failure(a)"},
+		{"a prune takes it along", "a(p(xF))", "xF p a", "a"},
+		{"a few at most", "a(xF1 xF2 xF3 xF4 xF5 xF6 xF7)", "xF1,xF2,xF3 xF4,xF5,xF6,xF7 a", "a!!!!!"},
+	} {
+		t.Run(c.why, func(t *testing.T) {
+			input, failed := parseTree(c.tree), int64(0)
+			for name, s := range input {
+				if strings.Contains(name, "F") {
+					s.Status = span.StatusError
+					failed++
+				}
 			}
+			r := wantTree(t, input, c.script, c.want)
+			if count := r.sent[0].Attrs.Int(span.KeyRemovedFailures); failed > 5 && count != failed {
+				t.Errorf("the count is %d", count)
+			}
+		})
+	}
+}
+
+func TestARemovedFailureSaysWhatFailed(t *testing.T) {
+	input := parseTree("a(x)")
+	input["x"].Type, input["x"].Attrs = span.TypeHTTP, span.Attrs{
+		{Key: "http.status_code", Value: span.Str("429")}, {Key: "error.type", Value: span.Str("RateLimitError")},
+		{Key: span.KeyErrorCause, Value: span.Str("rate_limit")}, {Key: "url.full", Value: span.Str("https://h.test")},
+	}
+	var got []string
+	for _, a := range wantTree(t, input, "x a", "a!").sent[0].Events[0].Attrs {
+		got = append(got, a.Key+"="+a.Text())
+	}
+	const want = "tracefix.type=http error.type=RateLimitError tracefix.error.cause=rate_limit http.response.status_code=429"
+	if strings.Join(got, " ") != want {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestALargeTraceGoesInPassesAndStaysBounded(t *testing.T) {
+	padding := span.Attrs{{Key: "pad", Value: span.Str(strings.Repeat("x", 64<<10))}}
+	r := newRig(DefaultConfig())
+	const calls = 600
+	for i := range calls {
+		call := testSpan(1, 3+i, 2, "call")
+		call.Attrs = padding
+		r.request(call)
+		r.traces[0].entries = nil
+		if r.traces[0].IsOversized() {
+			t.Fatalf("%d spans wait", r.traces[0].Waiting())
 		}
 	}
-	r.flush()
-	if err := checkShape(r.sent); err != nil || len(r.sent) < 2*runs {
-		t.Errorf("%d spans sent: %v", len(r.sent), err)
+	early := len(r.sent)
+	r.request(testSpan(1, 2, 1, "x"), testSpan(1, 1, 0, "a"))
+	if err := checkShape(r.sent); err != nil || early == 0 || early > calls/4 || len(r.sent) != calls+2 {
+		t.Errorf("%d spans went early, and %d in all: %v", early, len(r.sent), err)
+	}
+}
+
+func TestBypassSendsWhatWaitsWithoutHoles(t *testing.T) {
+	input := parseTree("a(x1(b(x2(c))))")
+	r := play(input, "c x2 b x1")
+	r.Bypass(r.traces[0].Trace)
+	r.request(input["a"])
+	if got := printTree(r.sent); got != "a(b(c))" {
+		t.Errorf("sent %s", got)
+	}
+}
+
+// countingTree counts the questions that token counting asks, as a measure of work that no machine's speed changes.
+type countingTree struct {
+	*tree
+	steps int
+}
+
+func (c *countingTree) Parent(n ref) ref {
+	c.steps++
+	return c.tree.Parent(n)
+}
+
+// One long run: a total above each model call, and each turn counted as it ends.
+func TestCountingTotalsIsLinear(t *testing.T) {
+	const turns = 8000
+	tree := &countingTree{tree: &tree{}}
+	var ledger usage.Ledger
+	add := func(id, parent int, role span.Role, input int64) usage.Claim {
+		n, _, _ := tree.claimNode(&span.Outline{ID: testID(id)})
+		tree.attach(n, testID(parent), false)
+		tree.nodes[n].state, tree.nodes[n].reportsTotal = sent, usage.IsTotal(role)
+		ledger.Arrived(tree, n, role)
+		claim := usage.Claim{Node: n, Start: uint64(id), End: uint64(id + 1), Tokens: span.Tokens{Role: role}}
+		claim.Set(span.Input, input)
+		return claim
+	}
+	add(1, 0, 0, 0)
+	var sum span.Usage
+	for turn := 1; turn <= turns; turn++ {
+		claims := []usage.Claim{add(2*turn+1, 2*turn, span.RoleCall, 7), add(2*turn, 1, span.RoleTotal, 10)}
+		for _, share := range ledger.Count(tree, claims, nil) {
+			sum.AddAll(&share.Counted)
+		}
+	}
+	if sum.Get(span.Input) != 10*turns || tree.steps > 50*turns {
+		t.Errorf("%d tokens in %d steps", sum.Get(span.Input), tree.steps)
 	}
 }
 
@@ -203,9 +294,8 @@ func BenchmarkLargeTrace(b *testing.B) {
 
 // sendLargeTrace sends 512 spans a request. Every other one is spliced, and every fifth is a model call.
 func sendLargeTrace(size int, parent func(id int) int, parentsFirst bool) {
-	splicer := New(DefaultConfig(), true, func(*Outcome) {})
-	packed := span.Packed{Origin: testOrigin.Pack(), Body: string(make([]byte, 200))}
-	var journal []byte
+	splicer, trace := New(DefaultConfig(), func(*Outcome) {}), &Trace{}
+	var entry, record []byte
 	for i := range size {
 		id := size - i
 		if parentsFirst {
@@ -216,12 +306,15 @@ func sendLargeTrace(size int, parent func(id int) int, parentsFirst bool) {
 			s.Tokens.Role = span.RoleCall
 			s.Tokens.Set(span.Input, int64(id))
 		}
-		a := Describe(s)
-		a.Packed, a.Verdict = packed, Verdict{Action: Action(id%2) * Splice, Rule: 1}
-		if splicer.Add(&a, epoch); i%512 == 511 {
-			splicer.Release(epoch)
-			journal = splicer.Journal(journal[:0], uint64(i))
+		record = s.Append(record[:0])
+		packed := span.Borrowed{Origin: span.NoOrigin, Record: string(record)}
+		splicer.Add(trace, &Arrival{Span: packed, Verdict: Verdict{Action: Action(id%2) * Splice, Rule: 1}}, 0)
+		for more := i%512 == 511; more; {
+			more = splicer.Release(trace, 0)
+			entry = trace.Append(entry[:0], false, noShare)
 		}
 	}
-	splicer.Flush(epoch)
+	for trace.Waiting() > 0 {
+		splicer.Flush(trace)
+	}
 }

@@ -1,45 +1,27 @@
-// Package splice removes spans from traces without making orphans, second
-// roots or cycles, and decides which span counts each token.
+// Package splice removes spans from traces without making orphans, second roots or cycles.
 //
-// Spans wait until their trace is whole or their time is up. A span that is
-// sent under a parent that has not come pins that parent, which is then sent
-// whatever the rules say. The package does no I/O and reads no clock.
+// Spans wait until their trace is whole or their time is up. A span that is sent under a parent that
+// has not come pins that parent, which is then sent whatever the rules say. The package works on one
+// Trace at a time. It does no I/O and reads no clock: times are on any clock that does not jump.
 package splice
 
 import (
+	"cmp"
+	"math"
 	"slices"
+	"strings"
 	"time"
-	"unique"
 
 	"tracefixd/span"
+	"tracefixd/splice/usage"
 )
 
-// Arrival is what the Splicer needs to know of a span.
+// Arrival is a span as it comes.
 type Arrival struct {
-	TraceID         span.TraceID
-	ID, Parent      span.ID
-	Start, End      uint64
-	ParentElsewhere bool
-	HasMessages     bool
-	Repairs         span.Repairs
-	Verdict         Verdict
-	// Tag comes back in the span's Outcome. It does not survive a restart.
-	Tag uint32
-	// Tokens is nil if the span reports no usage.
-	Tokens *span.Tokens
-	Packed span.Packed
-}
-
-// Describe returns the Arrival of s, with no Verdict, Tag or Packed yet.
-func Describe(s *span.Span) Arrival {
-	a := Arrival{
-		TraceID: s.TraceID, ID: s.ID, Parent: s.Parent, Start: s.Start, End: s.End, ParentElsewhere: s.ParentElsewhere, Repairs: s.Repairs,
-		HasMessages: slices.ContainsFunc(s.Events, func(e span.Event) bool { return e.IsMessage() }),
-	}
-	if s.Tokens.Reported != 0 {
-		a.Tokens = new(s.Tokens)
-	}
-	return a
+	Span    span.Borrowed
+	Verdict Verdict
+	// Labels come back in the span's Outcome. Like the span, they are borrowed.
+	Labels string
 }
 
 // Fate is what became of a span.
@@ -55,8 +37,10 @@ const (
 
 // Outcome reports a span's fate. It is valid only during the call that receives it.
 type Outcome struct {
-	*Arrival
-	Fate Fate
+	span.Outline
+	Span   span.Borrowed
+	Labels string
+	Fate   Fate
 	// Rule is the rule that removed the span or would have, counting from 1.
 	Rule uint16
 	// Twin says that another span has already reported this model call.
@@ -65,100 +49,119 @@ type Outcome struct {
 	Edit span.Edit
 }
 
-// Splicer holds the traces in progress. It is not safe for concurrent use.
+// Splicer holds the settings, and the scratch space of one goroutine.
 type Splicer struct {
-	hold, remember int64
-	limit          int
-	waitForRemote  bool
-	journaling     bool
-	settle         func(*Outcome)
+	config Config
+	report func(*Outcome)
 
-	traces  map[span.TraceID]*trace
-	queues  [standings]queue // by last activity
-	written queue            // by position in the journal
-	// finished holds whole traces, and stubs unfinished ones that were cut down to their id.
-	finished, stubs archive
-	timers          timers
-	touched         []*trace // since the last Release
-	dirty           []*trace // since the last Journal
-	archived        []byte   // journal entries for what was archived since then
-
-	memory memory
-	// Spans that started by blindBefore may be pinned in a skeleton that was evicted. That holds until blindUntil.
-	blindBefore uint64
-	blindUntil  int64
-
-	// Scratch space.
-	outcome     Outcome
-	pass        pass
-	packs       span.PackWriter
-	spareTraces spares[trace]
-	spareHeld   spares[held]
-	buffer      []byte
+	outcome Outcome
+	going   []*waitingSpan
+	decided []*waitingSpan
+	claims  []usage.Claim
+	shares  []usage.Share
 }
 
-// New returns an empty Splicer that calls settle once for each span it is given.
-// With journaling, every Release must be followed by a Journal.
-func New(config Config, journaling bool, settle func(*Outcome)) *Splicer {
-	s := &Splicer{
-		hold: int64(config.Hold), remember: int64(config.Remember), limit: int(config.MaxMemory),
-		waitForRemote: config.WaitForRemoteParents, journaling: journaling, settle: settle,
-		traces: map[span.TraceID]*trace{}, written: queue{order: byJournal},
+// New returns a Splicer that calls report once for each span that it is given.
+func New(config Config, report func(*Outcome)) *Splicer {
+	return &Splicer{config: config, report: report}
+}
+
+// Add puts a span that has been waiting since arrived into its trace. Call Release after a request's last span.
+func (s *Splicer) Add(t *Trace, a *Arrival, arrived time.Duration) {
+	outline := a.Span.Outline()
+	n, repairs, isDuplicate := t.claimNode(&outline)
+	if isDuplicate {
+		s.outcome = Outcome{Outline: outline, Span: a.Span, Fate: Duplicate}
+		s.report(&s.outcome)
+		return
 	}
-	s.memory.origins = map[unique.Handle[string]]int{}
-	return s
-}
+	repairs |= t.attach(n, outline.Parent, outline.ParentElsewhere && !s.config.WaitForRemoteParents)
+	nd := t.change(n)
+	nd.state, nd.reportsTotal = waiting, usage.IsTotal(outline.Role)
+	if a.Verdict.Action == Prune {
+		nd.prune = a.Verdict.Rule
+	}
+	t.ledger.Arrived(&t.tree, n, outline.Role)
 
-// SetMaxMemory changes the memory limit from the next Release on.
-func (s *Splicer) SetMaxMemory(bytes int) { s.limit = bytes }
-
-// Release sends the spans of whole traces, those that are overdue, and the oldest if memory is short.
-// Call it after each request, and a few times a second.
-func (s *Splicer) Release(now time.Time) {
-	at := now.UnixNano()
-	for _, t := range s.touched {
-		t.touched = false
-		if t.whole() {
-			s.release(t, everything)
+	// Most removed spans have nothing that another span could come to need, and go at once.
+	leavesNothing := outline.Role == span.RoleUnknown && !outline.HasMessages && !outline.HasFailure
+	if a.Verdict.Action.Removes() && leavesNothing && !nd.pinned && nd.parent != none && !s.isLongLived(&outline) {
+		nd.state = removed
+		s.outcome = Outcome{
+			Outline: outline, Span: a.Span, Labels: a.Labels, Fate: removal(a.Verdict.Action), Rule: a.Verdict.Rule,
 		}
-		s.file(t, at)
+		s.outcome.Edit.Repairs = repairs
+		s.report(&s.outcome)
+		return
 	}
-	clear(s.touched)
-	s.touched = s.touched[:0]
-	for len(s.timers) > 0 && at-s.timers[0].oldest >= s.hold {
-		t := s.timers[0]
-		s.release(t, func(_ int, h *held) bool { return at-h.arrived >= s.hold })
-		s.file(t, at)
+	nd.waiting = &waitingSpan{
+		Outline: outline, packed: a.Span.Own(), verdict: a.Verdict, labels: strings.Clone(a.Labels),
+		node: n, arrived: arrived, treeRepairs: repairs,
 	}
-	s.expire(at)
-	s.relieve(at)
+	t.addWaiting(nd.waiting)
 }
 
-// Flush sends every waiting span.
-func (s *Splicer) Flush(now time.Time) {
-	s.Release(now)
-	for len(s.timers) > 0 {
-		t := s.timers[0]
-		s.release(t, everything)
-		s.file(t, now.UnixNano())
+// isLongLived reports whether a span lasted so long that its skeleton may have been forgotten, with its pin.
+func (s *Splicer) isLongLived(o *span.Outline) bool {
+	return o.End-o.Start >= uint64(s.config.Remember/2)
+}
+
+func removal(action Action) Fate {
+	if action == Splice {
+		return Spliced
 	}
+	return Pruned
 }
 
-func everything(int, *held) bool { return true }
+// Due returns when the oldest waiting span is overdue. There must be one.
+func (c *Config) Due(t *Trace) time.Duration { return t.oldest + c.Hold }
 
-// Stats describes what a Splicer holds.
-type Stats struct {
-	Waiting, Traces, Bytes int
-	// Evicted counts skeletons that were forgotten or cut down before their time.
-	Evicted int
+// MaxWaiting bounds what one trace's waiting spans take, since a trace is in memory as a whole.
+const MaxWaiting = 32 << 20
+
+// IsOversized reports whether spans of the trace must go before their time, since they take more than MaxWaiting.
+func (t *Trace) IsOversized() bool { return t.waitingBytes+len(t.waiting)*waitingMemory > MaxWaiting }
+
+// Release decides the spans that can go: all of a whole trace, or else the overdue ones.
+// One call takes a few MiB of them, and reports whether to call again.
+func (s *Splicer) Release(t *Trace, now time.Duration) (more bool) {
+	switch {
+	case len(t.waiting) == 0:
+		return false
+	case t.IsWhole():
+		return s.Flush(t)
+	case t.IsOversized():
+		return s.Flush(t) && (t.IsOversized() || s.config.Due(t) <= now)
+	case s.config.Due(t) <= now:
+		return s.release(t, now-s.config.Hold)
+	}
+	return false
 }
 
-// Stats returns the current figures.
-func (s *Splicer) Stats() Stats {
-	return Stats{Waiting: s.memory.spans, Traces: len(s.traces) + len(s.finished.index) + len(s.stubs.index), Bytes: s.bytes(), Evicted: s.memory.evicted}
-}
+// Flush is Release for every waiting span.
+func (s *Splicer) Flush(t *Trace) (more bool) { return s.release(t, math.MaxInt64) }
 
-func (s *Splicer) report(a *Arrival, fate Fate, rule uint16) *Outcome {
-	s.outcome = Outcome{Arrival: a, Fate: fate, Rule: rule}
-	return &s.outcome
+// release decides spans that arrived by the given time.
+func (s *Splicer) release(t *Trace, arrivedBy time.Duration) (more bool) {
+	const passBytes = 2 << 20
+	s.going = s.going[:0]
+	for _, w := range t.waiting {
+		if w.arrived <= arrivedBy {
+			s.going = append(s.going, w)
+		}
+	}
+	if t.waitingBytes > passBytes {
+		// Children end first, and should go first: they may leave something to their parents.
+		slices.SortStableFunc(s.going, func(a, b *waitingSpan) int { return cmp.Compare(a.End, b.End) })
+		count := 0
+		for size := 0; count < len(s.going) && size < passBytes; count++ {
+			size += len(s.going[count].packed.Record)
+		}
+		more = count < len(s.going)
+		clear(s.going[count:])
+		s.going = s.going[:count]
+	}
+	s.decidePass(t)
+	clear(s.going)
+	return more
 }

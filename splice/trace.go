@@ -1,147 +1,87 @@
 package splice
 
 import (
+	"slices"
+	"time"
+
 	"tracefixd/span"
-	"tracefixd/span/view"
-	"tracefixd/span/wire"
+	"tracefixd/splice/usage"
 )
 
-// trace is a tree in progress, and its place among the others.
-type trace struct {
+// Trace is what is remembered of one trace: its skeleton, its counted tokens and its waiting spans.
+// Its zero value is a trace of which nothing has come.
+type Trace struct {
 	tree
+	ledger usage.Ledger
 
-	id     span.TraceID
-	links  [orders]struct{ previous, next *trace }
-	active int64  // when a span last came or went
-	latest uint64 // the latest end among its spans
-	// base is the journal position from which the trace can be rebuilt.
-	base     uint64
-	size     int // its share of memory.skeletons
-	bound    int // its share of memory.bound
-	standing standing
-	// hasRemoteParent says that the trace names a parent that it does not wait for.
-	hasRemoteParent bool
-	touched         bool
-	dirty           bool
-	rewrite         bool // the next journal record replaces all earlier ones
+	// waiting is in order of arrival. waitingBytes is the length of their records, and oldest their earliest arrival.
+	waiting      []*waitingSpan
+	waitingBytes int
+	oldest       time.Duration
 }
 
-// standing decides what happens to a trace when memory runs out.
-type standing uint8
+// waitingSpan is a span whose fate is not yet decided.
+type waitingSpan struct {
+	span.Outline
+	packed  span.Packed
+	verdict Verdict
+	labels  string
+	node    ref
+	arrived time.Duration
+	// treeRepairs are those that finding its place took.
+	treeRepairs span.Repairs
+	// inherited and adopted are what removed spans have left to it. Either may be nil.
+	inherited *span.Usage
+	adopted   *span.Adopted
+	// saved says that its record has been encoded, so that a later change need not repeat it.
+	saved bool
 
+	decision
+}
+
+func (w *waitingSpan) isCutFromLoop() bool { return w != nil && w.treeRepairs&span.RepairLoop != 0 }
+
+// IsWhole reports whether the trace's top has come, and no parent that it waits for is missing.
+func (t *Trace) IsWhole() bool { return t.hasTop && t.awaited == 0 }
+
+// Spans returns the number of spans in the skeleton.
+func (t *Trace) Spans() int { return len(t.nodes) }
+
+// Waiting returns the number of spans that wait.
+func (t *Trace) Waiting() int { return len(t.waiting) }
+
+// What things take on disk and on the heap, in bytes, with their share of maps and slack in slices.
 const (
-	unfinished standing = iota
-	finished            // whole, and nothing waits; but too large for the archive
-	shed                // cut down to its removed nodes
-	standings
+	nodeStored, nodeMemory       = 30, 64
+	claimStored, claimMemory     = 64, 320
+	waitingStored, waitingMemory = 80, 256
 )
 
-// maxArchived is the largest tree worth encoding anew each time a late span comes.
-const maxArchived = 256
-
-// open returns the trace with id, making it or taking it out of an archive.
-func (s *Splicer) open(id span.TraceID) *trace {
-	t := s.traces[id]
-	if t != nil {
-		return t
-	}
-	t = s.newTrace(id)
-	s.traces[id] = t
-	s.queues[unfinished].push(t)
-	s.written.push(t)
-	for _, a := range s.archives() {
-		if encoded, found := a.take(id); found {
-			r := wire.NewReader(encoded)
-			s.readTree(t, &r, true, nil, 0)
-		}
-	}
-	return t
+// Size estimates the bytes that the trace takes on disk and on the heap, without resources and scopes.
+func (t *Trace) Size() (stored, memory int) {
+	nodes, claims, spans := len(t.nodes), t.ledger.Len(), len(t.waiting)
+	stored = nodes*nodeStored + claims*claimStored + spans*waitingStored + t.waitingBytes
+	memory = nodes*nodeMemory + claims*claimMemory + spans*waitingMemory + t.waitingBytes
+	return stored, memory
 }
 
-func (s *Splicer) archives() [2]*archive { return [...]*archive{&s.finished, &s.stubs} }
-
-func (s *Splicer) newTrace(id span.TraceID) *trace {
-	t := s.spareTraces.take()
-	*t = trace{id: id, rewrite: true, tree: tree{
-		root: none, timer: -1, nodes: t.nodes[:0], waiting: t.waiting[:0], changed: t.changed[:0], ledger: ledger{entries: t.ledger.entries[:0]},
-	}}
-	return t
+// addWaiting puts a span at the end of the waiting list.
+func (t *Trace) addWaiting(w *waitingSpan) {
+	if len(t.waiting) == 0 || w.arrived < t.oldest {
+		t.oldest = w.arrived
+	}
+	t.waiting = append(t.waiting, w)
+	t.waitingBytes += len(w.packed.Record)
 }
 
-// file notes activity in t, and puts it where it now belongs. The caller must not use t again.
-func (s *Splicer) file(t *trace, now int64) {
-	t.active = now
-	switch {
-	case len(t.waiting) > 0 || !t.whole() || t.lossy:
-		s.stand(t, unfinished)
-	case len(t.nodes) > maxArchived:
-		s.stand(t, finished)
-	default:
-		s.archive(t, &s.finished)
+// removeWaiting takes spans off the waiting list.
+func (t *Trace) removeWaiting(goes func(*waitingSpan) bool) {
+	staying := slices.DeleteFunc(t.waiting, goes)
+	t.waiting, t.waitingBytes = staying[:0], 0
+	for _, w := range staying {
+		t.addWaiting(w)
 	}
-}
-
-func (s *Splicer) stand(t *trace, standing standing) {
-	s.queues[t.standing].remove(t)
-	s.queues[standing].push(t)
-	s.markDirty(t)
-
-	bound := 0
-	if standing != finished && t.removed > 0 {
-		bound = traceCost + t.removed*nodeCost
-	}
-	s.memory.restate(t, standing, t.cost(), bound)
-}
-
-func (s *Splicer) archive(t *trace, a *archive) {
-	const (
-		chunksInLimit, largestChunk = 64, 128 << 10
-		chunksInRemember            = 16
-	)
-	s.buffer = s.appendTree(s.buffer[:0], t, true)
-	a.add(t.id, s.buffer, t.pinsUntil(), t.active, min(s.limit/chunksInLimit, largestChunk), s.remember/chunksInRemember)
-	s.noteArchived(t.id, view.String(s.buffer))
-	s.forget(t)
-	if t.dirty {
-		t.dirty = false // the archive's entry stands for it
-	} else if t.index == nil {
-		s.spareTraces.give(t)
-	}
-}
-
-// pinsUntil returns a time by which any span has started that t may have pinned and that may still come.
-func (t *trace) pinsUntil() uint64 {
-	if t.lossy || t.hasRemoteParent {
-		return t.latest
-	}
-	return 0
-}
-
-func (s *Splicer) forget(t *trace) {
-	s.queues[t.standing].remove(t)
-	s.written.remove(t)
-	s.memory.restate(t, unfinished, 0, 0)
-	delete(s.traces, t.id)
-	t.base = forgotten
-}
-
-// expire forgets the traces that have been quiet for long enough.
-func (s *Splicer) expire(now int64) {
-	for i := range s.queues {
-		for t := s.queues[i].front; t != nil && now-t.active >= s.remember; t = s.queues[i].front {
-			if len(t.waiting) > 0 { // the hold is longer than the memory
-				s.file(t, now)
-			} else {
-				s.forget(t)
-			}
-		}
-	}
-	for _, a := range s.archives() {
-		for len(a.chunks) > 0 && now-a.chunks[0].active >= s.remember {
-			a.dropOldest()
-		}
-	}
-	if now >= s.blindUntil {
-		s.blindBefore = 0
+	if len(staying) == 0 {
+		t.waiting = nil
 	}
 }

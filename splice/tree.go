@@ -1,11 +1,19 @@
 package splice
 
-import "tracefixd/span"
+import (
+	"cmp"
+	"encoding/binary"
+
+	"github.com/cespare/xxhash/v2"
+
+	"tracefixd/span"
+	"tracefixd/splice/usage"
+)
 
 // ref is a node's position in its tree.
-type ref int32
+type ref = usage.Node
 
-const none ref = -1
+const none = usage.None
 
 type state uint8
 
@@ -19,58 +27,41 @@ const (
 
 // node is what is remembered of one span.
 type node struct {
-	id     span.ID
-	held   *held  // while waiting
-	stamp  uint32 // hashes the times, to tell a duplicate from another span with this id
+	id      span.ID
+	waiting *waitingSpan // only in that state
+	// stamp hashes the times, to tell a duplicate from another span with this id.
+	stamp  uint32
 	parent ref
-	// up is, for a removed node, an ancestor with only removed nodes between them; for a removed root, its heir.
-	up ref
-	// top is an ancestor, on the way to the highest one known.
-	top ref
+	// shortcut is, for a removed node, an ancestor with only removed nodes between them.
+	// For a removed root it is the span that was sent as the root instead.
+	shortcut ref
+	// towardTop is an ancestor on the way to the highest one known.
+	towardTop ref
 	// prune is the rule that prunes everything below this node, or 0.
-	prune   uint16
-	state   state
-	pinned  bool // a sent span has this id as its parent
-	awaited bool // missing, and expected to come
-	dirty   bool // changed since it was journaled
+	prune        uint16
+	state        state
+	pinned       bool // a sent span has this id as its parent
+	awaited      bool // missing, and expected to come
+	reportsTotal bool
+	unsaved      bool // changed since it was encoded
 }
 
-// held is a waiting span.
-type held struct {
-	Arrival
-	node    ref
-	arrived int64
-	// protected is why no rule may remove the span, if that was known when it came.
-	protected span.Kept
-	repairs   span.Repairs
-	inherited *span.Usage
-	adopted   []string
-	decision
-}
-
-// tree is one trace's skeleton and waiting spans.
+// tree is the skeleton of a trace: a node for each span that has come or been named as a parent. It is a usage.Tree.
 type tree struct {
 	nodes   []node
 	index   map[span.ID]ref // only in a large tree
-	waiting []*held
-	ledger  ledger
-	changed []ref
+	unsaved []ref
 
-	root    ref // the first true root, or else the first span cut from a loop
-	awaited int
-	removed int
+	// root is the first true root, or else the first span cut from a loop. It is valid if hasRoot.
+	root    ref
+	hasRoot bool
+	// hasTop says that a root has come, or a span whose parent is elsewhere.
 	hasTop  bool
-	// lossy says that nodes were forgotten, so any span still to come may be pinned.
-	lossy bool
-
-	oldest int64 // earliest arrival among the waiting
-	timer  int   // position in Splicer.timers, or -1
+	awaited int
 }
 
 // smallTree is the size up to which scanning beats a map.
 const smallTree = 48
-
-func (t *tree) whole() bool { return t.hasTop && t.awaited == 0 }
 
 // find returns the node with id, adding a missing one if need be.
 func (t *tree) find(id span.ID) ref {
@@ -80,13 +71,14 @@ func (t *tree) find(id span.ID) ref {
 		}
 		t.index[id] = ref(len(t.nodes))
 	} else {
-		for n := len(t.nodes) - 1; n >= 0; n-- { //nolint:modernize // every span comes through here, and the iterator adds checks
+		//nolint:modernize // every span comes through here, and the iterator adds checks
+		for n := len(t.nodes) - 1; n >= 0; n-- {
 			if t.nodes[n].id == id {
 				return ref(n)
 			}
 		}
 	}
-	t.nodes = append(t.nodes, node{id: id, parent: none, up: none, top: none})
+	t.nodes = append(t.nodes, node{id: id, parent: none, shortcut: none, towardTop: none})
 	if t.index == nil && len(t.nodes) > smallTree {
 		t.index = make(map[span.ID]ref, 2*smallTree)
 		for n := range t.nodes {
@@ -96,64 +88,112 @@ func (t *tree) find(id span.ID) ref {
 	return ref(len(t.nodes) - 1)
 }
 
-// change returns node n, noting that it must be journaled again.
+// change returns node n, and notes that it must be encoded again.
 func (t *tree) change(n ref) *node {
 	nd := &t.nodes[n]
-	if !nd.dirty {
-		nd.dirty = true
-		t.changed = append(t.changed, n)
+	if !nd.unsaved {
+		nd.unsaved = true
+		t.unsaved = append(t.unsaved, n)
 	}
 	return nd
 }
 
+// claimNode finds the node for a span that has come. The same id with the same times is a duplicate.
+// With other times it is another span, which gets an id of its own.
+func (t *tree) claimNode(o *span.Outline) (n ref, repairs span.Repairs, isDuplicate bool) {
+	var key [24]byte
+	binary.LittleEndian.PutUint64(key[8:], o.Start)
+	binary.LittleEndian.PutUint64(key[16:], o.End)
+	stamp := uint32(xxhash.Sum64(key[8:]))
+	for id := o.ID; ; repairs = span.RepairSharedID {
+		n = t.find(id)
+		nd := &t.nodes[n]
+		if nd.state == missing {
+			nd.stamp = stamp
+			t.setAwaited(n, false)
+			return n, repairs, false
+		}
+		if nd.stamp == stamp {
+			return n, 0, true
+		}
+		copy(key[:], id[:])
+		binary.BigEndian.PutUint64(id[:], xxhash.Sum64(key[:])|1)
+	}
+}
+
+// attach links n to its parent, unless that would close a loop.
+func (t *tree) attach(n ref, parentID span.ID, parentElsewhere bool) span.Repairs {
+	if parentID.IsZero() {
+		if !t.hasRoot || t.nodes[t.root].waiting.isCutFromLoop() {
+			t.setRoot(n)
+		}
+		return 0
+	}
+	parent := t.find(parentID)
+	if t.Top(parent) == n {
+		if !t.hasRoot {
+			t.setRoot(n)
+		}
+		return span.RepairLoop
+	}
+	t.link(n, parent)
+	if parentElsewhere {
+		t.hasTop = true
+	} else if t.nodes[parent].state == missing {
+		t.setAwaited(parent, true)
+	}
+	return 0
+}
+
+func (t *tree) setRoot(n ref) { t.root, t.hasRoot, t.hasTop = n, true, true }
+
 func (t *tree) setAwaited(n ref, awaited bool) {
-	switch nd := &t.nodes[n]; {
-	case awaited && !nd.awaited:
-		t.awaited++
-	case !awaited && nd.awaited:
-		t.awaited--
-	default:
+	if t.nodes[n].awaited == awaited {
 		return
 	}
 	t.change(n).awaited = awaited
+	if awaited {
+		t.awaited++
+	} else {
+		t.awaited--
+	}
 }
 
 func (t *tree) link(n, parent ref) {
 	nd := t.change(n)
-	nd.parent, nd.up, nd.top = parent, parent, parent
+	nd.parent, nd.shortcut, nd.towardTop = parent, parent, parent
 }
 
-// highest returns the highest known ancestor of n, or n. It halves the path as it goes.
-func (t *tree) highest(n ref) ref {
-	for t.nodes[n].top != none {
-		if above := t.nodes[t.nodes[n].top].top; above != none {
-			t.nodes[n].top = above
+func (t *tree) Parent(n ref) ref        { return t.nodes[n].parent }
+func (t *tree) IsMissing(n ref) bool    { return t.nodes[n].state == missing }
+func (t *tree) IsAwaited(n ref) bool    { return t.nodes[n].awaited }
+func (t *tree) ReportsTotal(n ref) bool { return t.nodes[n].reportsTotal }
+
+// Top returns the highest known ancestor of n, or n. It halves the path as it goes.
+func (t *tree) Top(n ref) ref {
+	for t.nodes[n].towardTop != none {
+		nd := &t.nodes[n]
+		if above := t.nodes[nd.towardTop].towardTop; above != none {
+			nd.towardTop = above
 		}
-		n = t.nodes[n].top
+		n = nd.towardTop
 	}
 	return n
 }
 
-// survivor returns the nearest node at or above n that is not removed, and the
+// survivor returns the nearest node at or above n that is not removed, and the nearest
 // rule by which a node on the way prunes. If all are removed it returns the root.
 func (t *tree) survivor(n ref) (_ ref, prune uint16) {
 	for n != none && t.nodes[n].state == removed {
 		nd := &t.nodes[n]
 		if nd.parent == none {
-			return n, first(prune, nd.prune)
+			return n, cmp.Or(prune, nd.prune)
 		}
-		// Halve the path, but stop short of a root, whose up is its heir.
-		if above := &t.nodes[nd.up]; above.state == removed && above.parent != none {
-			nd.up, nd.prune = above.up, first(nd.prune, above.prune)
+		// Halve the path, but stop short of a root, whose shortcut leads to its replacement.
+		if above := &t.nodes[nd.shortcut]; above.state == removed && above.parent != none {
+			nd.shortcut, nd.prune = above.shortcut, cmp.Or(nd.prune, above.prune)
 		}
-		n, prune = nd.up, first(prune, nd.prune)
+		n, prune = nd.shortcut, cmp.Or(prune, nd.prune)
 	}
 	return n, prune
-}
-
-func first(nearer, farther uint16) uint16 {
-	if nearer != 0 {
-		return nearer
-	}
-	return farther
 }

@@ -5,47 +5,68 @@ import (
 	"hash/crc32"
 )
 
-// Badger returns damaged values without an error, so each is a frame that
-// proves itself, and that can be found again without Badger's index:
+// A segment is a series of frames. A frame is all that one sync made durable, and is read whole or not at all:
 //
-//	magic(4) checksum(4) position(8) length(4) record endMark(1)
+//	magic(4) length(4) payloadChecksum(4) headerChecksum(4) payload
+//
+// The header's checksum covers the frame's position too, so a reader can find the next frame after damage.
 const (
-	frameMagic  = "\xF7tfx"
-	frameHeader = 20
-	// endMark tells a frame that was damaged from one that a crash left unfinished, which ends in zeros.
-	endMark = 0xFF
+	frameMagic  = "\xF7tf2"
+	frameHeader = 16
 )
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+// A block is a part of a payload that can be read by itself:
+//
+//	length(4) checksum(4) content
+const blockHeader = 8
 
-// finishFrame completes a buffer that holds frameHeader spare bytes and then a record.
-func finishFrame(buffer []byte, position uint64) []byte {
-	copy(buffer, frameMagic)
-	binary.LittleEndian.PutUint64(buffer[8:], position)
-	binary.LittleEndian.PutUint32(buffer[16:], uint32(len(buffer)-frameHeader))
-	binary.LittleEndian.PutUint32(buffer[4:], crc32.Checksum(buffer[8:], castagnoli))
-	return append(buffer, endMark)
+var (
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+	order      = binary.LittleEndian
+)
+
+func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
+
+func headerChecksum(header []byte, position uint64) uint32 {
+	return checksum(header[:12]) ^ uint32(position) ^ uint32(position>>32)
 }
 
-// readFrame returns the frame at the start of data, if it is intact.
-func readFrame(data []byte) (frame []byte, position uint64, ok bool) {
-	if len(data) <= frameHeader || string(data[:len(frameMagic)]) != frameMagic {
-		return nil, 0, false
-	}
-	end := frameHeader + int(binary.LittleEndian.Uint32(data[16:]))
-	if end >= len(data) || crc32.Checksum(data[8:end], castagnoli) != binary.LittleEndian.Uint32(data[4:]) {
-		return nil, 0, false
-	}
-	return data[:end+1], binary.LittleEndian.Uint64(data[8:]), true
+// sealFrame fills in the header of a frame.
+func sealFrame(frame []byte, position uint64) {
+	copy(frame, frameMagic)
+	order.PutUint32(frame[4:], uint32(len(frame)-frameHeader))
+	order.PutUint32(frame[8:], checksum(frame[frameHeader:]))
+	order.PutUint32(frame[12:], headerChecksum(frame, position))
 }
 
-// isUnfinished reports whether data starts with a frame whose writing stopped part-way.
-func isUnfinished(data []byte) bool {
-	if len(data) <= frameHeader {
-		return true
+// parseHeader returns the length and checksum of the payload, if data starts with an intact header for position.
+func parseHeader(data []byte, position uint64) (length uint64, sum uint32, ok bool) {
+	if len(data) < frameHeader || order.Uint32(data[12:]) != headerChecksum(data, position) {
+		return 0, 0, false
 	}
-	end := frameHeader + int(binary.LittleEndian.Uint32(data[16:]))
-	return end < len(data) && data[end] == 0
+	return uint64(order.Uint32(data[4:])), order.Uint32(data[8:]), true
 }
 
-func frameRecord(frame []byte) []byte { return frame[frameHeader : len(frame)-1] }
+// sealBlock fills in the header of a block.
+func sealBlock(block []byte) {
+	order.PutUint32(block, uint32(len(block)-blockHeader))
+	order.PutUint32(block[4:], checksum(block[blockHeader:]))
+}
+
+func appendBlock[T ~string | ~[]byte](b []byte, content T) []byte {
+	start := len(b)
+	b = append(b, make([]byte, blockHeader)...)
+	b = append(b, content...)
+	sealBlock(b[start:])
+	return b
+}
+
+// eachBlock visits the blocks in data, a part of an intact frame that lies at position.
+func eachBlock(data []byte, position uint64, visit func(content []byte, position uint64)) {
+	for len(data) >= blockHeader {
+		size := min(blockHeader+int(order.Uint32(data)), len(data))
+		visit(data[blockHeader:size], position)
+		data = data[size:]
+		position += uint64(size)
+	}
+}

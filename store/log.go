@@ -7,22 +7,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
+	"sort"
 	"sync"
-	"time"
+
+	"tracefixd/span/wire"
 )
 
-var (
-	// ErrDamaged is returned for a record that is lost.
-	ErrDamaged = errors.New("the record is damaged")
-	// ErrTrimmed is returned for a record that Trim has removed.
-	ErrTrimmed = errors.New("the record has been removed")
-)
-
-// Log is a series of records at rising positions. It is safe for concurrent use.
-//
-// All that is appended while one record is being synced becomes the next
-// record, so concurrent callers share one sync.
+// Log is an append-only series of bytes, in segment files that are deleted whole. A position counts the bytes
+// that were ever appended before it. It is safe for concurrent use.
 type Log struct {
 	store       *Store
 	dir         string
@@ -30,220 +22,224 @@ type Log struct {
 
 	mu       sync.Mutex
 	segments []*segment // oldest first
-	reading  []*segment // open for reading, least recently used first
-	pending  []byte     // a frame in the making, or empty
-	next     uint64     // the position that pending will have
-	durable  uint64     // records before this are synced
-	roll     bool       // the next record starts a segment
-	failure  error      // why the record at durable cannot be written yet
-	changed  chan struct{}
+	pending  []byte     // the frame that Append adds to, or empty
+	end      uint64     // of pending
+	durable  uint64     // all before it is synced
+	roll     bool       // the next frame starts a segment
+	failure  error      // why the frame at durable could not be written
+	synced   chan struct{}
 
-	// Only the writer goroutine uses these.
-	head     *segment
-	capacity int64
-	number   uint64 // of the newest segment
-
-	wake    chan struct{}
-	closing chan struct{}
-	workers sync.WaitGroup
+	// writer is held by the caller of Sync that does the writing, and guards the rest.
+	writer    chan struct{}
+	unwritten []byte // the frame at durable, until it is synced
+	spare     []byte
 }
 
-// OpenLog opens the log with the given name, whose disk comes back in steps of segmentSize.
-func (s *Store) OpenLog(name string, segmentSize int64) (*Log, error) {
+// openLog opens the log with the given name, whose disk comes back in steps of about segmentSize.
+func (s *Store) openLog(name string, segmentSize int64) (*Log, error) {
 	l := &Log{
-		store: s, dir: s.Path(name), segmentSize: segmentSize,
-		changed: make(chan struct{}), wake: make(chan struct{}, 1), closing: make(chan struct{}),
+		store: s, dir: s.Path(name), segmentSize: segmentSize, roll: true,
+		synced: make(chan struct{}), writer: make(chan struct{}, 1),
 	}
-	if err := l.load(); err != nil {
-		return nil, fmt.Errorf("open %s: %w", l.dir, err)
+	if err := l.openSegments(); err != nil {
+		return nil, errors.Join(fmt.Errorf("open %s: %w", l.dir, err), l.close())
 	}
-	l.durable = l.next
-	l.workers.Go(l.write)
+	l.durable = l.end
 	return l, nil
 }
 
-func (l *Log) load() error {
-	if err := os.MkdirAll(l.dir, 0o700); err != nil {
-		return err
-	}
-	if err := errors.Join(syncPath(filepath.Dir(l.dir)), finishInterrupted(l.dir)); err != nil {
-		return err
-	}
-	entries, err := os.ReadDir(l.dir)
-	for _, entry := range entries {
-		number, notSegment := strconv.ParseUint(entry.Name(), 10, 64)
-		if notSegment != nil {
-			continue
-		}
-		s := &segment{dir: filepath.Join(l.dir, entry.Name())}
-		var sealed bool
-		if s.extent, _, sealed = readSeal(s.dir); !sealed {
-			if s.extent, err = l.store.salvage(s.dir, false); err != nil {
-				return err
-			}
-		}
-		if s.first == s.end {
-			s.first, s.end = l.next, l.next
-		}
-		l.segments, l.next, l.number = append(l.segments, s), max(l.next, s.end), number
-	}
-	return err
-}
-
-// Append has fill add to the record in the making, whose position it is told.
-// It returns the end to Wait for, to know that this and all earlier appends are synced.
-func (l *Log) Append(fill func(record []byte, position uint64) []byte) (end uint64) {
+// append has fill add to the pending frame, and tells it the position of the first byte that it adds.
+// The segment that takes the bytes is retained that many times. Nothing is written before a Sync.
+func (l *Log) append(retain int, fill func(frame []byte, position uint64) []byte) (end uint64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.pending) == 0 {
+		last := len(l.segments) - 1
+		if last < 0 || l.roll || l.segments[last].size() >= l.segmentSize {
+			l.segments = append(l.segments, &segment{start: l.end})
+			l.roll = false
+		}
 		l.pending = append(l.pending, make([]byte, frameHeader)...)
+		l.end += frameHeader
 	}
-	if l.pending = fill(l.pending, l.next); len(l.pending) == frameHeader {
-		return l.next
+	before := len(l.pending)
+	l.pending = fill(l.pending, l.end)
+	l.end += uint64(len(l.pending) - before)
+	head := l.segments[len(l.segments)-1]
+	head.end = l.end
+	head.retained += retain
+	return l.end
+}
+
+// Sync returns once all before end is durable. What other callers have appended meanwhile shares the sync.
+// After an error the bytes stay pending, and the next call tries again.
+func (l *Log) Sync(ctx context.Context, end uint64) error {
+	if durable, _ := l.durableEnd(); durable >= end {
+		return nil
 	}
 	select {
-	case l.wake <- struct{}{}:
-	default:
+	case l.writer <- struct{}{}:
+		defer func() { <-l.writer }()
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-	return l.next + 1
+	for l.durable < end { // only the writer changes it
+		if err := l.writeFrame(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// Position returns the position of the record in the making.
-func (l *Log) Position() uint64 {
+// SyncIfLarge bounds the memory of appends that nobody waits for.
+func (l *Log) SyncIfLarge() error {
+	const large = 1 << 20
+	end := l.End()
+	if durable, _ := l.durableEnd(); durable+large > end {
+		return nil
+	}
+	return l.Sync(context.Background(), end)
+}
+
+func (l *Log) writeFrame() error {
+	l.mu.Lock()
+	if l.unwritten == nil {
+		l.unwritten, l.pending = l.pending, l.spare
+	}
+	target := l.segmentAt(l.durable)
+	l.mu.Unlock()
+
+	sealFrame(l.unwritten, l.durable)
+	err := l.write(target, l.unwritten, l.durable)
+
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.next
-}
-
-// Wait returns once the records before end are synced. If writing fails it
-// returns the error, and the log keeps trying: a later Wait may succeed.
-func (l *Log) Wait(ctx context.Context, end uint64) error {
-	for {
-		l.mu.Lock()
-		durable, failure, changed := l.durable, l.failure, l.changed
-		l.mu.Unlock()
-		if durable >= end {
-			return nil
-		}
-		if failure != nil {
-			return failure
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+	if err != nil && l.failure == nil {
+		l.store.log.Error().Err(err).Msg("cannot write to store.dir; senders are asked to retry")
+	} else if err == nil && l.failure != nil {
+		l.store.log.Info().Msg("writing to the store again")
 	}
+	l.failure = err
+	if err != nil {
+		return err
+	}
+	l.durable += uint64(len(l.unwritten))
+	l.unwritten, l.spare = nil, wire.Emptied(l.unwritten)
+	close(l.synced)
+	l.synced = make(chan struct{})
+	return nil
 }
 
-// Synced returns the end of the synced records, and a channel that is closed when that may have changed.
-func (l *Log) Synced() (end uint64, changed <-chan struct{}) {
+// durableEnd returns the end of what is synced, and a channel that is closed when that moves.
+func (l *Log) durableEnd() (end uint64, moved <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.durable, l.changed
+	return l.durable, l.synced
 }
 
-// Room returns why no more should be taken in, or nil. It keeps room to salvage the newest segment after a crash.
-func (l *Log) Room() error { return l.RoomFor(0) }
-
-// RoomFor is Room for a record of a known size, which must be written and perhaps salvaged too.
-func (l *Log) RoomFor(bytes int) error {
+// End returns the position after all that was appended.
+func (l *Log) End() uint64 {
 	l.mu.Lock()
-	failure, needed := l.failure, int64(admissionReserve+2*(len(l.pending)+bytes))
-	if last := len(l.segments) - 1; last >= 0 {
-		needed += l.segments[last].size
-	}
+	defer l.mu.Unlock()
+	return l.end
+}
+
+// Room returns why the log should not be given that many more bytes, or nil.
+func (l *Log) Room(bytes int64) error {
+	l.mu.Lock()
+	failure, unsynced := l.failure, int64(l.end-l.durable)
 	l.mu.Unlock()
 	if failure != nil {
 		return failure
 	}
-	return l.store.needRoom(needed)
+	return l.store.needRoom(admissionReserve + unsynced + bytes)
 }
 
-// Roll has the next record start a new segment, so that the current one can be trimmed.
-func (l *Log) Roll() {
+// startSegment has the next frame start a new segment, so that the current one can be trimmed.
+func (l *Log) startSegment() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.roll = true
 }
 
-// Segment describes a stretch of the log that Trim can remove as one.
-type Segment struct {
-	End     uint64
-	Size    int64
-	Written time.Time
-}
-
-// Segments lists the log's segments, oldest first.
-func (l *Log) Segments() []Segment {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	list := make([]Segment, len(l.segments))
-	for i, s := range l.segments {
-		list[i] = Segment{s.end, s.size, s.written}
-	}
-	return list
-}
-
-// SizeFrom returns the bytes that would remain on disk after Trim(position).
-func (l *Log) SizeFrom(position uint64) (bytes int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, s := range l.segments[l.trimmable(position):] {
-		bytes += s.size
-	}
-	return bytes + int64(len(l.pending))
-}
-
-// trimmable counts the segments before position. The newest always stays, and with it the position of the next record.
-func (l *Log) trimmable(position uint64) (count int) {
-	for count < len(l.segments)-1 && l.segments[count].end <= min(position, l.durable-1) {
-		count++
-	}
-	return count
-}
-
-// Trim removes the segments that hold only records before position.
-func (l *Log) Trim(position uint64) (err error) {
-	l.mu.Lock()
-	old := slices.Clone(l.segments[:l.trimmable(position)])
-	l.segments = slices.Delete(l.segments, 0, len(old))
-	l.mu.Unlock()
-	for _, s := range old {
-		s.mu.Lock()
-		s.gone = true
-		if err = errors.Join(err, s.close(extent{})); s.damaged {
-			err = errors.Join(err, l.store.moveAside(s.dir))
-		} else {
-			err = errors.Join(err, removeSegment(s.dir))
-		}
-		s.mu.Unlock()
-	}
-	return err
-}
-
-// Close writes what is pending, if it can, and seals the log.
-func (l *Log) Close() error {
-	close(l.closing)
-	l.workers.Wait()
-	l.mu.Lock()
-	segments, err := slices.Clone(l.segments), l.failure
-	l.mu.Unlock()
-	for _, s := range segments {
-		err = errors.Join(err, l.closeSegment(s))
-	}
-	return err
-}
-
-func (l *Log) closeSegment(s *segment) error {
-	l.mu.Lock()
-	final := s.extent
-	l.mu.Unlock()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	// Closing writes the index. Without room for it, leave the segment as a crash would.
-	if s.writable && l.store.needRoom(writeReserve/2) != nil {
+// segmentAt returns the last segment that starts at or before position, or nil. The caller holds l.mu.
+func (l *Log) segmentAt(position uint64) *segment {
+	after := sort.Search(len(l.segments), func(i int) bool { return l.segments[i].start > position })
+	if after == 0 {
 		return nil
 	}
-	return s.close(final)
+	return l.segments[after-1]
+}
+
+// retain changes the count of those who need the segment at position.
+func (l *Log) retain(position uint64, change int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if s := l.segmentAt(position); s != nil {
+		s.retained += change
+	}
+}
+
+// floor returns the start of the oldest segment that is retained, or else of the newest.
+func (l *Log) floor() (position uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range l.segments {
+		position = s.start
+		if s.retained > 0 {
+			break
+		}
+	}
+	return position
+}
+
+// starts lists where the segments start, oldest first.
+func (l *Log) starts() []uint64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	starts := make([]uint64, len(l.segments))
+	for i, s := range l.segments {
+		starts[i] = s.start
+	}
+	return starts
+}
+
+// Size returns the log's bytes on disk.
+func (l *Log) Size() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.segments) == 0 {
+		return 0
+	}
+	return int64(l.end - l.segments[0].start)
+}
+
+// trim deletes the segments that end at or before position.
+func (l *Log) trim(position uint64) (err error) {
+	l.mu.Lock()
+	count := 0
+	for count < len(l.segments) && l.segments[count].end <= min(position, l.durable) {
+		count++
+	}
+	old := slices.Clone(l.segments[:count])
+	l.segments = slices.Delete(l.segments, 0, count)
+	l.mu.Unlock()
+	for _, s := range old {
+		err = errors.Join(err, s.close(), os.RemoveAll(l.path(s)))
+	}
+	return err
+}
+
+// close closes the files. What has not been synced is lost.
+func (l *Log) close() (err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range l.segments {
+		err = errors.Join(err, s.close())
+	}
+	return err
+}
+
+func (l *Log) path(s *segment) string {
+	return filepath.Join(l.dir, fmt.Sprintf("%0*d%s", positionDigits, s.start, segmentSuffix))
 }

@@ -1,130 +1,131 @@
 package store
 
 import (
+	"bytes"
+	"context"
 	"errors"
-	"io/fs"
+	"io"
+	"os"
 	"slices"
-	"sort"
-
-	"github.com/dgraph-io/badger/v4"
 )
 
-// openForReading is how many sealed segments stay mapped.
-const openForReading = 2
+// errDamaged is returned for bytes that are lost for good. Other errors may pass.
+var errDamaged = errors.New("a record in the store is damaged")
 
-// First returns the position of the oldest record that has not been trimmed.
-func (l *Log) First() uint64 {
+// extent is the synced part of a segment.
+type extent struct {
+	*segment
+	limit uint64
+	// next is where the following segment starts, or else the end of what is synced.
+	next uint64
+}
+
+// extentAt returns the extent that position is in or after. It has no segment if position has been trimmed.
+func (l *Log) extentAt(position uint64) extent {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, s := range l.segments {
-		if s.first < s.end {
-			return s.first
+	e := extent{segment: l.segmentAt(position), next: l.durable}
+	if after := slices.Index(l.segments, e.segment) + 1; after < len(l.segments) {
+		e.next = min(e.next, l.segments[after].start)
+	}
+	if e.segment != nil {
+		e.limit = min(e.end, l.durable)
+	}
+	return e
+}
+
+// read returns up to size bytes from position. It returns fewer where the extent or its file ends.
+func (e extent) read(position, size uint64) ([]byte, error) {
+	if e.segment == nil || position >= e.limit {
+		return nil, nil
+	}
+	data := make([]byte, min(size, e.limit-position))
+	n, err := e.file.Load().ReadAt(data, int64(position-e.start))
+	if errors.Is(err, io.EOF) || errors.Is(err, os.ErrClosed) {
+		err = nil
+	}
+	return data[:n], err
+}
+
+// readFrame returns the payload of the synced frame at position, and the position of the next frame.
+// The payload is nil if the frame is damaged or trimmed.
+func (l *Log) readFrame(position uint64) (payload []byte, next uint64, err error) {
+	e := l.extentAt(position)
+	header, err := e.read(position, frameHeader)
+	if err != nil {
+		return nil, position, err
+	}
+	if length, sum, ok := parseHeader(header, position); ok {
+		payload, err = e.read(position+frameHeader, length)
+		if err != nil {
+			return nil, position, err
+		}
+		if checksum(payload) == sum {
+			return payload, position + frameHeader + length, nil
 		}
 	}
-	return l.durable
+	l.report(e)
+	next, err = e.findFrame(position + 1)
+	return nil, next, err
 }
 
-// Read returns a synced record. After ErrDamaged or ErrTrimmed it is lost for good; other errors may pass.
-func (l *Log) Read(position uint64) ([]byte, error) {
-	l.mu.Lock()
-	at := sort.Search(len(l.segments), func(i int) bool { return l.segments[i].end > position })
-	var s *segment
-	if at < len(l.segments) && l.segments[at].first <= position {
-		s = l.segments[at]
+// findFrame returns the position of the first intact header from position on.
+func (e extent) findFrame(position uint64) (uint64, error) {
+	data, err := e.read(position, e.limit)
+	for {
+		at := bytes.Index(data, []byte(frameMagic))
+		if at < 0 {
+			return e.next, err
+		}
+		if _, _, ok := parseHeader(data[at:], position+uint64(at)); ok {
+			return position + uint64(at), nil
+		}
+		data = data[at+1:]
+		position += uint64(at + 1)
 	}
-	l.mu.Unlock()
-	if s == nil && at == 0 {
-		return nil, ErrTrimmed
-	} else if s == nil {
-		return nil, ErrDamaged
-	}
-	record, sealed, err := l.readFrom(s, position)
-	if sealed {
-		l.noteReading(s)
-	}
-	return record, err
 }
 
-func (l *Log) readFrom(s *segment, position uint64) (record []byte, sealed bool, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.gone {
-		return nil, false, ErrTrimmed
+// eachFrame visits the payloads of the intact frames between two positions, with the position of each payload.
+func (l *Log) eachFrame(from, to uint64, visit func(payload []byte, position uint64) error) error {
+	for from < to {
+		payload, next, err := l.readFrame(from)
+		if err == nil && payload != nil {
+			err = visit(payload, from+frameHeader)
+		}
+		if err != nil {
+			return err
+		}
+		from = next
 	}
-	if err = l.open(s); err != nil {
-		return nil, false, err
-	}
-	if record, err = s.get(position); err != nil && !s.reported && s.indexes(position) {
-		l.setAside(s)
-	}
-	return record, !s.writable, err
+	return nil
 }
 
-// setAside replaces a damaged segment by its intact records. If it is still being written, or
-// there is no room, that waits until it is trimmed.
-func (l *Log) setAside(s *segment) {
-	if !s.writable && s.close(extent{}) == nil {
-		_, err := l.store.salvage(s.dir, true)
-		s.reported = err == nil
+// readBlock returns the content of the block at position, which it syncs first if need be.
+func (l *Log) readBlock(position uint64) ([]byte, error) {
+	if err := l.Sync(context.Background(), min(position+1, l.End())); err != nil {
+		return nil, err
 	}
-	s.damaged = !s.reported
-	l.report(s, "a record in the store is damaged; the others are delivered")
-}
-
-// open maps a sealed segment, or what can be salvaged of it.
-func (l *Log) open(s *segment) error {
-	if s.db != nil {
-		return nil
-	}
-	err := s.openSealed()
-	if errors.Is(err, ErrDamaged) {
-		if _, err = l.store.salvage(s.dir, true); err == nil {
-			err, s.reported = s.openSealed(), true
+	const usualSize = 1024 // most blocks take one read
+	e := l.extentAt(position)
+	block, err := e.read(position, usualSize)
+	if len(block) >= blockHeader {
+		size := blockHeader + int(order.Uint32(block))
+		if size > len(block) {
+			block, err = e.read(position, uint64(size))
+		}
+		if size <= len(block) && checksum(block[blockHeader:size]) == order.Uint32(block[4:]) {
+			return block[blockHeader:size], nil
 		}
 	}
-	if errors.Is(err, fs.ErrNotExist) {
-		l.report(s, "a part of the store has been deleted; the rest is delivered")
-		return ErrDamaged
+	if err != nil {
+		return nil, err
 	}
-	if err != nil && !s.unreadable {
-		l.store.log.Error().Err(err).Str("path", s.dir).Msg("cannot read a part of the store; delivery waits for it")
-	}
-	s.unreadable = err != nil
-	return err
+	l.report(e)
+	return nil, errDamaged
 }
 
-func (l *Log) report(s *segment, message string) {
-	if !s.reported {
-		s.reported = true
-		l.store.damaged.Add(1)
-		l.store.log.Error().Str("path", s.dir).Msg(message)
-	}
-}
-
-// indexes is false for a record that an earlier salvage found lost.
-func (s *segment) indexes(position uint64) bool {
-	return !errors.Is(s.db.View(func(txn *badger.Txn) error {
-		_, err := txn.Get(key(position))
-		return err
-	}), badger.ErrKeyNotFound)
-}
-
-func (l *Log) noteReading(s *segment) {
-	l.mu.Lock()
-	l.reading = append(slices.DeleteFunc(l.reading, func(other *segment) bool { return other == s }), s)
-	l.mu.Unlock()
-	l.closeReading(openForReading)
-}
-
-// Rest unmaps the segments that were opened for reading.
-func (l *Log) Rest() { l.closeReading(0) }
-
-func (l *Log) closeReading(keep int) {
-	l.mu.Lock()
-	idle := slices.Clone(l.reading[:max(len(l.reading)-keep, 0)])
-	l.reading = slices.Delete(l.reading, 0, len(idle))
-	l.mu.Unlock()
-	for _, s := range idle {
-		_ = l.closeSegment(s) // it was only read
+func (l *Log) report(e extent) {
+	if e.segment != nil && !e.reported.Swap(true) {
+		l.store.reportDamage(l.path(e.segment))
 	}
 }

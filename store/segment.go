@@ -1,217 +1,187 @@
 package store
 
 import (
-	"encoding/binary"
+	"bytes"
 	"errors"
-	"fmt"
-	"hash/crc32"
+	"io"
+	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
-	"sync"
-	"time"
-
-	"github.com/dgraph-io/badger/v4"
-	"github.com/dgraph-io/badger/v4/options"
-	"golang.org/x/sys/unix"
-
-	"tracefixd/span/view"
-	"tracefixd/span/wire"
+	"sync/atomic"
+	"syscall"
 )
 
-// segment is one Badger database, holding the records from first up to end.
-type segment struct {
-	dir string
-	extent
-	// values is the value log, open while the segment is writable. It never outgrows its one file.
-	values *os.File
-
-	mu       sync.Mutex // guards the fields below
-	db       *badger.DB
-	writable bool
-	damaged  bool // and so to be set aside rather than removed
-	reported bool // its damage has been counted
-	gone     bool
-	// unreadable says that opening it fails, and that this has been logged.
-	unreadable bool
-}
-
-// extent is guarded by the Log's lock.
-type extent struct {
-	first, end uint64
-	size       int64
-	written    time.Time
-}
-
-// What Badger adds on disk.
+// A segment's file is named for the position at which it starts.
 const (
-	segmentOverhead = 32 << 10
-	recordOverhead  = 96
+	positionDigits = 16
+	segmentSuffix  = ".log"
 )
 
-// sealFile marks a segment as closed cleanly, and vouches for its index.
-const sealFile = "SEAL"
+// segment is one file of a Log. The file stays open, and is never mapped.
+type segment struct {
+	start    uint64
+	file     atomic.Pointer[os.File] // nil before its first frame is written
+	reported atomic.Bool             // its damage has been counted
 
-func badgerOptions(dir string, capacity int64) badger.Options {
-	const smallest = 1 << 20
-	return badger.DefaultOptions(dir).
-		WithLogger(nil).WithMetricsEnabled(false).WithBypassLockGuard(true).WithDetectConflicts(false).
-		// put syncs the value log alone: the index is of use only once it is sealed.
-		WithSyncWrites(false).
-		// Every frame goes to the value log, which is all that salvage reads.
-		WithValueThreshold(frameHeader).WithValueLogFileSize(max(capacity, smallest)).
-		// Keys are few, and never rewritten or deleted: no cache, filter or compaction pays.
-		WithMemTableSize(smallest).WithBaseTableSize(smallest).WithNumMemtables(2).
-		WithNumCompactors(0).WithNumLevelZeroTables(1 << 10).WithNumLevelZeroTablesStall(1 << 11).
-		WithBlockCacheSize(0).WithCompression(options.None).WithBloomFalsePositive(0)
+	// The Log's lock guards these.
+	end      uint64
+	retained int
 }
 
-func createSegment(dir string, first uint64, capacity int64) (*segment, error) {
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		return nil, err
-	}
-	s := &segment{dir: dir, writable: true, extent: extent{first: first, end: first, size: segmentOverhead}}
-	var err error
-	if s.db, err = badger.Open(badgerOptions(dir, capacity)); err != nil {
-		return nil, errors.Join(err, os.RemoveAll(dir))
-	}
-	s.values, err = os.OpenFile(filepath.Join(dir, "000001"+valueLogSuffix), os.O_WRONLY, 0)
-	if err = errors.Join(err, syncPath(dir), syncPath(filepath.Dir(dir))); err != nil {
-		s.gone = true
-		return nil, errors.Join(err, s.close(extent{}), os.RemoveAll(dir))
-	}
-	return s, nil
-}
+func (s *segment) size() int64 { return int64(s.end - s.start) }
 
-func key(position uint64) []byte { return binary.BigEndian.AppendUint64(nil, position) }
-
-// put writes and syncs a frame. Only the segment's one writer calls it.
-func (s *segment) put(position uint64, frame []byte) error {
-	err := s.db.Update(func(txn *badger.Txn) error { return txn.Set(key(position), frame) })
-	if err == nil && len(frame) >= worthUnmapping {
-		// A fault maps more than was written, so unmap all of the file, which starts with the first value.
-		err = s.visit(s.first, func(value []byte) error {
-			unmap(value[:cap(value)])
-			return nil
-		})
-	}
-	if err != nil {
-		return err
-	}
-	return s.values.Sync()
-}
-
-// get returns a copy of a record. The caller holds s.mu, and s.db is open.
-func (s *segment) get(position uint64) (record []byte, err error) {
-	defer func() {
-		if recover() != nil || err != nil { // Badger slices by lengths that it has not checked
-			record, err = nil, ErrDamaged
-		}
-	}()
-	err = s.visit(position, func(value []byte) error {
-		frame, at, ok := readFrame(value)
-		if !ok || at != position {
-			return ErrDamaged
-		}
-		record = slices.Clone(frameRecord(frame))
-		return nil
-	})
-	return record, err
-}
-
-// visit shows use a value where Badger has mapped it, and then unmaps it.
-func (s *segment) visit(position uint64, use func(value []byte) error) error {
-	return s.db.View(func(txn *badger.Txn) error {
-		item, err := txn.Get(key(position))
-		if err != nil {
-			return err
-		}
-		return item.Value(func(value []byte) error {
-			defer unmap(value)
-			return use(value)
-		})
-	})
-}
-
-const worthUnmapping = 16 << 10
-
-// unmap takes the pages of a mapped file out of the process; what was written stays in the page cache.
-// Mapped pages count as resident memory, and syncing them interrupts every other core once a page.
-func unmap(mapped []byte) {
-	if len(mapped) >= worthUnmapping {
-		_ = unix.Madvise(view.Pages(mapped), unix.MADV_DONTNEED) // it is only advice
-	}
-}
-
-// close gives up the segment's memory maps. One that was being written is sealed with its final extent.
-func (s *segment) close(final extent) error {
-	if s.db == nil {
-		return nil
-	}
-	err := s.db.Close()
-	wasWritable := s.writable
-	if wasWritable {
-		err = errors.Join(err, s.values.Close())
-	}
-	s.db, s.writable = nil, false
-	if err != nil || !wasWritable || s.gone {
-		return err
-	}
-	sum, err := indexChecksum(s.dir)
-	if err != nil {
-		return err
-	}
-	seal := make([]byte, frameHeader)
-	seal = wire.AppendUint(wire.AppendUint(wire.AppendUint(seal, final.end), final.size), final.written.Unix())
-	return writeSynced(filepath.Join(s.dir, sealFile), finishFrame(wire.AppendFixed32(seal, sum), final.first))
-}
-
-// readSeal returns what the segment in dir was sealed with.
-func readSeal(dir string) (e extent, indexSum uint32, ok bool) {
-	content, _ := os.ReadFile(filepath.Join(dir, sealFile)) // unreadable is unsealed
-	frame, first, ok := readFrame(content)
-	if !ok {
-		return e, 0, false
-	}
-	r := wire.NewReader(string(frameRecord(frame)))
-	return extent{first: first, end: r.Uint(), size: int64(r.Uint()), written: time.Unix(int64(r.Uint()), 0)}, r.Fixed32(), true
-}
-
-// openSealed opens the segment for reading. Badger is only shown an index that
-// is intact, because it panics on a damaged one in goroutines of its own.
-func (s *segment) openSealed() error {
-	_, want, sealed := readSeal(s.dir)
-	sum, err := indexChecksum(s.dir)
-	if err != nil {
-		return err
-	}
-	if !sealed || sum != want {
-		return ErrDamaged
-	}
-	if s.db, err = badger.Open(badgerOptions(s.dir, 0).WithReadOnly(true)); err != nil {
-		s.db = nil
-		return fmt.Errorf("%w: Badger cannot open it", ErrDamaged)
+func (s *segment) close() error {
+	if file := s.file.Load(); file != nil {
+		return file.Close()
 	}
 	return nil
 }
 
-// indexChecksum covers the names of a segment's files, and the content of all but the values.
-func indexChecksum(dir string) (sum uint32, err error) {
-	entries, err := os.ReadDir(dir)
-	for _, entry := range entries {
-		name := entry.Name()
-		if name == sealFile || name == "DISCARD" { // unused, since values are never discarded
-			continue
-		}
-		if sum = crc32.Update(sum, castagnoli, []byte(name)); strings.HasSuffix(name, valueLogSuffix) {
-			continue
-		}
-		content, err := os.ReadFile(filepath.Join(dir, name))
-		if err != nil {
-			return 0, err
-		}
-		sum = crc32.Update(sum, castagnoli, content)
+func (l *Log) openSegments() error {
+	entries, err := os.ReadDir(l.dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
-	return sum, err
+	for _, entry := range entries {
+		digits, isSegment := strings.CutSuffix(entry.Name(), segmentSuffix)
+		start, notNumber := strconv.ParseUint(digits, 10, 64)
+		if !isSegment || notNumber != nil {
+			continue
+		}
+		s := &segment{start: start}
+		file, err := os.OpenFile(l.path(s), os.O_RDWR, 0)
+		if err != nil {
+			return err
+		}
+		s.file.Store(file)
+		l.segments = append(l.segments, s)
+		size, err := file.Seek(0, io.SeekEnd)
+		if err != nil {
+			return err
+		}
+		s.end = start + uint64(size)
+		l.end = s.end
+	}
+	if err != nil || len(l.segments) == 0 {
+		return err
+	}
+	return l.cutUnfinishedFrame()
+}
+
+// cutUnfinishedFrame removes a frame that a crash left half written at the end. Nobody was told that it is durable.
+func (l *Log) cutUnfinishedFrame() error {
+	last := len(l.segments) - 1
+	s := l.segments[last]
+	file := s.file.Load()
+	data := make([]byte, s.size())
+	if _, err := file.ReadAt(data, 0); err != nil {
+		return err
+	}
+	whole := 0
+	length, _, ok := parseHeader(data, s.start)
+	for ok && whole+frameHeader+int(length) <= len(data) {
+		whole += frameHeader + int(length)
+		length, _, ok = parseHeader(data[whole:], s.start+uint64(whole))
+	}
+	if ok || len(bytes.TrimRight(data[whole:], "\x00")) < frameHeader { // anything else is damage
+		s.end = s.start + uint64(whole)
+		l.end = s.end
+	}
+	if s.size() == 0 {
+		l.segments = l.segments[:last]
+		return errors.Join(s.close(), os.Remove(l.path(s)))
+	}
+	// A process that was killed may have written frames that it never synced, and that now count.
+	return errors.Join(file.Truncate(s.size()), l.store.Sync(file))
+}
+
+// write makes a frame durable. After a failure it writes the same bytes to the same place.
+func (l *Log) write(s *segment, frame []byte, position uint64) (err error) {
+	defer func() {
+		if errors.Is(err, syscall.ENOSPC) {
+			err = ErrDiskFull
+		}
+	}()
+	if s.file.Load() == nil {
+		if err := l.create(s); err != nil {
+			return err
+		}
+	}
+	file := s.file.Load()
+	if _, err := file.WriteAt(frame, int64(position-s.start)); err != nil {
+		return err
+	}
+	if err := l.store.Sync(file); err != nil {
+		return err
+	}
+	if l.isDeleted(s) || position == s.start {
+		return l.restoreDeleted()
+	}
+	return nil
+}
+
+// create makes the segment's file, with the content of the one that it had before, if any.
+func (l *Log) create(s *segment) error {
+	if err := l.store.makeDir(l.dir); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(l.path(s), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	if old := s.file.Load(); old != nil { // readers may be using it, so the garbage collector closes it
+		_, err = io.Copy(file, io.NewSectionReader(old, 0, 1<<62))
+		err = errors.Join(err, l.store.Sync(file))
+	}
+	if err := errors.Join(err, l.store.syncPath(l.dir)); err != nil {
+		return errors.Join(err, file.Close())
+	}
+	s.file.Store(file)
+	return nil
+}
+
+// isDeleted reports whether the segment's open file is no longer the one that a restart would find.
+func (l *Log) isDeleted(s *segment) bool {
+	file := s.file.Load()
+	if file == nil {
+		return false
+	}
+	open, err := file.Stat()
+	if err != nil {
+		return false // it has been trimmed
+	}
+	named, err := os.Stat(l.path(s))
+	return err != nil || !os.SameFile(open, named)
+}
+
+// checkFiles is for a log that nothing is written to, and so would not notice that its files are gone.
+func (l *Log) checkFiles() error {
+	l.mu.Lock()
+	head := l.segmentAt(l.end)
+	l.mu.Unlock()
+	if head == nil || !l.isDeleted(head) {
+		return nil
+	}
+	l.writer <- struct{}{}
+	defer func() { <-l.writer }()
+	return l.restoreDeleted()
+}
+
+// restoreDeleted writes deleted segments again from their open files, since senders were told that they are durable.
+func (l *Log) restoreDeleted() error {
+	l.mu.Lock()
+	segments := slices.Clone(l.segments)
+	l.mu.Unlock()
+	for _, s := range segments {
+		if !l.isDeleted(s) {
+			continue
+		}
+		if err := l.create(s); err != nil {
+			return err
+		}
+		l.store.log.Warn().Str("path", l.path(s)).Msg("a file in store.dir was deleted while in use, and is restored")
+	}
+	return nil
 }

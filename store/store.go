@@ -1,7 +1,9 @@
-// Package store keeps opaque records on disk until they are no longer needed.
+// Package store keeps on disk what must outlive a request.
 //
-// One Badger database used as a queue never gives back disk or mapped memory,
-// so a Log is a series of small ones, each deleted as a whole.
+//   - A [Log] holds bytes: append-only, checksummed, and synced once for many callers.
+//   - A [Journal] is a Log of commits, which each [Queue] reads with a cursor of its own.
+//   - A [Table] holds state by trace id in a Journal, with a cache in memory. Badger says where the
+//     traces that left the cache are, and an archive holds those that are finished.
 package store
 
 import (
@@ -9,9 +11,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/google/uuid"
 	"github.com/rs/zerolog"
 	"golang.org/x/sys/unix"
 
@@ -38,60 +43,80 @@ func (c *Config) Validate() error {
 	return nil
 }
 
-// formatFile is empty, and locked while the store is open. The version is in its name, where damage cannot reach.
+// FormatFile is empty, and locked while the store is open. The version is in its name, where damage cannot reach.
 const (
 	formatPrefix = "format-"
-	formatFile   = formatPrefix + "1"
+	FormatFile   = formatPrefix + "2"
 )
 
-// Badger writes through memory maps, so a full disk would kill the process
-// rather than fail a call. Senders are refused with admissionReserve left, and
-// nothing at all is written with less than writeReserve.
+// Senders are refused when less than admissionReserve is free, which leaves room to finish what was accepted.
+// Badger writes through memory maps, where a full disk kills the process, so it gets nothing below indexReserve.
 const (
 	admissionReserve = 8 << 20
-	writeReserve     = 2 << 20
+	indexReserve     = 4 << 20
 )
 
 // ErrDiskFull says that the store's filesystem has too little room.
 var ErrDiskFull = errors.New("the disk that holds store.dir is nearly full")
 
-// Store is a folder of logs.
+// Store is a folder of logs and indexes. It is safe for concurrent use.
 type Store struct {
+	// Sync makes a file, or a folder's list of names, durable. Tests replace it before they open a log.
+	Sync func(*os.File) error
+
 	config    Config
-	lock      *flock.Flock
 	log       zerolog.Logger
+	noisyLog  zerolog.Logger
+	temporary bool
 	damaged   atomic.Int64
 	asideSize atomic.Int64
+
+	lockMu sync.Mutex
+	lock   *flock.Flock
 }
 
 // Open locks the folder, creating it if need be.
 func Open(config Config, log zerolog.Logger) (*Store, error) {
-	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
-		return nil, fmt.Errorf("store.dir: %w", err)
-	}
-	entries, err := os.ReadDir(config.Dir)
-	if err != nil {
-		return nil, fmt.Errorf("store.dir: %w", err)
-	}
+	s := newStore(config, log)
+	entries, _ := os.ReadDir(config.Dir) // makeDir reports what is wrong with it
 	for _, entry := range entries {
-		if other, _ := filepath.Match(formatPrefix+"[0-9]*", entry.Name()); other && entry.Name() != formatFile {
-			return nil, fmt.Errorf("store.dir: %s is in %s, and this version of tracefixd reads %s", config.Dir, entry.Name(), formatFile)
+		isFormat, _ := filepath.Match(formatPrefix+"[0-9]*", entry.Name())
+		if isFormat && entry.Name() != FormatFile {
+			return nil, fmt.Errorf("store.dir: %s is in %s, and this version of tracefixd reads %s",
+				config.Dir, entry.Name(), FormatFile)
 		}
 	}
-	s := &Store{config: config, log: log, lock: flock.New(filepath.Join(config.Dir, formatFile))}
-	locked, err := s.lock.TryLock()
-	if err != nil {
+	if err := s.makeDir(config.Dir); err != nil {
 		return nil, fmt.Errorf("store.dir: %w", err)
-	}
-	if !locked {
-		return nil, fmt.Errorf("store.dir: another tracefixd is using %s", config.Dir)
 	}
 	s.asideSize.Store(diskUsage(s.Path(asideDir)))
 	return s, nil
 }
 
+// Temporary returns a store that is never synced, and that Close deletes. Its folder is made at the first write.
+func Temporary(maxSize setting.Size, log zerolog.Logger) *Store {
+	config := Config{Dir: filepath.Join(os.TempDir(), "tracefixd-"+uuid.NewString()), MaxSize: maxSize}
+	s := newStore(config, log)
+	s.Sync, s.temporary = func(*os.File) error { return nil }, true
+	return s
+}
+
+func newStore(config Config, log zerolog.Logger) *Store {
+	noisyLog := log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute})
+	return &Store{Sync: (*os.File).Sync, config: config, log: log, noisyLog: noisyLog}
+}
+
 // Close unlocks the folder. The logs must be closed first.
-func (s *Store) Close() error { return s.lock.Unlock() }
+func (s *Store) Close() error {
+	var err error
+	if s.lock != nil {
+		err = s.lock.Unlock()
+	}
+	if s.temporary {
+		err = errors.Join(err, os.RemoveAll(s.config.Dir))
+	}
+	return err
+}
 
 // Path returns the path of a file in the store's folder.
 func (s *Store) Path(name string) string { return filepath.Join(s.config.Dir, name) }
@@ -102,29 +127,46 @@ func (s *Store) MaxSize() int64 { return int64(s.config.MaxSize) }
 // Damaged counts the times that damage was found.
 func (s *Store) Damaged() int64 { return s.damaged.Load() }
 
+// makeDir makes sure that dir exists and that the store is locked, also after somebody has deleted it.
+func (s *Store) makeDir(dir string) error {
+	s.lockMu.Lock()
+	defer s.lockMu.Unlock()
+	_, missing := os.Stat(dir)
+	_, unmarked := os.Stat(s.Path(FormatFile))
+	if s.lock != nil && missing == nil && unmarked == nil {
+		return nil
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	if s.lock == nil || unmarked != nil {
+		lock := flock.New(s.Path(FormatFile))
+		locked, err := lock.TryLock()
+		if err != nil {
+			return err
+		}
+		if !locked {
+			return fmt.Errorf("another tracefixd is using %s", s.config.Dir)
+		}
+		s.lock = lock
+	}
+	_ = s.syncPath(filepath.Dir(s.config.Dir)) // it is not ours, and may be unreadable
+	return s.syncPath(s.config.Dir)
+}
+
+// needRoom returns ErrDiskFull unless bytes are free. A folder that is not there is left for the next write to make.
 func (s *Store) needRoom(bytes int64) error {
 	var fs unix.Statfs_t
-	if err := unix.Statfs(s.config.Dir, &fs); err != nil {
-		return fmt.Errorf("store.dir: %w", err)
-	}
-	if fs.Bavail*uint64(fs.Bsize) < uint64(bytes) {
+	if unix.Statfs(s.config.Dir, &fs) == nil && fs.Bavail*uint64(fs.Bsize) < uint64(bytes) {
 		return ErrDiskFull
 	}
 	return nil
 }
 
-// syncPath flushes a file, or a folder's list of names.
-func syncPath(path string) error {
+func (s *Store) syncPath(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
-	return errors.Join(file.Sync(), file.Close())
-}
-
-func writeSynced(path string, content []byte) error {
-	if err := os.WriteFile(path, content, 0o600); err != nil {
-		return err
-	}
-	return errors.Join(syncPath(path), syncPath(filepath.Dir(path)))
+	return errors.Join(s.Sync(file), file.Close())
 }

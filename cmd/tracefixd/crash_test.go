@@ -62,7 +62,7 @@ func TestKillUnderLoad(t *testing.T) {
 	s.drained()
 
 	// Traces are remembered for longer than the test, so only compaction frees the first segment.
-	if _, err := os.Stat(filepath.Join(s.storeDir(), "spool", "000000000001")); err == nil {
+	if _, err := os.Stat(filepath.Join(s.storeDir(), "traces", "0000000000000000.log")); err == nil {
 		t.Error("the load was too light to make the journal compact")
 	}
 	all := slices.Concat(sent...)

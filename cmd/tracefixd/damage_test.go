@@ -2,11 +2,14 @@ package main
 
 import (
 	"bytes"
-	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
+
+	"tracefixd/otlp/backendtest"
 )
 
 const backlogRequests, runsInRequest = 12, 10
@@ -42,33 +45,35 @@ func flipAt(place func(content []byte) int) func([]byte) []byte {
 func TestDamagedStore(t *testing.T) {
 	t.Parallel()
 	original := leaveBacklog(t)
-	const request, segment, frameStart = backlogSpans / backlogRequests, backlogSpans / 3, "\xF7tfx"
+	const request, segment, frameStart = backlogSpans / backlogRequests, backlogSpans / 3, "\xF7tf2"
 	empty := func([]byte) []byte { return nil }
-	middle := flipAt(func(b []byte) int { return len(bytes.TrimRight(b, "\x00")) / 2 })
+	middle := flipAt(func(b []byte) int { return len(b) / 2 })
+	firstMark := flipAt(func([]byte) int { return 0 })
+	lastLength := flipAt(func(b []byte) int { return bytes.LastIndex(b, []byte(frameStart)) + 5 })
 	for name, c := range map[string]struct {
-		files string
-		harm  func([]byte) []byte
+		segments []int
+		harm     func([]byte) []byte
 		// mostLost is in spans. inQueue says that they are known one by one, from the records after them.
 		mostLost int
 		inQueue  bool
 	}{
-		"all but the values emptied": {"*/*[^g]", empty, 0, true},
-		"all but the values flipped": {"*/*[^g]", middle, 0, true},
-		"oldest values emptied":      {"*1/*.vlog", empty, segment, true},
-		"sealed values emptied":      {"*2/*.vlog", empty, segment, true},
-		"sealed values flipped":      {"*2/*.vlog", middle, request, true},
-		"sealed values cut short":    {"*2/*.vlog", func(b []byte) []byte { return b[:len(b)/2] }, segment, true},
-		"open values emptied":        {"*3/*.vlog", empty, segment, false},
-		"open values flipped":        {"*3/*.vlog", middle, request, false},
-		"open values cut short":      {"*3/*.vlog", func(b []byte) []byte { return b[:bytes.LastIndex(b, []byte(frameStart))] }, request, false},
-		"first open record's mark":   {"*3/*.vlog", flipAt(func(b []byte) int { return bytes.Index(b, []byte(frameStart)) }), request, false},
-		"last open record's length":  {"*3/*.vlog", flipAt(func(b []byte) int { return bytes.LastIndex(b, []byte(frameStart)) + 18 }), request, false},
-		"everything emptied":         {"*/*", empty, backlogSpans, false},
+		"oldest segment emptied":       {[]int{0}, empty, segment, true},
+		"middle segment emptied":       {[]int{1}, empty, segment, true},
+		"middle segment flipped":       {[]int{1}, middle, request, true},
+		"middle segment cut short":     {[]int{1}, func(b []byte) []byte { return b[:len(b)/2] }, segment, true},
+		"newest segment flipped":       {[]int{2}, middle, request, false},
+		"newest segment's first mark":  {[]int{2}, firstMark, request, false},
+		"last frame's length":          {[]int{2}, lastLength, request, false},
+		"last frame followed by zeros": {[]int{2}, func(b []byte) []byte { return append(b, make([]byte, 4096)...) }, 0, true},
+		"a frame cut off by a crash":   {[]int{2}, func(b []byte) []byte { return append(b, frameStart...) }, 0, true},
+		"everything emptied":           {[]int{0, 1, 2}, empty, backlogSpans, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, settings{"splice.hold": "0s"})
-			copyStore(original, s.storeDir())
-			for _, file := range must(filepath.Glob(filepath.Join(s.storeDir(), "spool", c.files))) {
+			check(os.CopyFS(s.storeDir(), os.DirFS(original)))
+			files := s.segments()
+			for _, position := range c.segments {
+				file := files[position]
 				check(os.WriteFile(file, c.harm(must(os.ReadFile(file))), 0o600))
 			}
 			s.wantWholeOnceDrained(s.start().sendRuns(1))
@@ -89,33 +94,51 @@ func TestDamagedStore(t *testing.T) {
 	}
 }
 
-// copyStore keeps files sparse, as they are mostly zeros.
-func copyStore(from, to string) {
-	walk(from, func(path string, info fs.FileInfo) {
-		target := filepath.Join(to, must(filepath.Rel(from, path)))
-		if info.IsDir() {
-			check(os.Mkdir(target, 0o700))
-			return
-		}
-		check(os.WriteFile(target, bytes.TrimRight(must(os.ReadFile(path)), "\x00"), 0o600))
-		check(os.Truncate(target, info.Size()))
-	})
+func (s *site) segments() []string {
+	return must(filepath.Glob(filepath.Join(s.storeDir(), "traces", "*.log")))
 }
 
-func TestSegmentDeletedUnderARunningDaemon(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, settings{"store.max_size": "8MiB"})
-	s.backend.SetDown(true)
-	sent := s.start().fill("store.max_size")
-	segments := must(filepath.Glob(filepath.Join(s.storeDir(), "spool", "*")))
-	victim := segments[len(segments)-3] // the batches in flight come from earlier ones
-	s.await("its seal", func() bool { return len(must(filepath.Glob(filepath.Join(victim, "SEAL")))) == 1 })
-	check(os.RemoveAll(victim))
+func TestFilesDeletedUnderARunningDaemon(t *testing.T) {
+	for name, victim := range map[string]func(*site) string{
+		"the store":   (*site).storeDir,
+		"its journal": func(s *site) string { return filepath.Join(s.storeDir(), "traces") },
+		"a segment":   func(s *site) string { return s.segments()[0] },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t, nil)
+			s.backend.SetDown(true)
+			before := s.start().sendRuns(10)
+			check(os.RemoveAll(victim(s)))
+			after := s.sendRuns(10)
+			s.awaitLog("deleted while in use")
+			output, _ := s.command().CombinedOutput()
+			contains(t, string(output), "another tracefixd is using")
 
-	s.backend.SetDown(false)
-	s.wantWholeOnceDrained(sent[0], sent[len(sent)-1])
-	if f := s.figures(); f.dropped("damaged") == 0 || f.sum("store_damage_total") != 1 {
-		t.Errorf("%d spans are counted as damaged, in %d damages", f.dropped("damaged"), f.sum("store_damage_total"))
+			s.kill()
+			s.backend.SetDown(false)
+			s.start().wantWholeOnceDrained(before, after)
+		})
 	}
-	s.await("the disk to come back", func() bool { return s.diskUsed() < 2<<20 })
+}
+
+func TestAStoreThatCannotBeWrittenRefusesSendersAndStillStops(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, nil).start()
+	s.send(newRuns(1).request(wholeRun[1:], 0))
+	check(os.RemoveAll(s.storeDir()))
+	check(os.WriteFile(s.storeDir(), nil, 0o400)) // in the folder's way, for any user
+	equal(t, "status", s.post("/v1/traces", newRuns(1).request(wholeRun, 0)).status, http.StatusServiceUnavailable)
+	status, _ := s.get("/readyz")
+	equal(t, "/readyz", status, http.StatusServiceUnavailable)
+	s.signal(syscall.SIGTERM)
+	backendtest.Await(t, "the exit", func() bool {
+		select {
+		case <-s.exited:
+			return true
+		default:
+			return false
+		}
+	})
+	contains(t, s.log(), "cannot write to store.dir")
 }

@@ -100,7 +100,7 @@ func TestKillWhileBacklogFillsTheDisk(t *testing.T) {
 func TestAnotherFileFillsTheDisk(t *testing.T) {
 	s := onSmallDisk(t)
 	sent := []runs{s.sendRuns(100)}
-	s.stop() // so that part of the backlog is in a sealed segment
+	s.stop() // so that part of the backlog is in an older segment
 	sent = append(sent, s.start().sendRuns(100))
 	giveBack := s.takeTheRest()
 	equal(t, "requests taken on a full disk", len(s.fill(diskFull)), 0)
@@ -117,10 +117,10 @@ func TestRestartWhileAnotherFileFillsTheDisk(t *testing.T) {
 			sent := s.sendRuns(100)
 			giveBack := s.takeTheRest()
 			end(s)
-			s.launch()
-			s.awaitLog("waiting for room")
+			equal(t, "requests taken on a full disk", len(s.start().fill(diskFull)), 0)
+			s.backend.SetDown(false)
+			s.wantWholeOnceDrained(sent)
 			giveBack()
-			s.awaitListening()
 			s.wantResumed([]runs{sent})
 		})
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,12 +14,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"tracefixd/internal/config"
-	"tracefixd/internal/fix"
 	"tracefixd/internal/pipeline"
 	"tracefixd/internal/status/account"
 	"tracefixd/internal/status/admin"
 	"tracefixd/internal/status/metrics"
-	"tracefixd/otlp"
 	"tracefixd/receiver"
 	"tracefixd/store"
 )
@@ -35,12 +32,9 @@ type Daemon struct {
 	receiver *receiver.Server
 	admin    *admin.Server
 
-	// Either store and forwarder are set, or trees.
-	store     *store.Store
-	forwarder *otlp.Forwarder
-	trees     *fix.Trees
+	store       *store.Store
+	destination destination
 
-	closers  []func() error
 	stopping atomic.Bool
 
 	refusalsMu sync.Mutex
@@ -52,13 +46,14 @@ func Start(ctx context.Context, c config.Config, version string, stdout io.Write
 	if err := c.CheckForDaemon(); err != nil {
 		return nil, err
 	}
-	d := &Daemon{config: c, log: log, noisyLog: log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}), refusals: map[string]int64{}}
+	noisyLog := log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute})
+	d := &Daemon{config: c, log: log, noisyLog: noisyLog, refusals: map[string]int64{}}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, d.close())
 		}
 	}()
-	options := pipeline.Options{Formats: receiver.Formats(), Now: time.Now}
+	options := pipeline.Options{Formats: receiver.Formats(), Now: time.Now, Log: log}
 	source := admin.Source{Version: version, Snapshot: d.Snapshot, Ready: d.ready}
 	if c.Admin.Listen != "" && c.Admin.UsageMetrics {
 		source.Usage = metrics.NewUsage(c.Admin.MaxSeries)
@@ -69,14 +64,11 @@ func Start(ctx context.Context, c config.Config, version string, stdout io.Write
 		options.Account = source.History.Write
 	}
 	if c.OTLP.Endpoint.IsStdout() {
-		err = d.attachPrinter(&options, stdout)
+		err = d.startPrinter(options, stdout)
 	} else {
-		err = d.attachBackend(ctx, &options)
+		err = d.startBackend(options)
 	}
 	if err != nil {
-		return nil, err
-	}
-	if d.pipeline, err = pipeline.New(c.Pipeline(), options); err != nil {
 		return nil, err
 	}
 	if d.receiver, err = receiver.Listen(c.Receiver, d.pipeline, log, d.countRefusal); err != nil {
@@ -86,22 +78,21 @@ func Start(ctx context.Context, c config.Config, version string, stdout io.Write
 	if d.admin, err = admin.Listen(c.Admin, source, log); err != nil {
 		return nil, errors.Join(err, d.receiver.Shutdown(ctx))
 	}
-	log.Info().Str("version", version).Str("grpc", d.receiver.GRPCAddr()).Str("http", d.receiver.HTTPAddr()).Str("admin", d.admin.Addr()).
-		Stringer("endpoint", c.OTLP.Endpoint).Int64("recovered_spans", d.Snapshot().Recovered).Msg("tracefixd is ready")
+	log.Info().Str("version", version).Str("grpc", d.receiver.GRPCAddr()).Str("http", d.receiver.HTTPAddr()).
+		Str("admin", d.admin.Addr()).Stringer("endpoint", c.OTLP.Endpoint).
+		Int64("recovered_spans", d.Snapshot().Recovered).Msg("tracefixd is ready")
 	return d, nil
 }
 
 // Run serves until ctx is done. Then it finishes the requests in flight, sends what it can, and closes the store.
 func (d *Daemon) Run(ctx context.Context) error {
 	sending, stopSending := context.WithCancel(context.WithoutCancel(ctx))
-	var forwarding sync.WaitGroup
-	if d.forwarder != nil {
-		forwarding.Go(func() { d.forwarder.Run(sending) })
-	}
+	defer stopSending()
+	var delivery, intake sync.WaitGroup
+	delivery.Go(func() { d.destination.deliver(sending) })
 	servers, serving := errgroup.WithContext(ctx)
 	servers.Go(d.receiver.Serve)
 	servers.Go(d.admin.Serve)
-	var intake sync.WaitGroup
 	intake.Go(func() { d.tick(serving) })
 	if d.config.Receiver.AgentMCP.Database != "" {
 		intake.Add(1)
@@ -114,33 +105,47 @@ func (d *Daemon) Run(ctx context.Context) error {
 
 	d.stopping.Store(true)
 	d.log.Info().Msg("stopping")
-	const requestGrace = 5 * time.Second
-	grace, cancel := context.WithTimeout(sending, requestGrace)
-	defer cancel()
-	_ = d.receiver.Shutdown(grace) // requests that are cut off were not acknowledged
-	intake.Wait()
-	err := d.pipeline.Flush(sending)
-	d.drain()
-	stopSending()
-	forwarding.Wait()
-	return errors.Join(err, d.finish(), servers.Wait())
+	stopped := make(chan error, 1)
+	go func() {
+		grace, cancel := context.WithTimeout(sending, requestGrace)
+		defer cancel()
+		_ = d.receiver.Shutdown(grace) // requests that are cut off were not acknowledged
+		intake.Wait()
+		err := d.pipeline.Flush(sending)
+		if err == nil {
+			d.drain()
+		}
+		stopSending()
+		delivery.Wait()
+		stopped <- errors.Join(err, d.finish(), servers.Wait())
+	}()
+	select {
+	case err := <-stopped:
+		return err
+	case <-time.After(requestGrace + d.config.OTLP.DrainTimeout + storeGrace):
+		return errors.New("gave up waiting for store.dir; the next start recovers what was acknowledged")
+	}
 }
 
+// At a shutdown, requests in flight get requestGrace. A disk that hangs gets storeGrace.
+const requestGrace, storeGrace = 5 * time.Second, time.Minute
+
 func (d *Daemon) tick(ctx context.Context) {
-	ticker := time.NewTicker(min(max(d.config.Splice.Hold/4, 10*time.Millisecond), 250*time.Millisecond))
-	defer ticker.Stop()
-	for {
+	every(ctx, min(max(d.config.Splice.Hold/4, 10*time.Millisecond), 250*time.Millisecond), func() {
+		if err := d.pipeline.Tick(ctx); err != nil && ctx.Err() == nil {
+			d.noisyLog.Warn().Err(err).Msg("upkeep of store.dir failed, and will be tried again")
+		}
+	})
+}
+
+// every calls do at intervals until ctx is done.
+func every(ctx context.Context, interval time.Duration, do func()) {
+	for ticks := time.Tick(interval); ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
-		}
-		err := d.pipeline.Tick(ctx)
-		if d.trees != nil {
-			err = errors.Join(err, d.trees.Print())
-		}
-		if err != nil && ctx.Err() == nil {
-			d.noisyLog.Warn().Err(err).Msg("upkeep failed, and will be tried again")
+		case <-ticks:
+			do()
 		}
 	}
 }
@@ -157,21 +162,22 @@ func (d *Daemon) finish() error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	_ = d.admin.Shutdown(ctx) // a page that is cut off loses nothing
-	err := d.pipeline.Flush(context.Background())
 	totals := d.Snapshot()
-	if d.trees != nil {
-		err = errors.Join(err, d.trees.Finish(&totals))
-	}
+	err := errors.Join(d.pipeline.Checkpoint(context.Background()), d.destination.finish(&totals))
 	if queued := totals.Waiting[metrics.Queued]; queued > 0 {
-		d.log.Warn().Int64("spans", queued).Msg("not everything was delivered within otlp.drain_timeout; the rest is on disk for the next start")
+		d.log.Warn().Int64("spans", queued).
+			Msg("not everything was delivered within otlp.drain_timeout; the rest is on disk for the next start")
 	}
 	d.log.Info().Int64("received", totals.TotalReceived()).Int64("forwarded", totals.Forwarded).Msg("stopped")
 	return errors.Join(err, d.close())
 }
 
 func (d *Daemon) close() (err error) {
-	for _, closer := range slices.Backward(d.closers) {
-		err = errors.Join(err, closer())
+	if d.pipeline != nil {
+		err = d.pipeline.Close()
+	}
+	if d.store != nil {
+		err = errors.Join(err, d.store.Close())
 	}
 	return err
 }
@@ -195,10 +201,6 @@ func (d *Daemon) Snapshot() metrics.Snapshot {
 	d.refusalsMu.Lock()
 	s.Refusals = maps.Clone(d.refusals)
 	d.refusalsMu.Unlock()
-	if d.forwarder != nil {
-		health := d.forwarder.Health()
-		s.ExportFailures, s.FailingSince, s.LastError, s.LastErrorAt = health.Failures, health.FailingSince, health.LastError, health.LastErrorAt
-		s.StoreMaxBytes, s.StoreDamage = d.store.MaxSize(), d.store.Damaged()
-	}
+	d.destination.describe(&s)
 	return s
 }

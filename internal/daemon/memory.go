@@ -46,19 +46,14 @@ func pace(ctx context.Context) {
 func releaseWhenQuiet(ctx context.Context) {
 	const quiet = 256 << 10
 	var before, released uint64
-	for tick := time.Tick(time.Second); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-		}
+	every(ctx, time.Second, func() {
 		allocated := readMetric("/gc/heap/allocs:bytes")
 		if released == 0 || allocated-before < quiet && allocated-released > heapRoom/2 {
 			debug.FreeOSMemory()
 			released = allocated
 		}
 		before = allocated
-	}
+	})
 }
 
 func readMetric(name string) uint64 {

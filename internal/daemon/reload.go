@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"tracefixd/internal/config"
-	"tracefixd/otlp"
 )
 
 // Reload applies the rules, sampling, mapping and endpoint of next: all of them, or on an error none.
@@ -16,15 +15,8 @@ func (d *Daemon) Reload(next config.Config) error {
 	if next.OTLP.Endpoint.IsStdout() != d.config.OTLP.Endpoint.IsStdout() {
 		return errors.New("otlp.endpoint: a change to or from stdout needs a restart")
 	}
-	if d.pipeline.Lot == nil && next.Sampler.Rate < 1 && next.Sampler.Keep.Any() {
-		return errors.New("sampler.keep: turning it on with the endpoint stdout needs a restart")
-	}
-	if d.forwarder != nil {
-		client, err := otlp.NewClient(next.OTLP)
-		if err != nil {
-			return err
-		}
-		d.forwarder.SetClient(client)
+	if err := d.destination.reload(next.OTLP); err != nil {
+		return err
 	}
 	d.pipeline.Reload(next.Pipeline())
 

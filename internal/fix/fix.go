@@ -4,14 +4,15 @@ package fix
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"time"
 
+	"github.com/rs/zerolog"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"tracefixd/internal/config"
@@ -22,7 +23,7 @@ import (
 	"tracefixd/otlp"
 	"tracefixd/receiver"
 	"tracefixd/receiver/decode"
-	"tracefixd/span"
+	"tracefixd/store"
 )
 
 // Command is one run of the pipeline over files, all of which are one input.
@@ -42,7 +43,8 @@ type Command struct {
 	out      *bufio.Writer
 	trees    *Trees
 	progress progress
-	// unjudged counts the bytes read since traces were last judged whole.
+	// requests are read but not submitted, and unjudged counts the bytes that they were made of.
+	requests []*pipeline.Request
 	unjudged int
 	failed   bool
 }
@@ -55,32 +57,33 @@ var ErrIncomplete = errors.New("some of the input was rejected")
 
 // Run reads the files and prints the result.
 func (f *Command) Run(ctx context.Context) error {
-	start := time.Now()
 	f.out = bufio.NewWriterSize(f.Stdout, 64<<10)
 	f.progress = newProgress(f.Stderr, f.Files)
+	disk, output := store.Temporary(f.Config.Store.MaxSize, zerolog.Nop()), &pipeline.Direct{}
+	defer disk.Close()
 	// The clock stands still: in a file, nothing is late.
-	options := pipeline.Options{Formats: receiver.Formats(), Now: func() time.Time { return start }}
+	options := pipeline.Options{
+		Formats: receiver.Formats(), Store: disk, Output: output, Now: func() time.Time { return time.Time{} },
+		Log: zerolog.New(zerolog.ConsoleWriter{Out: f.Stderr, NoColor: true, PartsOrder: []string{zerolog.MessageFieldName}}),
+	}
 	if f.OTLP {
-		f.trees, options.Emit = NewTrees(f.Stderr, f.Stderr, f.Config.Splice.Rules, f.Explain), f.writeOTLP
+		f.trees, output.Emit = NewTrees(f.Stderr, f.Stderr, f.Config.Splice.Rules, f.Explain), f.writeOTLP
 	} else {
 		f.trees = NewTrees(f.out, f.Stdout, f.Config.Splice.Rules, f.Explain)
 	}
 	if f.Explain || !f.OTLP {
 		options.Account = f.trees.Read
 	}
-	closeLot, err := AttachLot(&options, &f.Config)
-	if err != nil {
-		return err
-	}
-	defer closeLot()
+	var err error
 	if f.pipeline, err = pipeline.New(f.Config.Pipeline(), options); err != nil {
 		return err
 	}
+	defer f.pipeline.Close()
 	if err := f.readAll(ctx); err != nil {
 		return err
 	}
 	f.progress.clear()
-	if err := f.pipeline.Flush(ctx); err != nil {
+	if err := cmp.Or(f.submit(ctx), f.pipeline.Flush(ctx)); err != nil {
 		return err
 	}
 	totals := f.pipeline.Snapshot()
@@ -129,18 +132,28 @@ func (f *Command) readFile(ctx context.Context, name string) error {
 		}
 		f.unjudged = 0
 		f.progress.clear()
-		return errors.Join(f.pipeline.Tick(ctx), f.trees.Print(), f.out.Flush())
+		return errors.Join(f.submit(ctx), f.pipeline.Tick(ctx), f.trees.Print(), f.out.Flush())
 	})
 }
 
 func (f *Command) decode(body []byte, where string) {
 	options := f.Config.Receiver.Options()
 	options.Service = f.Service
-	if outcome, err := f.pipeline.Add(f.Format, body, options); err != nil {
+	request, err := f.pipeline.Prepare(f.Format, body, options)
+	if err != nil {
 		f.complain(where, receiver.Explain(err, body).Error())
-	} else if outcome.Rejected > 0 {
-		f.complain(where, outcome.Message())
+		return
 	}
+	if request.Outcome.Rejected > 0 {
+		f.complain(where, request.Outcome.Message())
+	}
+	f.requests = append(f.requests, request)
+}
+
+func (f *Command) submit(ctx context.Context) error {
+	requests := f.requests
+	f.requests = nil
+	return f.pipeline.Submit(ctx, requests...)
 }
 
 func (f *Command) complain(where, problem string) {
@@ -152,10 +165,8 @@ func (f *Command) complain(where, problem string) {
 }
 
 // writeOTLP leaves write errors to the final Flush, which repeats them.
-func (f *Command) writeOTLP(spans []span.Outgoing) {
-	const spansALine = 512
-	for request := range slices.Chunk(spans, spansALine) {
-		line, _ := (&ptrace.JSONMarshaler{}).MarshalTraces(otlp.Build(request)) // it cannot fail
-		_, _ = f.out.Write(append(line, '\n'))
-	}
+func (f *Command) writeOTLP(record otlp.Record) {
+	traces, _ := (&ptrace.ProtoUnmarshaler{}).UnmarshalTraces(record.Request) // the pipeline has just encoded it
+	line, _ := (&ptrace.JSONMarshaler{}).MarshalTraces(traces)                // it cannot fail
+	_, _ = f.out.Write(append(line, '\n'))
 }

@@ -47,8 +47,8 @@ func (t *Trees) Read(events account.Events) {
 	t.book.Read(events)
 }
 
-// Print prints the traces that are settled.
-func (t *Trees) Print() error { return t.print((*account.Trace).Settled) }
+// Print prints the traces that are decided.
+func (t *Trees) Print() error { return t.print((*account.Trace).IsDecided) }
 
 // Finish prints the remaining traces, and the totals.
 func (t *Trees) Finish(totals *metrics.Snapshot) error {

@@ -2,6 +2,7 @@ package pipeline_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -10,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"go.opentelemetry.io/collector/pdata/ptrace"
+	"github.com/rs/zerolog"
 
 	"tracefixd/internal/config"
 	"tracefixd/internal/pipeline"
@@ -19,7 +20,7 @@ import (
 	"tracefixd/otlp"
 	"tracefixd/receiver"
 	"tracefixd/receiver/decode/decodetest"
-	"tracefixd/span"
+	"tracefixd/store"
 )
 
 // BenchmarkFormats takes each format and dialect from request to encoded output, without sockets or disk.
@@ -77,22 +78,18 @@ func benchmarkRequests(b *testing.B, format string, requests [][]byte) {
 	c, decoder := config.Default(), must(receiver.Lookup(format))
 	var spans, size int64
 	for b.Loop() {
-		var finished []span.Outgoing
+		disk := store.Temporary(c.Store.MaxSize, zerolog.Nop())
 		p := must(pipeline.New(c.Pipeline(), pipeline.Options{
 			Formats: receiver.Formats(), Now: time.Now, Usage: metrics.NewUsage(c.Admin.MaxSeries), Account: func(account.Events) {},
-			Emit: func(spans []span.Outgoing) { finished = append(finished, spans...) },
+			Store: disk, Output: &pipeline.Direct{Emit: func(record otlp.Record) { spans += int64(record.Count) }},
 		}))
 		for _, request := range requests {
 			must(p.Ingest(b.Context(), decoder, request, c.Receiver.Options()))
 			size += int64(len(request))
 		}
-		if err := p.Flush(b.Context()); err != nil {
+		if err := errors.Join(p.Flush(b.Context()), p.Close(), disk.Close()); err != nil {
 			b.Fatal(err)
 		}
-		for batch := range slices.Chunk(finished, 2048) {
-			must((&ptrace.ProtoMarshaler{}).MarshalTraces(otlp.Build(batch)))
-		}
-		spans += int64(len(finished))
 	}
 	b.ReportMetric(float64(b.Elapsed())/float64(size), "ns/byte")
 	b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(spans), "µs/span")

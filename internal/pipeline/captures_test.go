@@ -198,13 +198,13 @@ func TestASecondPassChangesNothing(t *testing.T) {
 		t.Run(yaml, func(t *testing.T) {
 			c := configured(t, yaml)
 			eachCapture(t, func(t *testing.T, capture capture) {
-				wantSettled(t, c, capture.run(t, c))
+				wantUnchangedByASecondPass(t, c, capture.run(t, c))
 			})
 		})
 	}
 }
 
-func wantSettled(t *testing.T, c config.Config, first output) {
+func wantUnchangedByASecondPass(t *testing.T, c config.Config, first output) {
 	t.Helper()
 	sameOutput(t, "second pass", inMemory(t, c).post("otlp", []byte(strings.Join(first.json(), "\n"))).flush().sent, first)
 }
@@ -271,7 +271,7 @@ func TestFaults(t *testing.T) {
 					return ok && strings.HasPrefix(want.Get("type").Str, strings.ToLower(value.Type().String())) && value.AsString() == want.Get("value").String()
 				}), true)
 			}
-			wantSettled(t, config.Default(), sent)
+			wantUnchangedByASecondPass(t, config.Default(), sent)
 		})
 	}
 }

@@ -2,91 +2,213 @@ package pipeline
 
 import (
 	"cmp"
-	"maps"
 	"slices"
+	"strings"
+	"time"
 
 	"tracefixd/internal/status/metrics"
 	"tracefixd/span"
 	"tracefixd/splice"
 )
 
+// counts are the pipeline's figures, or what one transaction adds to them.
+// Every change takes a span from one figure and gives it to another, so they always balance.
+type counts struct {
+	received   []sourceCount
+	rejections tally
+	// waiting[metrics.Queued] counts all that was ever queued. Snapshot takes off what has left.
+	waiting             [len(metrics.PlaceNames)]int64
+	dropped             [len(metrics.ReasonNames)]int64
+	recovered, recalled int64
+
+	rules         []metrics.Rule // by position; only what they removed
+	repairedSpans int64
+	repairs       [len(span.RepairNames)]int64
+	kept          [len(span.KeptNames)]int64
+}
+
+type sourceCount struct {
+	metrics.Source
+	count int64
+}
+
+// tally counts a few names.
+type tally []namedCount
+
+type namedCount struct {
+	name  string
+	count int64
+}
+
+func (t *tally) add(name string, count int64) {
+	at := slices.IndexFunc(*t, func(n namedCount) bool { return n.name == name })
+	if at < 0 {
+		at, *t = len(*t), append(*t, namedCount{name: name})
+	}
+	(*t)[at].count += count
+}
+
 // unread is the dialect of a span that was rejected or sampled out before it was mapped.
 const unread = "unread"
 
-func (p *Pipeline) countBatch(b *batch) {
-	for _, t := range b.dialects {
-		p.counts.Received[metrics.Source{Format: b.format, Dialect: cmp.Or(t.name, unread)}] += t.count
+func (c *counts) addReceived(source metrics.Source, count int64) {
+	at := slices.IndexFunc(c.received, func(s sourceCount) bool { return s.Source == source })
+	if at < 0 {
+		source = metrics.Source{Format: strings.Clone(source.Format), Dialect: strings.Clone(source.Dialect)}
+		at, c.received = len(c.received), append(c.received, sourceCount{Source: source})
 	}
-	for _, t := range b.rejections {
-		p.counts.Rejections[t.name] += t.count
-		p.counts.Dropped[metrics.Rejected] += t.count
-	}
-	p.counts.Dropped[metrics.SampledOut] += b.sampledOut
+	c.received[at].count += count
 }
 
-func (p *Pipeline) countOutcome(o *splice.Outcome) {
-	c := &p.counts
-	if missing := int(o.Rule) - len(c.Rules); missing > 0 {
-		c.Rules = append(c.Rules, make([]metrics.Rule, missing)...)
+func (c *counts) receive(format, dialect string, place metrics.Place) {
+	c.addReceived(metrics.Source{Format: format, Dialect: cmp.Or(dialect, unread)}, 1)
+	c.waiting[place]++
+}
+
+func (c *counts) reject(format, kind string, count int64) {
+	c.addReceived(metrics.Source{Format: format, Dialect: unread}, count)
+	c.rejections.add(kind, count)
+	c.dropped[metrics.Rejected] += count
+}
+
+func (c *counts) move(from, to metrics.Place) {
+	c.waiting[from]--
+	c.waiting[to]++
+}
+
+func (c *counts) drop(from metrics.Place, reason metrics.Reason, count int64) {
+	c.waiting[from] -= count
+	c.dropped[reason] += count
+}
+
+func (c *counts) rule(position int) *metrics.Rule {
+	if missing := position + 1 - len(c.rules); missing > 0 {
+		c.rules = append(c.rules, make([]metrics.Rule, missing)...)
 	}
+	return &c.rules[position]
+}
+
+func (c *counts) countOutcome(o *splice.Outcome) {
 	switch o.Fate {
 	case splice.Duplicate:
-		c.Dropped[metrics.Duplicate]++
+		c.drop(metrics.Holding, metrics.Duplicate, 1)
 		return
 	case splice.Spliced:
-		c.Dropped[metrics.Spliced]++
-		c.Rules[o.Rule-1].Spliced++
+		c.drop(metrics.Holding, metrics.Spliced, 1)
+		c.rule(int(o.Rule)-1).Spliced++
 	case splice.Pruned:
-		c.Dropped[metrics.Pruned]++
-		c.Rules[o.Rule-1].Pruned++
+		c.drop(metrics.Holding, metrics.Pruned, 1)
+		c.rule(int(o.Rule)-1).Pruned++
 	case splice.Sent:
-		if o.Edit.Kept != span.NotKept {
-			c.Kept[o.Edit.Kept]++
-		}
-		if p.Spool == nil {
-			c.Forwarded++
-		}
+		c.move(metrics.Holding, metrics.Queued)
+	}
+	if o.Edit.Kept != span.NotKept {
+		c.kept[o.Edit.Kept]++
 	}
 	if repairs := o.Repairs | o.Edit.Repairs; repairs != 0 {
-		c.RepairedSpans++
+		c.repairedSpans++
 		for kind := range repairs.Positions() {
-			c.Repairs[kind]++
+			c.repairs[kind]++
 		}
+	}
+}
+
+func (c *counts) add(delta *counts) {
+	for _, source := range delta.received {
+		if source.count != 0 {
+			c.addReceived(source.Source, source.count)
+		}
+	}
+	for _, rejected := range delta.rejections {
+		c.rejections.add(rejected.name, rejected.count)
+	}
+	for i, rule := range delta.rules {
+		c.rule(i).Spliced += rule.Spliced
+		c.rule(i).Pruned += rule.Pruned
+	}
+	addEach(c.waiting[:], delta.waiting[:])
+	addEach(c.dropped[:], delta.dropped[:])
+	addEach(c.repairs[:], delta.repairs[:])
+	addEach(c.kept[:], delta.kept[:])
+	c.recovered += delta.recovered
+	c.recalled += delta.recalled
+	c.repairedSpans += delta.repairedSpans
+}
+
+func addEach(sums, terms []int64) {
+	for i, term := range terms {
+		sums[i] += term
+	}
+}
+
+// reset keeps the sources, which the next transaction most likely has too.
+func (c *counts) reset() {
+	for i := range c.received {
+		c.received[i].count = 0
+	}
+	*c = counts{received: c.received, rejections: c.rejections[:0], rules: c.rules[:0]}
+}
+
+// countRecovered starts the figures with the spans that the store held.
+func (p *Pipeline) countRecovered() {
+	c, traces, parked := &p.counts, p.traces.Stats(), p.parked.Stats()
+	c.waiting[metrics.Parked] = parked.Waiting[0] + parked.Lost[0]
+	c.waiting[metrics.Assembling] = traces.Waiting[countAssembling] + traces.Lost[countAssembling]
+	c.waiting[metrics.Holding] = traces.Waiting[countHolding] + traces.Lost[countHolding]
+	c.waiting[metrics.Queued] = p.options.Output.status().Items
+	for _, count := range c.waiting {
+		c.recovered += count
 	}
 }
 
 // Snapshot returns the pipeline's figures. Those of the receiver and the forwarder are left to the caller.
 func (p *Pipeline) Snapshot() metrics.Snapshot {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	s, stages := p.counts, p.stages.Load()
-	s.Received, s.Rejections = maps.Clone(s.Received), maps.Clone(s.Rejections)
-	s.Rules = slices.Concat(s.Rules, make([]metrics.Rule, max(len(stages.rules)-len(s.Rules), 0)))
+	// These come first, since they take off spans that the counts must have put on.
+	queue, traces, parked := p.options.Output.status(), p.traces.Stats(), p.parked.Stats()
+	s := p.countsSnapshot()
+	lose := func(from metrics.Place, reason metrics.Reason, count int64) {
+		s.Waiting[from] -= count
+		s.Dropped[reason] += count
+	}
+	lose(metrics.Parked, metrics.Damaged, parked.Lost[0])
+	lose(metrics.Assembling, metrics.Damaged, traces.Lost[countAssembling])
+	lose(metrics.Holding, metrics.Damaged, traces.Lost[countHolding])
+	lose(metrics.Queued, metrics.Damaged, int64(queue.Receipts.Unreadable))
+	lose(metrics.Queued, metrics.BackendRejected, int64(queue.Receipts.Rejected))
+	lose(metrics.Queued, metrics.BackendRefused, int64(queue.Receipts.Refused))
+	s.Forwarded = int64(queue.Receipts.Forwarded)
+	s.Waiting[metrics.Queued] -= s.Forwarded
+
+	s.QueueBytes, s.Delivered = queue.Bytes, queue.Delivered
+	if !queue.Oldest.IsZero() {
+		s.QueueAge = time.Since(queue.Oldest)
+	}
+	s.Traces, s.SpliceBytes, s.Evictions = traces.Traces, traces.Memory, traces.Forgotten
+	s.StoreBytes, s.StoreDamage = p.traces.DiskSize()+p.parked.DiskSize(), p.options.Store.Damaged()
+
+	stages := p.stages.Load()
+	s.StrippedKeys = stages.mapper.StrippedKeys()
+	s.Rules = append(s.Rules, make([]metrics.Rule, max(len(stages.rules)-len(s.Rules), 0))...)
 	for i := range stages.rules {
 		s.Rules[i].Text, s.Rules[i].Hits = stages.rules[i].String(), stages.hits[i].Load()
 	}
-	s.StrippedKeys = stages.mapper.StrippedKeys()
+	return s
+}
 
-	held := p.sampled.splicer.Stats()
-	parts, _ := p.sampled.assembler.Waiting()
-	s.Waiting[metrics.Holding], s.Waiting[metrics.Assembling] = int64(held.Waiting), int64(parts)
-	s.Traces, s.Evictions, s.SpliceBytes = int64(held.Traces), int64(held.Evicted), p.sampled.bytes()+p.unsampled.bytes()
-	if p.Lot != nil {
-		s.Waiting[metrics.Parked], s.StoreBytes = p.Lot.Parked(), p.Lot.Size()
+func (p *Pipeline) countsSnapshot() metrics.Snapshot {
+	p.countsMu.Lock()
+	defer p.countsMu.Unlock()
+	c := &p.counts
+	s := metrics.Snapshot{
+		Received: map[metrics.Source]int64{}, Rejections: map[string]int64{}, Recovered: c.recovered,
+		Waiting: c.waiting, Dropped: c.dropped, Rules: slices.Clone(c.rules), Recalled: c.recalled,
+		RepairedSpans: c.repairedSpans, Repairs: c.repairs, Kept: c.kept,
 	}
-	if p.Spool == nil {
-		s.Delivered = 1
-		return s
+	for _, source := range c.received {
+		s.Received[source.Source] = source.count
 	}
-	queue := p.Spool.Status()
-	s.Waiting[metrics.Queued], s.QueueBytes, s.Delivered = queue.Queued, queue.Bytes, queue.Delivered
-	if !queue.Oldest.IsZero() {
-		s.QueueAge = p.Now().Sub(queue.Oldest)
+	for _, rejected := range c.rejections {
+		s.Rejections[rejected.name] = rejected.count
 	}
-	s.StoreBytes += p.Spool.Size()
-	s.Forwarded = int64(queue.Receipts.Forwarded)
-	s.Dropped[metrics.BackendRejected] = int64(queue.Receipts.Rejected)
-	s.Dropped[metrics.BackendRefused] = int64(queue.Receipts.Refused)
-	s.Dropped[metrics.Damaged] = int64(queue.Receipts.Unreadable)
 	return s
 }

@@ -1,22 +1,29 @@
-// Package pipeline takes a span through the stages. The daemon and `fix` both run it.
+// Package pipeline takes a span through the stages. The daemon, its endpoint stdout, and `fix` all run it.
+//
+// A span's way has two halves, and each is listed in one function. Request.Span has the stages that need only
+// the span. worker.advance has those that need its trace, which the store hands to one goroutine at a time.
+// No lock is shared between traces, but for the moments in which a commit is appended or counted.
 package pipeline
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"tracefixd/internal/spool"
+	"github.com/rs/zerolog"
+
 	"tracefixd/internal/status/account"
 	"tracefixd/internal/status/metrics"
+	"tracefixd/receiver/assemble"
 	"tracefixd/receiver/decode"
 	"tracefixd/sampler"
-	"tracefixd/sampler/park"
 	"tracefixd/semconv"
 	"tracefixd/span"
-	"tracefixd/span/wire"
 	"tracefixd/splice"
+	"tracefixd/store"
 )
 
 // Config is the stages' configuration.
@@ -29,17 +36,16 @@ type Config struct {
 // Options connect a Pipeline.
 type Options struct {
 	Formats []*decode.Format
-	// Spool makes the pipeline durable, and takes the spans to send. Without one they go to Emit, if that is set.
-	Spool *spool.Spool
-	Emit  func([]span.Outgoing)
-	// Lot is needed for sampler.keep.
-	Lot *park.Lot
-	// Account, if set, is given the events of each commit. It must copy what it keeps.
+	// Store holds what does not fit in memory and, with a Queued output, all that was acknowledged.
+	Store  *store.Store
+	Output Output
+	// Account, if set, is told what happens to each span. It is called concurrently, and must copy what it keeps.
 	Account func(account.Events)
 	// Usage, if set, counts tokens and calls before sampling.
 	Usage *metrics.Usage
-	// Now is the clock.
+	// Now is the clock. Only the differences between its times are used, so with time.Now they are monotonic.
 	Now func() time.Time
+	Log zerolog.Logger
 }
 
 // stages are what a reload replaces. They are safe for concurrent use.
@@ -47,155 +53,155 @@ type stages struct {
 	sampler *sampler.Sampler
 	mapper  *semconv.Mapper
 	rules   splice.Rules
-	hits    []atomic.Int64
+	hits    []atomic.Int64 // by rule
 }
 
 // Pipeline is safe for concurrent use.
 type Pipeline struct {
-	Options
-	stages  atomic.Pointer[stages]
-	batches sync.Pool
+	options Options
+	// noisyLog is for what a sender can cause at will, and shedLog for a state that lasts.
+	noisyLog, shedLog zerolog.Logger
+	stages            atomic.Pointer[stages]
+	splice            splice.Config
+	assemble          assemble.Config
 
-	// mu guards the rest. It is not held while decoding, mapping, syncing or deleting files.
-	mu        sync.Mutex
-	maxMemory int
-	// sampled leads to the backend. unsampled only works out which spans count tokens.
-	sampled, unsampled *lane
-	outbox             spool.Outbox
-	events             account.Events
-	counts             metrics.Snapshot
-	lastRequest        time.Time
-	// position is where the outbox will be in the queue.
-	position uint64
-	// recovering keeps what is replayed from being metered again.
-	recovering bool
+	// The store's clock was at restart when Options.Now said started.
+	restart time.Duration
+	started time.Time
+
+	// traces holds each trace's parts and tree, and parked the spans of unsampled runs.
+	traces  *store.Table[*trace]
+	parked  *store.Table[*parkedRun]
+	closers []func() error
+
+	requests, workers sync.Pool
+	// handingOff has the ids of the traces whose handoff some goroutine is passing on.
+	handingOff sync.Map
+
+	countsMu sync.Mutex
+	counts   counts
 }
 
-// New returns a Pipeline with all that its spool and lot held.
+// The names of the journals in the store.
+const (
+	TracesJournal = "traces"
+	ParkedJournal = "unsampled"
+)
+
+// New returns a Pipeline with all that its store held.
 func New(config Config, options Options) (*Pipeline, error) {
-	p := &Pipeline{Options: options, maxMemory: int(config.Splice.MaxMemory)}
-	p.batches.New = func() any { return &batch{pipeline: p} }
-	p.counts.Received, p.counts.Rejections = map[metrics.Source]int64{}, map[string]int64{}
-	if p.Spool != nil {
-		p.maxMemory = min(p.maxMemory, int(p.Spool.StateRoom()))
+	p := &Pipeline{
+		options: options, splice: config.Splice, started: options.Now(),
+		noisyLog: options.Log.Sample(&zerolog.BurstSampler{Burst: 5, Period: time.Minute}),
+		shedLog:  options.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
+		assemble: assemble.Config{Hold: config.Splice.Hold, Remember: config.Splice.Remember},
 	}
-	p.sampled, p.unsampled = p.newLane(config.Splice, true), p.newLane(config.Splice, false)
+	p.assemble.Menders = map[string]span.Mender{}
+	for _, format := range options.Formats {
+		p.assemble.Menders[format.Name] = format.Mend
+	}
+	p.requests.New = func() any { return &Request{pipeline: p} }
+	p.workers.New = func() any { return newWorker(p) }
 	p.Reload(config)
-	return p, p.recover()
+	if err := p.open(); err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
+	p.countRecovered()
+	return p, nil
 }
+
+func (p *Pipeline) open() error {
+	disk := p.options.Store
+	traces, err := disk.OpenJournal(TracesJournal, disk.MaxSize())
+	if err != nil {
+		return err
+	}
+	p.closers = append(p.closers, traces.Close)
+	parked, err := disk.OpenJournal(ParkedJournal, p.parkedShare())
+	if err != nil {
+		return err
+	}
+	p.closers = append(p.closers, parked.Close)
+	p.restart = max(traces.Clock(), parked.Clock()) + 1
+	p.options.Output.open(traces)
+
+	maxMemory := int(p.splice.MaxMemory)
+	p.traces, err = store.OpenTable(traces, store.TableConfig[*trace]{
+		New: func() *trace { return &trace{pipeline: p} }, Now: p.now, MaxMemory: maxMemory, Remember: p.splice.Remember,
+	})
+	if err != nil {
+		return err
+	}
+	p.closers = append(p.closers, p.traces.Close)
+	p.parked, err = store.OpenTable(parked, store.TableConfig[*parkedRun]{
+		New: func() *parkedRun { return &parkedRun{pipeline: p} }, Now: p.now, MaxMemory: maxMemory / 2,
+	})
+	if err == nil {
+		p.closers = append(p.closers, p.parked.Close)
+	}
+	return err
+}
+
+// Close closes the pipeline's files, but not its Store.
+func (p *Pipeline) Close() (err error) {
+	for _, closer := range slices.Backward(p.closers) {
+		err = errors.Join(err, closer())
+	}
+	return err
+}
+
+// now returns the time on the store's clock, which stands still while no daemon runs. It is always above 0.
+func (p *Pipeline) now() time.Duration { return p.restart + p.options.Now().Sub(p.started) }
 
 // Reload replaces the rules, the sampler and the content policy. A request sees all the old or all the new.
 func (p *Pipeline) Reload(config Config) {
 	rules := config.Splice.Rules
 	next := &stages{sampler.New(config.Sampler), semconv.New(config.Semconv), rules, make([]atomic.Int64, len(rules))}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if old := p.stages.Swap(next); old != nil {
-		for i := range min(len(rules), len(old.rules)) {
-			if rules[i].String() == old.rules[i].String() {
-				next.hits[i].Add(old.hits[i].Load())
-			}
+	old := p.stages.Swap(next)
+	for i := 0; old != nil && i < min(len(rules), len(old.rules)); i++ {
+		if rules[i].String() == old.rules[i].String() {
+			next.hits[i].Add(old.hits[i].Load())
 		}
 	}
-	if p.Lot != nil {
-		p.Lot.SetKeep(config.Sampler.Keep)
-	}
-	if p.unsampled.maxMemory = 0; config.Sampler.Rate < 1 {
-		p.unsampled.maxMemory = p.maxMemory / 4
-	}
-	p.sampled.maxMemory = p.maxMemory - p.unsampled.maxMemory
 }
 
 // Sampler returns the current sampler.
 func (p *Pipeline) Sampler() *sampler.Sampler { return p.stages.Load().sampler }
 
 // Ingest takes one request through the stages, and returns once its spans are durable.
-func (p *Pipeline) Ingest(ctx context.Context, format *decode.Format, body []byte, options decode.Options) (decode.Outcome, error) {
+func (p *Pipeline) Ingest(
+	ctx context.Context, format *decode.Format, body []byte, options decode.Options,
+) (decode.Outcome, error) {
 	if err := p.Ready(); err != nil {
 		return decode.Outcome{}, unavailable(err)
 	}
-	b, err := p.prepare(format, body, options)
+	request, err := p.Prepare(format, body, options)
 	if err != nil {
 		return decode.Outcome{}, err
 	}
-	if p.Spool != nil {
-		if err := p.Spool.RoomFor(b.size); err != nil {
-			p.recycle(b)
-			return decode.Outcome{}, unavailable(err)
-		}
+	outcome := request.Outcome
+	// A commit that cannot be written holds up all later ones, and the disk's reserve covers only usual requests.
+	if len(request.chunks) > 1 || request.size > chunkSize {
+		err = p.traces.Log.Room(int64(request.size))
 	}
-	outcome := b.outcome
-	written := p.change(func(now time.Time) { p.admit(b, now) })
-	p.recycle(b)
-	if err := p.await(ctx, written); err != nil {
+	if err == nil {
+		err = p.Submit(ctx, request)
+	}
+	if err != nil {
 		return decode.Outcome{}, unavailable(err)
 	}
 	return outcome, nil
 }
 
-// Add is Ingest for part of a larger input: no trace is judged whole before the next Tick or Flush.
-func (p *Pipeline) Add(format *decode.Format, body []byte, options decode.Options) (decode.Outcome, error) {
-	b, err := p.prepare(format, body, options)
-	if err != nil {
-		return decode.Outcome{}, err
-	}
-	defer p.recycle(b)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.admit(b, p.Now()); p.Lot != nil {
-		p.Lot.Commit()
-	}
-	return b.outcome, nil
+// Submit takes prepared requests on as if they were one, and returns once their spans are durable.
+// The requests must not be used again.
+func (p *Pipeline) Submit(ctx context.Context, requests ...*Request) error {
+	return p.work(ctx, func(w *worker) error { return w.admit(ctx, requests...) })
 }
 
 // Ready returns why the pipeline cannot take spans at the moment, or nil.
-func (p *Pipeline) Ready() error {
-	if p.Spool == nil {
-		return nil
-	}
-	return p.Spool.Room()
-}
+func (p *Pipeline) Ready() error { return p.traces.Room() }
 
 func unavailable(cause error) error {
 	return &decode.UnavailableError{Cause: cause, RetryAfter: time.Second}
-}
-
-// ticket is what to wait for until a change is durable.
-type ticket struct{ spool, lot uint64 }
-
-// change runs apply, releases the spans that can go, and commits it all as one.
-func (p *Pipeline) change(apply func(now time.Time)) (written ticket) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	now := p.Now()
-	if p.Spool != nil {
-		p.position = p.Spool.Position()
-	}
-	apply(now)
-	p.sampled.release(now)
-	p.unsampled.release(now)
-
-	if p.Spool != nil {
-		written.spool = p.Spool.Commit(&p.outbox, now)
-	} else if spans := p.outbox.Take(); len(spans) > 0 {
-		p.Emit(spans)
-	}
-	if p.Lot != nil {
-		written.lot = p.Lot.Commit()
-	}
-	if len(p.events) > 0 {
-		p.Account(p.events)
-		p.events = wire.Emptied(p.events)
-	}
-	return written
-}
-
-func (p *Pipeline) await(ctx context.Context, written ticket) (err error) {
-	if p.Spool != nil {
-		err = p.Spool.Wait(ctx, written.spool)
-	}
-	if p.Lot != nil && err == nil {
-		err = p.Lot.Wait(ctx, written.lot)
-	}
-	return err
 }

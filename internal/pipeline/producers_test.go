@@ -128,7 +128,7 @@ func TestScenariosAreTrueAlsoWhenReplayed(t *testing.T) {
 		requests := c.requests(t)
 		once := inMemory(t, config.Default()).post(c.format, requests...).finish()
 		c.want(t, once)
-		wantSettled(t, config.Default(), once)
+		wantUnchangedByASecondPass(t, config.Default(), once)
 		sameOutput(t, "replayed at once", inMemory(t, config.Default()).post(c.format, slices.Repeat(requests, 3)...).finish(), once)
 		later := inMemory(t, config.Default())
 		for range 3 {
@@ -176,18 +176,16 @@ func TestScenariosSurviveRestarts(t *testing.T) {
 	}
 }
 
-func TestScenariosLoseNoSpanWhenMemoryIsShort(t *testing.T) {
+func TestScenariosAreTheSameWhenMemoryIsShort(t *testing.T) {
 	tight := configured(t, "splice: {max_memory: 1KiB}")
 	eachScenario(t, scenarios(), func(t *testing.T, c scenario) {
 		r := inMemory(t, tight)
 		for _, request := range c.requests(t) {
-			if held := r.post(c.format, request).Snapshot().SpliceBytes; held > 1024 {
+			if held := r.post(c.format, request).wait(0).Snapshot().SpliceBytes; held > 1024 {
 				t.Fatalf("%d bytes are held", held)
 			}
 		}
-		if sent := r.finish(); len(sent) < c.spans {
-			t.Errorf("%d spans of %d", len(sent), c.spans)
-		}
+		sameOutput(t, "against ample memory", r.finish(), inMemory(t, config.Default()).post(c.format, c.requests(t)...).finish())
 	})
 }
 
@@ -433,7 +431,7 @@ func TestSpliceRulesMatchTheSDKsFilter(t *testing.T) {
 
 func TestASlowToolIsNotCutOff(t *testing.T) {
 	frames := decodetest.Lines(sample(t, "activity-frames/01*"))
-	r := onDisk(t, "").post("activity-frames", frames[0], frames[2]).timeOut().wait(10 * time.Minute).kill().timeOut()
+	r := onDisk(t, "").post("activity-frames", frames[0], frames[2]).timeOut().wait(5 * time.Minute).kill().timeOut()
 	equal(t, "sent before a result", len(r.sent), 0)
 	r.post("activity-frames", frames[1])
 	equal(t, "sent with one result", len(r.sent), 1)

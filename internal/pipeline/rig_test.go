@@ -1,9 +1,11 @@
 package pipeline_test
 
 import (
-	"io/fs"
+	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -13,14 +15,11 @@ import (
 
 	"tracefixd/internal/config"
 	"tracefixd/internal/pipeline"
-	"tracefixd/internal/spool"
 	"tracefixd/internal/status/account"
 	"tracefixd/internal/status/metrics"
 	"tracefixd/otlp"
 	"tracefixd/receiver"
 	"tracefixd/receiver/decode"
-	"tracefixd/sampler/park"
-	"tracefixd/span"
 	"tracefixd/store"
 )
 
@@ -28,18 +27,41 @@ import (
 // After each step it checks that the counters balance.
 type rig struct {
 	*pipeline.Pipeline
-	t      *testing.T
-	config config.Config
-	// now starts at the real time, because the store dates its segments by that.
-	now time.Time
-	// inBubble has the store's clock move too, under synctest.
-	inBubble bool
-	store    *store.Store
+	t       *testing.T
+	config  config.Config
+	formats []*decode.Format
+	now     time.Time
+	store   *store.Store
+	queue   *store.Queue // nil without a durable store
+	usage   *metrics.Usage
+	log     bytes.Buffer
+	// synced has, for each file, how many bytes a loss of power would leave, and for each folder its names.
+	synced syncedFiles
 	// backendDown leaves spans in the queue.
 	backendDown bool
 	sent        output
 	// seen holds every form that was sent, since after a crash the backend may get a span again.
 	seen map[string]bool
+}
+
+type syncedFiles struct {
+	sync.Mutex
+	sizes map[string]int64
+	names map[string]bool
+}
+
+// sync stands in for fsync.
+func (s *syncedFiles) sync(file *os.File) error {
+	s.Lock()
+	defer s.Unlock()
+	info := must(file.Stat())
+	s.sizes[file.Name()] = info.Size()
+	if info.IsDir() {
+		for _, name := range must(file.Readdirnames(0)) {
+			s.names[filepath.Join(file.Name(), name)] = true
+		}
+	}
+	return nil
 }
 
 func must[T any](value T, err error) T {
@@ -65,55 +87,69 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// inMemory returns a rig without a store, as `fix` runs it.
+// inMemory returns a rig that commits nothing, as `fix` runs it.
 func inMemory(t *testing.T, c config.Config) *rig {
-	r := &rig{t: t, config: c, now: time.Now()}
-	r.start(pipeline.Options{Emit: r.receive})
+	r := &rig{t: t, config: c, formats: receiver.Formats(), store: store.Temporary(c.Store.MaxSize, zerolog.Nop())}
+	r.start(&pipeline.Direct{Emit: r.receive})
+	t.Cleanup(r.close)
 	return r
 }
 
-// onDisk returns a rig with a store, as the daemon runs it.
-func onDisk(t *testing.T, yaml string) *rig {
-	r := &rig{t: t, config: configured(t, yaml), now: time.Now(), seen: map[string]bool{}}
-	r.config.Store.MaxSize = min(r.config.Store.MaxSize, 8<<20) // small segments are quick to copy
+// onDisk returns a durable rig, as the daemon runs it.
+func onDisk(t *testing.T, yaml string, moreFormats ...*decode.Format) *rig {
+	r := &rig{t: t, config: configured(t, yaml), formats: append(receiver.Formats(), moreFormats...), seen: map[string]bool{}}
 	r.open(t.TempDir())
 	t.Cleanup(r.close)
 	return r
 }
 
-func (r *rig) start(options pipeline.Options) {
-	options.Formats, options.Now = receiver.Formats(), func() time.Time { return r.now }
-	options.Usage, options.Account = metrics.NewUsage(r.config.Admin.MaxSeries), func(account.Events) {}
-	r.Pipeline = must(pipeline.New(r.config.Pipeline(), options))
+func (r *rig) logger() zerolog.Logger { return zerolog.New(zerolog.SyncWriter(&r.log)) }
+
+func (r *rig) start(output pipeline.Output) {
+	r.usage = metrics.NewUsage(r.config.Admin.MaxSeries)
+	r.Pipeline = must(pipeline.New(r.config.Pipeline(), pipeline.Options{
+		Formats: r.formats, Store: r.store, Output: output, Usage: r.usage, Account: func(account.Events) {},
+		Now: func() time.Time { return r.now }, Log: r.logger(),
+	}))
 }
 
 func (r *rig) open(dir string) {
 	r.config.Store.Dir = dir
-	r.store = must(store.Open(r.config.Store, zerolog.Nop()))
-	r.start(pipeline.Options{Spool: must(spool.Open(r.store)), Lot: must(park.Open(r.store))})
+	r.store = must(store.Open(r.config.Store, r.logger()))
+	r.synced.sizes, r.synced.names = map[string]int64{}, map[string]bool{}
+	r.eachFile(func(path string, content []byte) {
+		r.synced.sizes[path], r.synced.names[path], r.synced.names[filepath.Dir(path)] = int64(len(content)), true, true
+	})
+	r.store.Sync = r.synced.sync
+	output := &pipeline.Queued{}
+	r.start(output)
+	r.queue = output.Queue
 	r.settle()
 }
 
 func (r *rig) close() {
-	check(r.t, r.Lot.Close())
-	check(r.t, r.Spool.Close())
+	check(r.t, r.Close())
 	check(r.t, r.store.Close())
 }
 
-// copyStore returns the store's folder as kill -9 would leave it.
+// eachFile visits the files of the logs.
+func (r *rig) eachFile(visit func(path string, content []byte)) {
+	for _, path := range must(filepath.Glob(filepath.Join(r.config.Store.Dir, "*", "*.log"))) {
+		visit(path, must(os.ReadFile(path)))
+	}
+}
+
+// copyStore returns the store's folder as a loss of power would leave it: without all that was not synced.
 func (r *rig) copyStore() string {
-	listing := func() (names string) {
-		_ = filepath.WalkDir(r.config.Store.Dir, func(path string, _ fs.DirEntry, _ error) error { names += path; return nil })
-		return names
-	}
-	for range 100 { // a segment may be being sealed
-		dir, before := r.t.TempDir(), listing()
-		if os.CopyFS(dir, os.DirFS(r.config.Store.Dir)) == nil && listing() == before {
-			return dir
+	dir := r.t.TempDir()
+	r.eachFile(func(path string, content []byte) {
+		if r.synced.names[path] && r.synced.names[filepath.Dir(path)] {
+			target := filepath.Join(dir, must(filepath.Rel(r.config.Store.Dir, path)))
+			check(r.t, os.MkdirAll(filepath.Dir(target), 0o700))
+			check(r.t, os.WriteFile(target, content[:r.synced.sizes[path]], 0o600))
 		}
-	}
-	r.t.Fatal("the store cannot be copied")
-	return ""
+	})
+	return dir
 }
 
 func (r *rig) restartFrom(dir string) *rig {
@@ -127,29 +163,32 @@ func (r *rig) kill() *rig { return r.restartFrom(r.copyStore()) }
 // stop restarts the way SIGTERM does.
 func (r *rig) stop() *rig { return r.flush().restartFrom(r.config.Store.Dir) }
 
-func (r *rig) receive(spans []span.Outgoing) { r.receiveTraces(otlp.Build(spans)) }
-
-func (r *rig) receiveTraces(traces ptrace.Traces) {
+func (r *rig) receive(record otlp.Record) {
+	traces := must((&ptrace.ProtoUnmarshaler{}).UnmarshalTraces(record.Request))
+	equal(r.t, "spans in the record", traces.SpanCount(), record.Count)
 	for _, resource := range traces.ResourceSpans().All() {
 		for _, scope := range resource.ScopeSpans().All() {
 			for _, one := range scope.Spans().All() {
-				alone := ptrace.NewTraces()
-				aloneResource := alone.ResourceSpans().AppendEmpty()
-				aloneResource.SetSchemaUrl(resource.SchemaUrl())
-				resource.Resource().CopyTo(aloneResource.Resource())
-				aloneScope := aloneResource.ScopeSpans().AppendEmpty()
-				aloneScope.SetSchemaUrl(scope.SchemaUrl())
-				scope.Scope().CopyTo(aloneScope.Scope())
-				one.CopyTo(aloneScope.Spans().AppendEmpty())
-				s := sentSpanOf(alone)
-				if r.seen == nil || !r.seen[s.json()] {
-					r.sent = append(r.sent, s)
-				}
-				if r.seen != nil {
-					r.seen[s.json()] = true
-				}
+				r.receiveSpan(resource, scope, one)
 			}
 		}
+	}
+}
+
+func (r *rig) receiveSpan(resource ptrace.ResourceSpans, scope ptrace.ScopeSpans, one ptrace.Span) {
+	alone := ptrace.NewTraces()
+	resourceCopy := alone.ResourceSpans().AppendEmpty()
+	resource.Resource().CopyTo(resourceCopy.Resource())
+	resourceCopy.SetSchemaUrl(resource.SchemaUrl())
+	scopeCopy := resourceCopy.ScopeSpans().AppendEmpty()
+	scope.Scope().CopyTo(scopeCopy.Scope())
+	scopeCopy.SetSchemaUrl(scope.SchemaUrl())
+	one.CopyTo(scopeCopy.Spans().AppendEmpty())
+	s := sentSpanOf(alone)
+	if r.seen == nil {
+		r.sent = append(r.sent, s)
+	} else if form := s.json(); !r.seen[form] {
+		r.sent, r.seen[form] = append(r.sent, s), true
 	}
 }
 
@@ -157,11 +196,13 @@ func (r *rig) settle() *rig {
 	r.t.Helper()
 	atOnce := make(chan time.Time)
 	close(atOnce)
-	for r.Spool != nil && !r.backendDown && r.Spool.Status().Queued > 0 {
-		for _, record := range r.Spool.Next(r.t.Context(), atOnce) { // none until they are synced
-			r.receiveTraces(must((&ptrace.ProtoUnmarshaler{}).UnmarshalTraces(record.Request)))
-			r.Spool.Done(otlp.Receipt{Forwarded: record.Count})
+	for more := r.queue != nil && !r.backendDown; more; {
+		records := r.queue.Next(r.t.Context(), atOnce)
+		for _, record := range records {
+			r.receive(record)
+			r.queue.Done(otlp.Receipt{Forwarded: record.Count})
 		}
+		more = len(records) > 0
 	}
 	if s := r.Snapshot(); s.Unaccounted() != 0 {
 		r.t.Fatalf("%d spans are unaccounted for: %+v", s.Unaccounted(), s)
@@ -172,7 +213,7 @@ func (r *rig) settle() *rig {
 func (r *rig) try(format string, body []byte) (decode.Outcome, error) {
 	r.t.Helper()
 	request := append([]byte(nil), body...)
-	outcome, err := r.Ingest(r.t.Context(), must(receiver.Lookup(format)), request, r.config.Receiver.Options())
+	outcome, err := r.Ingest(r.t.Context(), r.format(format), request, r.config.Receiver.Options())
 	clear(request) // no view may outlive its request
 	r.settle()
 	return outcome, err
@@ -192,9 +233,7 @@ func (r *rig) post(format string, bodies ...[]byte) *rig {
 // wait moves the clock, and ticks.
 func (r *rig) wait(d time.Duration) *rig {
 	r.t.Helper()
-	if r.now = r.now.Add(d); r.inBubble {
-		time.Sleep(d)
-	}
+	r.now = r.now.Add(d)
 	check(r.t, r.Tick(r.t.Context()))
 	return r.settle()
 }
@@ -213,7 +252,7 @@ func (r *rig) flush() *rig {
 // metered adds up each usage metric over its series, and counts the series of input tokens.
 func (r *rig) metered() (tokens tokens, series int) {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(r.Usage)
+	registry.MustRegister(r.usage)
 	names := [len(tokens)]string{"input", "output", "cache_read_input", "cache_write_input", "reasoning_output"}
 	for _, family := range must(registry.Gather()) {
 		for c, name := range names {
@@ -227,4 +266,8 @@ func (r *rig) metered() (tokens tokens, series int) {
 		}
 	}
 	return tokens, series
+}
+
+func (r *rig) format(name string) *decode.Format {
+	return r.formats[slices.IndexFunc(r.formats, func(f *decode.Format) bool { return f.Name == name })]
 }

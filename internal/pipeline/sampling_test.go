@@ -1,6 +1,7 @@
 package pipeline_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -8,12 +9,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"tracefixd/internal/pipeline"
 	"tracefixd/internal/status/metrics"
 	"tracefixd/receiver/decode"
 	"tracefixd/receiver/decode/decodetest"
@@ -78,12 +79,12 @@ func agentRun(run int, failing int) []made {
 	return spans
 }
 
-// killDuringRecall stops after recalled spans are in the spool, but before the lot has noted that.
+// killDuringRecall stops after recalled spans are in their traces, but before their parked runs have noted that.
 func (r *rig) killDuringRecall() *rig {
 	before := r.copyStore()
 	after := r.wait(0).copyStore()
-	check(r.t, os.RemoveAll(filepath.Join(after, "parked")))
-	check(r.t, os.Rename(filepath.Join(before, "parked"), filepath.Join(after, "parked")))
+	check(r.t, os.RemoveAll(filepath.Join(after, pipeline.ParkedJournal)))
+	_ = os.Rename(filepath.Join(before, pipeline.ParkedJournal), filepath.Join(after, pipeline.ParkedJournal)) // nothing may be parked yet
 	return r.restartFrom(after)
 }
 
@@ -145,7 +146,7 @@ func TestAFailureHalfAnHourLateRecallsItsRun(t *testing.T) {
 	equal(t, "sent with the failure", r.sent.tree(), "chat chat")
 	r.kill().send(run[3]).wait(0)
 	equal(t, "later spans follow", r.sent.tree(), "invoke_agent(chat chat)")
-	equal(t, "parked", r.Snapshot().Waiting[metrics.Parked], 4)
+	equal(t, pipeline.ParkedJournal, r.Snapshot().Waiting[metrics.Parked], 4)
 }
 
 func TestReasonsToKeep(t *testing.T) {
@@ -178,31 +179,28 @@ func TestReasonsToKeep(t *testing.T) {
 }
 
 func TestPastTheWindow(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := onDisk(t, "sampler: {rate: 0, keep: {errors: true, window: 16s}}")
-		r.inBubble = true
-		pass := func(seconds int) {
-			for range seconds {
-				r.wait(time.Second)
-			}
+	r := onDisk(t, "sampler: {rate: 0, keep: {errors: true, window: 16s}}")
+	pass := func(seconds int) {
+		for range seconds {
+			r.wait(time.Second)
 		}
-		inTime, active, silent, kept := agentRun(1, 1), agentRun(2, 1), agentRun(3, 1), agentRun(4, 3)
-		r.send(inTime[:3]...).send(active[0]).send(silent[:3]...).send(kept[0])
-		pass(15)
-		r.send(inTime[3]).send(active[1:3]...).send(kept[1:3]...)
-		pass(6)
-		r.send(active[3], silent[3], kept[3])
-		pass(45)
-		traces := r.sent.byTrace()
-		for run, want := range map[int]string{
-			1: "invoke_agent(execute_tool(chat) chat)", 2: "invoke_agent(execute_tool chat)true", 3: "invoke_agent", 4: "invoke_agent(execute_tool(chat) chat)",
-		} {
-			trace := traces[pcommon.TraceID(traceOf(run))]
-			equal(t, fmt.Sprint("run ", run), trace.tree()+trace[0].attr(sampler.KeyPartial), want)
-		}
-		counts := r.Snapshot()
-		equal(t, "parked, sampled out", [2]int64{counts.Waiting[metrics.Parked], counts.Dropped[metrics.SampledOut]}, [2]int64{0, 4})
-	})
+	}
+	inTime, active, silent, kept := agentRun(1, 1), agentRun(2, 1), agentRun(3, 1), agentRun(4, 3)
+	r.send(inTime[:3]...).send(active[0]).send(silent[:3]...).send(kept[0])
+	pass(15)
+	r.send(inTime[3]).send(active[1:3]...).send(kept[1:3]...)
+	pass(6)
+	r.send(active[3], silent[3], kept[3])
+	pass(45)
+	traces := r.sent.byTrace()
+	for run, want := range map[int]string{
+		1: "invoke_agent(execute_tool(chat) chat)", 2: "invoke_agent(execute_tool chat)true", 3: "invoke_agent", 4: "invoke_agent(execute_tool(chat) chat)",
+	} {
+		trace := traces[pcommon.TraceID(traceOf(run))]
+		equal(t, fmt.Sprint("run ", run), trace.tree()+trace[0].attr(sampler.KeyPartial), want)
+	}
+	counts := r.Snapshot()
+	equal(t, "parked, sampled out", [2]int64{counts.Waiting[metrics.Parked], counts.Dropped[metrics.SampledOut]}, [2]int64{0, 4})
 }
 
 func TestParkedSpansNeverCrowdOutSampledOnes(t *testing.T) {
@@ -210,11 +208,12 @@ func TestParkedSpansNeverCrowdOutSampledOnes(t *testing.T) {
 	for _, keep := range []string{"false", "true"} {
 		r := onDisk(t, "store: {max_size: 2MiB}\nsampler: {rate: 0.2, keep: {errors: "+keep+"}}")
 		r.backendDown = true
+		anyParked := false
 		for run := 0; ; {
 			spans := make([]made, 1000)
 			for i := range spans {
 				run++
-				spans[i] = made{run: run, id: 1, operation: "chat", padding: strings.Repeat("x", 250)}
+				spans[i] = made{run: run, id: 1, operation: "chat", padding: strings.Repeat("x", 100)}
 			}
 			if _, err := r.try("otlp-proto", request(spans...)); errors.As(err, new(*decode.UnavailableError)) {
 				break
@@ -222,23 +221,38 @@ func TestParkedSpansNeverCrowdOutSampledOnes(t *testing.T) {
 			accepted[keep]++
 			// The newest segment, which is one request here, cannot be given up.
 			const newest = 400 << 10
-			if size := r.wait(0).Lot.Size(); size > max(min(r.Lot.MaxSize(), r.Spool.Unused()), newest) {
-				t.Fatalf("the lot has %d bytes beside the spool's %d", size, r.Spool.Size())
+			anyParked = anyParked || r.wait(0).Snapshot().Waiting[metrics.Parked] > 0
+			if parked, queued := r.diskUsed(pipeline.ParkedJournal), r.diskUsed(pipeline.TracesJournal); parked > max(min(512<<10, 2<<20-queued), newest) {
+				t.Fatalf("parked spans take %d bytes beside the queue's %d", parked, queued)
 			}
 		}
 		r.backendDown = false
-		counts := r.settle().Snapshot()
-		equal(t, "anything parked", counts.Waiting[metrics.Parked] > 0, keep == "true")
+		r.settle()
+		equal(t, "anything parked", anyParked, keep == "true")
 		accepted[keep+" sent"] = len(r.sent)
 	}
 	equal(t, "requests", accepted["true"], accepted["false"])
 	equal(t, "spans", accepted["true sent"], accepted["false sent"])
 }
 
-func TestWithoutKeepNothingUnsampledIsWritten(t *testing.T) {
-	r := onDisk(t, "sampler: {rate: 0}").send(agentRun(1, 2)...).post("llm-sdk", sample(t, nestedAgent+".ontrace.ndjson")).timeOut().flush()
+func (r *rig) diskUsed(journal string) (bytes int) {
+	r.eachFile(func(path string, content []byte) {
+		if filepath.Base(filepath.Dir(path)) == journal {
+			bytes += len(content)
+		}
+	})
+	return bytes
+}
+
+func TestWithoutKeepNoUnsampledSpanIsWritten(t *testing.T) {
+	run := agentRun(1, 2)
+	run[0].padding = "a-label"
+	r := onDisk(t, "sampler: {rate: 0}").send(run[:3]...)
+	r.eachFile(func(path string, content []byte) {
+		equal(t, "an attribute in "+path, bytes.Contains(content, []byte("a-label")), false)
+	})
+	r.send(run[3]).post("llm-sdk", sample(t, nestedAgent+".ontrace.ndjson")).timeOut().flush()
 	equal(t, "sampled out", r.Snapshot().Dropped[metrics.SampledOut], 19)
-	equal(t, "files", fmt.Sprint(must(filepath.Glob(r.config.Store.Dir+"/*/*"))), "[]")
 }
 
 func TestSeriesAreCapped(t *testing.T) {

@@ -2,7 +2,6 @@ package assemble_test
 
 import (
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -25,36 +24,46 @@ func untilEnd(parts []*span.Span, _ []*span.Memo) span.Mended {
 // rig records what leaves: a name for a ready span, and "-name" for a merged one.
 type rig struct {
 	*assemble.Assembler
-	now  time.Time
-	left []string
+	run    *assemble.Run
+	now    time.Duration
+	left   []string
+	panics int
 }
 
-func newRig(journaling bool) *rig {
-	r := &rig{now: time.Unix(1e9, 0)}
-	r.Assembler = assemble.New(assemble.Config{Hold: 30 * time.Second, Remember: time.Hour, Menders: map[string]span.Mender{"m": untilEnd}}, journaling, r)
+func newRig(mender span.Mender) *rig {
+	r := &rig{run: &assemble.Run{}}
+	config := assemble.Config{Hold: 30 * time.Second, Remember: time.Hour, Menders: map[string]span.Mender{"m": mender}}
+	r.Assembler = assemble.New(config, r)
 	return r
 }
 
-func (r *rig) Ready(_, s *span.Span, _ time.Time) { r.left = append(r.left, s.Name) }
-func (*rig) Made(string, []*span.Span, int)       {}
-func (r *rig) Merged(was *span.Span)              { r.left = append(r.left, "-"+was.Name) }
+func (r *rig) Ready(_, s *span.Span, _ time.Duration) { r.left = append(r.left, s.Name) }
+func (r *rig) Merged(was *span.Span)                  { r.left = append(r.left, "-"+string(was.ID[:3])) }
+func (*rig) Rejected(string, int)                     {}
+func (r *rig) Panicked(any)                           { r.panics++ }
 
 func (r *rig) add(name string, group byte, part span.Part) {
 	r.addUnreleased(name, group, part)
-	r.Release(r.now, math.MaxInt)
+	r.Release(r.run, r.now)
 }
 
 func (r *rig) addUnreleased(name string, group byte, part span.Part) {
 	part.Mender, part.Group, part.Trigger = "m", span.ID{group}, name == "end"
 	s := &span.Span{Name: name, Part: &part}
-	arrival := assemble.Describe(s)
-	arrival.Packed = span.Packed{Origin: span.NewOrigin("service", "").Pack(), Body: string(s.Append(nil))}
-	r.Add(&arrival, r.now)
+	copy(s.ID[:], name)
+	r.run.Add(span.Borrowed{Origin: span.NoOrigin, Record: string(s.Append(nil))}, r.now)
 }
 
 func (r *rig) wait(d time.Duration) {
-	r.now = r.now.Add(d)
-	r.Tick(r.now)
+	r.now += d
+	r.Expire(r.run, r.now)
+}
+
+func (r *rig) wantEmpty(t *testing.T) {
+	t.Helper()
+	if stored, _ := r.run.Size(); r.run.Len() != 0 || stored != 0 {
+		t.Errorf("%d items and %d bytes are left", r.run.Len(), stored)
+	}
 }
 
 func (r *rig) want(t *testing.T, left string) {
@@ -66,7 +75,7 @@ func (r *rig) want(t *testing.T, left string) {
 }
 
 func TestATriggerMendsOnlyItsGroup(t *testing.T) {
-	r := newRig(false)
+	r := newRig(untilEnd)
 	r.add("a", 1, span.Part{})
 	r.add("other", 2, span.Part{})
 	r.add("fragment", 1, span.Part{Fragment: true})
@@ -76,18 +85,16 @@ func TestATriggerMendsOnlyItsGroup(t *testing.T) {
 }
 
 func TestATriggeredGroupThatFallsDueFirstIsMendedOnce(t *testing.T) {
-	r := newRig(false)
+	r := newRig(untilEnd)
 	r.addUnreleased("end", 1, span.Part{})
 	r.wait(time.Minute)
-	r.Release(r.now, math.MaxInt)
+	r.Release(r.run, r.now)
 	r.want(t, "-end")
-	if spans, bytes := r.Waiting(); spans != 0 || bytes != 0 {
-		t.Errorf("%d spans and %d bytes are left", spans, bytes)
-	}
+	r.wantEmpty(t)
 }
 
 func TestEachPartWaitsItsOwnTime(t *testing.T) {
-	r := newRig(false)
+	r := newRig(untilEnd)
 	r.add("remember", 1, span.Part{Wait: span.WaitRemember})
 	r.add("fragment", 1, span.Part{Wait: span.WaitRemember, Fragment: true})
 	r.wait(time.Minute)
@@ -95,73 +102,98 @@ func TestEachPartWaitsItsOwnTime(t *testing.T) {
 	r.add("moment", 1, span.Part{Wait: span.WaitMoment})
 	start := r.now
 	for i, due := range []time.Duration{time.Second, 30 * time.Second, time.Hour} {
-		r.wait(start.Add(due - 1).Sub(r.now))
+		r.wait(start + due - 1 - r.now)
 		r.want(t, "")
 		r.wait(1)
 		r.want(t, []string{"moment", "hold", "remember"}[i])
 	}
-	if spans, bytes := r.Waiting(); spans != 0 || bytes != 0 {
-		t.Errorf("%d spans and %d bytes are left", spans, bytes)
-	}
+	r.wantEmpty(t)
 }
 
-func TestTheOldestGoWhenMemoryIsShortAndTheRestOnFlush(t *testing.T) {
-	r := newRig(true)
+func TestFlushKeepsFragmentsUntilTheEnd(t *testing.T) {
+	r := newRig(untilEnd)
 	for group, name := range []string{"a", "b", "c"} {
 		r.add(name, byte(group), span.Part{})
 	}
 	r.add("fragment", 2, span.Part{Fragment: true})
-	_, bytes := r.Waiting()
-	r.Release(r.now, bytes-1)
-	r.want(t, "a")
-	r.Flush(r.now)
-	r.want(t, "b c")
-	if spans, bytes := r.Waiting(); spans != 0 || bytes == 0 {
-		t.Errorf("%d spans and %d bytes are left, want the fragment", spans, bytes)
+	r.Flush(r.run, r.now, false)
+	r.want(t, "a b c")
+	if r.run.Len() != 1 {
+		t.Errorf("%d items are left, want the fragment", r.run.Len())
+	}
+	r.Flush(r.run, r.now, true)
+	r.wantEmpty(t)
+}
+
+func TestAMenderThatPanicsCostsOnlyItsMending(t *testing.T) {
+	r := newRig(func(parts []*span.Span, _ []*span.Memo) span.Mended {
+		parts[0].Name = "half mended"
+		panic("a bug")
+	})
+	r.add("a", 1, span.Part{})
+	r.add("end", 1, span.Part{})
+	r.wait(time.Hour)
+	r.want(t, "a end")
+	r.wantEmpty(t)
+	if r.panics != 1 {
+		t.Errorf("%d panics", r.panics)
 	}
 }
 
-func TestTheJournalFromItsFloorRestoresWhatWaits(t *testing.T) {
+func TestAHandoffStaysUntilItIsFinished(t *testing.T) {
+	r := newRig(func([]*span.Span, []*span.Memo) span.Mended {
+		return span.Mended{Forwarded: []*span.Memo{{Mender: "m", Kind: "note"}}}
+	})
+	r.add("end", 1, span.Part{Fragment: true, Provisional: true})
+	first := r.run.Handoff()
+	r.add("end", 2, span.Part{Fragment: true, Provisional: true})
+	r.wait(time.Hour)
+	r.reload([]string{string(r.run.Append(nil, true, nil))})
+	r.run.Finish(&first)
+	second := r.run.Handoff()
+	if len(first.Items) != 1 || len(second.Items) != 1 {
+		t.Fatalf("handed off %d and %d", len(first.Items), len(second.Items))
+	}
+	r.run.Finish(&second)
+	r.wantEmpty(t)
+}
+
+func (r *rig) reload(entries []string) {
+	r.run = &assemble.Run{}
+	for _, entry := range entries {
+		r.run.Apply(entry, nil, 0)
+	}
+}
+
+func TestARunThatIsReadBackDoesTheSame(t *testing.T) {
 	for seed := range uint64(100) {
-		r, random := newRig(true), rand.New(rand.NewPCG(seed, 0))
-		var records []string
-		var added, left []string
+		inMemory, readBack, random := newRig(untilEnd), newRig(untilEnd), rand.New(rand.NewPCG(seed, 0))
+		var entries []string
 		for step := range 200 {
-			switch random.IntN(10) {
-			case 0:
-				r.wait(10 * time.Second)
-			case 1:
-				r.Rewrite(uint64(len(records)), random.IntN(300))
-			case 2:
-				r.add("end", byte(random.IntN(4)), span.Part{})
-				added = append(added, "-end")
-			case 3:
-				r, left = restart(t, r, records), append(left, r.left...)
-			default:
-				added = append(added, fmt.Sprint(step))
-				r.add(fmt.Sprint(step), byte(random.IntN(4)), span.Part{Wait: span.Wait(random.IntN(3))})
+			name, group := fmt.Sprint(step), byte(random.IntN(5))
+			part := span.Part{Wait: span.Wait(random.IntN(3)), Fragment: random.IntN(5) == 0}
+			action := random.IntN(10)
+			for _, r := range []*rig{inMemory, readBack} {
+				switch action {
+				case 0:
+					r.wait(10 * time.Second)
+				case 1:
+					r.add("end", group, part)
+				case 2:
+					r.addUnreleased("end", group, part)
+					entries = []string{string(r.run.Append(nil, true, nil))}
+				default:
+					r.add(name, group, part)
+				}
 			}
-			records = append(records, string(r.Journal(nil, uint64(len(records)))))
-		}
-		r.Flush(r.now)
-		left = append(left, r.left...)
-		if slices.Sort(added); !slices.Equal(slices.Sorted(slices.Values(left)), added) {
-			t.Fatalf("seed %d: %v came and %v left", seed, added, left)
-		}
-	}
-}
-
-func restart(t *testing.T, old *rig, records []string) *rig {
-	t.Helper()
-	r := newRig(true)
-	floor, needed := old.Floor()
-	for position := floor; needed && position < uint64(len(records)); position++ {
-		if records[position] == "" {
-			continue
-		}
-		if err := r.Replay(records[position], position, r.now); err != nil {
-			t.Fatal(err)
+			entries = append(entries, string(readBack.run.Append(nil, false, nil)))
+			if random.IntN(3) == 0 {
+				readBack.reload(entries)
+			}
+			slices.Sort(inMemory.left)
+			slices.Sort(readBack.left)
+			readBack.want(t, strings.Join(inMemory.left, " "))
+			inMemory.left = nil
 		}
 	}
-	return r
 }

@@ -1,97 +1,118 @@
 package assemble
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
 	"tracefixd/span"
 )
 
-// unpacked is a part as its Mender sees it.
-type unpacked struct {
-	*part
-	span span.Span
-	note span.Memo
-	// was keeps what names the part, whatever the Mender does to it.
-	was   span.Span
-	due   bool
-	stays bool
+// given is a group's items as its Mender sees them.
+type given struct {
+	parts []*span.Span
+	memos []*span.Memo
+	// all is in the group's order, and byValue finds one by its *span.Span or *span.Memo.
+	all     []*givenItem
+	byValue map[any]*givenItem
+}
+
+type givenItem struct {
+	*item
+	// was is a part as it came, whatever the Mender does to it.
+	was          *span.Span
+	isDue, stays bool
 }
 
 // mend runs the group's Mender, and acts on what it returns.
-func (a *Assembler) mend(g *group, now time.Time, isDue func(*part) bool) {
-	// A replay can find a rewritten part after younger ones.
-	slices.SortFunc(g.parts, func(a, b *part) int { return cmp.Compare(a.serial, b.serial) })
-	parts, spans, memos, given := a.unpack(g, isDue)
-	mended := span.Mended{Ready: spans}
-	if mender := a.config.Menders[g.key.Mender]; mender != nil {
-		mended = mender(spans, memos)
+func (a *Assembler) mend(r *Run, g *group, now time.Duration, isDue func(*group, *item) bool) {
+	defer r.sweep(g)
+	items := unpack(g, isDue)
+	mended, ok := a.callMender(g.mender, &items)
+	if !ok {
+		items = unpack(g, isDue) // it may have changed some
+		mended = span.Mended{Ready: items.parts}
 	}
+
 	ready := slices.Clip(mended.Ready)
 	for _, s := range mended.Waiting {
-		if u := given[s]; u.due {
-			ready = append(ready, s)
+		if it := items.byValue[s]; it != nil && !it.isDue {
+			it.stays = true
 		} else {
-			u.stays = true
+			ready = append(ready, s)
 		}
 	}
 	for _, m := range mended.Memos {
-		if u := given[m]; u != nil {
-			u.stays = !u.due
+		if it := items.byValue[m]; it != nil {
+			it.stays = !it.isDue
 			continue
 		}
-		m.TraceID, m.Group, m.Mender = g.key.TraceID, g.key.Group, g.key.Mender
-		a.serial++
-		a.insert(&part{packed: m.Pack(), group: g, arrived: now, wait: m.Wait, memo: true, serial: a.serial})
+		m.TraceID, m.Provisional = items.describe()
+		m.Mender, m.Group = g.mender, g.id
+		r.insert(g, m.Pack(), now)
 	}
+	r.addHandoff(g.mender, &mended, now)
+	if mended.Rejected > 0 {
+		a.output.Rejected(g.mender, mended.Rejected)
+	}
+
 	for _, s := range ready {
-		if u := given[s]; u != nil && u.element != nil {
-			if a.drop(u.part); u.isSpan() {
-				s.Part = nil
-				a.output.Ready(&u.was, s, u.arrived)
-			}
+		if it := items.byValue[s]; it != nil && it.isSpan && !it.isDropped {
+			r.drop(g, it.item)
+			s.Part = nil
+			a.output.Ready(it.was, s, it.arrived)
 		}
 	}
-	for i := range parts {
-		if u := &parts[i]; !u.stays && u.element != nil {
-			if a.drop(u.part); u.isSpan() {
-				a.output.Merged(&u.was)
-			}
-		}
-	}
-	a.sweep(g)
-	if len(mended.Made)+mended.Rejected > 0 {
-		a.output.Made(g.key.Mender, mended.Made, mended.Rejected)
-	}
-	for _, m := range mended.Forwarded {
-		a.Add(new(DescribeMemo(m)), now)
-	}
-}
-
-// scratch is reused by the groups that are mended in a row.
-type scratch struct {
-	unpacker span.Unpacker
-	parts    []unpacked
-}
-
-// unpack also returns the parts by their *span.Span or *span.Memo.
-func (a *Assembler) unpack(g *group, isDue func(*part) bool) (parts []unpacked, spans []*span.Span, memos []*span.Memo, given map[any]*unpacked) {
-	a.scratch.parts = slices.Grow(a.scratch.parts[:0], len(g.parts))
-	parts, given = a.scratch.parts[:len(g.parts)], make(map[any]*unpacked, len(g.parts))
-	for i, p := range g.parts {
-		u := &parts[i]
-		u.part, u.due, u.stays = p, isDue(p), false
-		// Either was encoded here, or read back when replayed.
-		if p.memo {
-			_ = u.note.Decode(p.packed.Body)
-			u.note.Due, u.note.After = u.due, len(spans)
-			memos, given[&u.note] = append(memos, &u.note), u
+	for _, it := range items.all {
+		if it.stays || it.isDropped {
 			continue
 		}
-		_ = a.scratch.unpacker.Unpack(p.packed, &u.span)
-		u.was, u.span.Part.Due = u.span, u.due
-		spans, given[&u.span] = append(spans, &u.span), u
+		r.drop(g, it.item)
+		if it.isSpan {
+			a.output.Merged(it.was)
+		}
 	}
-	return parts, spans, memos, given
+}
+
+// callMender reports false if there is no such Mender, or it panics. The parts are then sent as they came.
+func (a *Assembler) callMender(name string, items *given) (mended span.Mended, ok bool) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			a.output.Panicked(cause)
+		}
+	}()
+	mender := a.config.Menders[name]
+	if mender == nil {
+		return mended, false
+	}
+	return mender(slices.Clone(items.parts), slices.Clone(items.memos)), true
+}
+
+func unpack(g *group, isDue func(*group, *item) bool) given {
+	var unpacker span.Unpacker
+	items := given{all: make([]*givenItem, len(g.items)), byValue: make(map[any]*givenItem, len(g.items))}
+	for i, it := range g.items {
+		one := &givenItem{item: it, isDue: isDue(g, it)}
+		items.all[i] = one
+		if it.isMemo {
+			m := new(span.Memo)
+			m.Decode(it.packed.Record)
+			m.Due, m.After = one.isDue, len(items.parts)
+			items.memos, items.byValue[m] = append(items.memos, m), one
+			continue
+		}
+		s := new(span.Span)
+		unpacker.Unpack(it.packed, s)
+		s.Part.Due = one.isDue
+		one.was = &span.Span{TraceID: s.TraceID, ID: s.ID, Start: s.Start, End: s.End}
+		items.parts, items.byValue[s] = append(items.parts, s), one
+	}
+	return items
+}
+
+// describe returns what a group's new memos have in common with its other items.
+func (g *given) describe() (trace span.TraceID, provisional bool) {
+	if len(g.memos) > 0 {
+		return g.memos[0].TraceID, g.memos[0].Provisional
+	}
+	return g.all[0].was.TraceID, span.Borrowed(g.all[0].packed).Part().Provisional
 }

@@ -109,7 +109,7 @@ func TestNonsenseKeepsTheContract(t *testing.T) {
 				want++
 			}
 			body = append(body, event("x:r", fmt.Sprint("llm:1:msg", want), id(), 1, 1)...)
-			d.Post(body).Expire(span.Wait(random.IntN(4)))
+			d.Post(body).Expire([]span.Wait{span.WaitMoment, span.WaitHold, span.WaitRemember}[:random.IntN(4)]...)
 		}
 		if got := len(d.Finish()); got != want {
 			t.Fatalf("%d spans went in and %d came out", want, got)

@@ -1,221 +1,214 @@
-// Package park keeps the spans of unsampled runs on disk for a while, in case
-// a reason to keep their run shows up.
-//
-// Memory holds a few bytes a run: the position of its latest record. On disk
-// each span points to the run's record before that.
+// Package park keeps the spans of an unsampled run for a while, in case a reason to keep the run shows up.
+// It works on one trace at a time, does no I/O and reads no clock.
 package park
 
 import (
-	"context"
+	"slices"
 	"time"
-
-	"github.com/cespare/xxhash/v2"
 
 	"tracefixd/sampler"
 	"tracefixd/span"
-	"tracefixd/span/wire"
-	"tracefixd/store"
+	"tracefixd/span/tagged"
 )
 
-type run struct {
-	sampler.Run
-	// spans counts those that are parked and not recalled.
-	spans uint32
-	// last is the low half of the position of the run's latest record.
-	last uint32
+// Run is an unsampled trace. Its zero value is empty.
+type Run struct {
+	// Reason is why the run is kept, once there is one. Its spans are then to be recalled.
+	Reason sampler.Reason
+	// Partial says that some of its spans were given up.
+	Partial bool
+
+	items []item // in order of arrival
+	// start and end are those of all its spans, and active is when the last came.
+	start, end uint64
+	active     time.Duration
+	spans      int
+	bytes      int
+
+	// Of the items, saved have been encoded, and removed have left since then.
+	saved, removed int
+	unsaved        bool
 }
 
-// kept is a run that has a reason.
-type kept struct {
-	reason sampler.Reason
-	// The run's spans in records before recalled have been recalled.
-	recalled uint64
-	partial  bool
+// item is a span, or a fragment or memo that goes with the spans.
+type item struct {
+	packed  span.Packed
+	arrived time.Duration
+	isSpan  bool
 }
 
-// maxRuns bounds memory. Past it, the window shortens.
-const maxRuns = 1 << 20
+// IsSpan reports whether a record counts as a span.
+func IsSpan(b span.Borrowed) bool { return !b.IsMemo() && !b.Part().Fragment }
 
-// Lot is the parked spans. Except for Wait, Fetch, Trim and MaxSize, its methods must not run concurrently.
-type Lot struct {
-	store *store.Store
-	log   *store.Log
-	keep  sampler.Keep
+// Spans returns the number of parked spans.
+func (r *Run) Spans() int { return r.spans }
 
-	runs map[uint64]run
-	kept map[span.TraceID]*kept
-	// wanted holds the kept runs that have spans to recall.
-	wanted map[span.TraceID]struct{}
-	// arriving and notes are written by the next Commit.
-	arriving []item
-	notes    []item
-	packs    span.PackWriter
-	position uint64 // of the latest record
-	spans    int64
-	rolled   time.Time
+// Size estimates the bytes that the run takes on disk and on the heap. They are 0 once it is forgotten.
+func (r *Run) Size() (stored, memory int) {
+	const runStored, itemStored, itemMemory = 40, 24, 64
+	if r.active == 0 {
+		return 0, 0
+	}
+	return runStored + r.bytes + len(r.items)*itemStored, r.bytes + len(r.items)*itemMemory
 }
 
-// Open opens the lot in a store.
-func Open(s *store.Store) (*Lot, error) {
-	const largestSegment = 16 << 20
-	log, err := s.OpenLog("parked", min(s.MaxSize()/32, largestSegment))
-	return &Lot{store: s, log: log, runs: map[uint64]run{}, kept: map[span.TraceID]*kept{}, wanted: map[span.TraceID]struct{}{}}, err
+// Add parks a copy of a span, a fragment or a memo. now must be above 0.
+func (r *Run) Add(keep *sampler.Keep, b span.Borrowed, failed bool, now time.Duration) {
+	r.insert(b.Own(), now)
+	r.active, r.unsaved = now, true
+	if !r.items[len(r.items)-1].isSpan {
+		return
+	}
+	outline := b.Outline()
+	if r.end == 0 || outline.Start < r.start {
+		r.start = outline.Start
+	}
+	r.end = max(r.end, outline.End)
+	r.KeepFor(keep.Judge(failed, r.end-r.start))
 }
 
-// Close seals the lot.
-func (l *Lot) Close() error { return l.log.Close() }
-
-// SetKeep sets the reasons to keep a run, and the window.
-func (l *Lot) SetKeep(keep sampler.Keep) { l.keep = keep }
-
-// Parked counts the parked spans.
-func (l *Lot) Parked() int64 { return l.spans }
-
-// Size returns the lot's bytes on disk.
-func (l *Lot) Size() int64 { return l.log.SizeFrom(0) }
-
-// MaxSize returns the lot's share of the store.
-func (l *Lot) MaxSize() int64 { return l.store.MaxSize() / 4 }
-
-// Two traces with one key would share their totals, but not their spans.
-func keyOf(id span.TraceID) uint64 { return xxhash.Sum64(id[:]) }
-
-// Span is a span to park.
-type Span struct {
-	TraceID    span.TraceID
-	Start, End uint64
-	Failed     bool
-	// Memo says that it is a note between a run's parts, and not to be counted.
-	Memo   bool
-	Packed span.Packed
-}
-
-// Add parks a span. Its body must stay as it is until the next Commit.
-func (l *Lot) Add(s *Span) {
-	l.note(s)
-	l.arriving = append(l.arriving, item{trace: s.TraceID, packed: s.Packed, memo: s.Memo})
-}
-
-func (l *Lot) note(s *Span) {
-	key := keyOf(s.TraceID)
-	r := l.runs[key]
-	reason := sampler.NoReason
-	if !s.Memo {
-		reason = l.keep.Note(&r.Run, s.Start, s.End, s.Failed)
+func (r *Run) insert(packed span.Packed, arrived time.Duration) {
+	it := item{packed, arrived, IsSpan(span.Borrowed(packed))}
+	r.items = append(r.items, it)
+	r.bytes += len(packed.Record)
+	if it.isSpan {
 		r.spans++
-		l.spans++
-	}
-	l.runs[key] = r
-	l.want(s.TraceID, reason)
-}
-
-// Spend adds tokens that were counted once to a run.
-func (l *Lot) Spend(id span.TraceID, usage *span.Usage) {
-	key := keyOf(id)
-	if r, parked := l.runs[key]; parked {
-		reason := l.keep.Spend(&r.Run, usage)
-		if l.runs[key] = r; reason != sampler.NoReason && l.kept[id] == nil {
-			l.want(id, reason)
-		}
 	}
 }
 
-func (l *Lot) want(id span.TraceID, reason sampler.Reason) {
-	if reason != sampler.NoReason && l.kept[id] == nil {
-		l.kept[id] = &kept{reason: reason}
-	}
-	if l.kept[id] != nil {
-		l.wanted[id] = struct{}{}
+// KeepFor gives the run a reason, unless it has one or is forgotten.
+func (r *Run) KeepFor(reason sampler.Reason) {
+	if r.Reason == sampler.NoReason && reason != sampler.NoReason && r.active != 0 {
+		r.Reason, r.unsaved = reason, true
 	}
 }
 
-// Commit writes what was added. It returns the end to Wait for.
-func (l *Lot) Commit() (end uint64) {
-	return l.log.Append(func(b []byte, position uint64) []byte {
-		if len(l.arriving)+len(l.notes) == 0 {
-			return b
+// Due returns when the run needs Expire, or at once if it has items to recall.
+func (r *Run) Due(keep *sampler.Keep) time.Duration {
+	switch {
+	case len(r.items) == 0:
+		return r.active + keep.Window
+	case r.Reason != sampler.NoReason:
+		return 0
+	}
+	// A little later than the oldest item's window, so that a long run is not visited for each of them.
+	return min(r.items[0].arrived+keep.Window+keep.Window/8, r.active+keep.Window)
+}
+
+// Recallable returns the items of a kept run, which stay until Remove.
+func (r *Run) Recallable() []span.Packed {
+	if r.Reason == sampler.NoReason {
+		return nil
+	}
+	packed := make([]span.Packed, len(r.items))
+	for i, it := range r.items {
+		packed[i] = it.packed
+	}
+	return packed
+}
+
+// Remove lets go of the oldest items, and returns how many were spans.
+func (r *Run) Remove(count int) (spans int) {
+	count = min(count, len(r.items))
+	for _, it := range r.items[:count] {
+		r.bytes -= len(it.packed.Record)
+		if it.isSpan {
+			spans++
 		}
-		l.position = position
-		l.packs.Reset()
-		b = wire.AppendUint(b, len(l.arriving)+len(l.notes))
-		for _, it := range l.arriving {
-			it.previous = l.link(it.trace, position)
-			b = it.append(b, &l.packs)
+	}
+	r.items = slices.Delete(r.items, 0, count)
+	r.spans -= spans
+	r.removed += min(count, r.saved)
+	r.saved -= min(count, r.saved)
+	r.unsaved = r.unsaved || count > 0
+	return spans
+}
+
+// Expire gives up the items that came by the given time, unless they are to be recalled,
+// and forgets a run that has been silent since. It returns the number of spans that it gave up.
+func (r *Run) Expire(arrivedBy time.Duration) (spans int) {
+	if r.Reason == sampler.NoReason {
+		count := 0
+		for count < len(r.items) && r.items[count].arrived <= arrivedBy {
+			count++
 		}
-		for _, it := range l.notes {
-			b = it.append(b, &l.packs)
-		}
-		clear(l.arriving)
-		l.arriving, l.notes = l.arriving[:0], l.notes[:0]
+		spans = r.Remove(count)
+		r.Partial = r.Partial || spans > 0
+	}
+	if len(r.items) == 0 && r.active <= arrivedBy {
+		*r = Run{removed: r.removed, unsaved: r.active != 0}
+	}
+	return spans
+}
+
+// Shed makes room: it gives up the items of a run that is not kept, or forgets a run that has none.
+func (r *Run) Shed() (spans int) {
+	if len(r.items) == 0 {
+		return r.Expire(r.active)
+	}
+	if r.Reason == sampler.NoReason {
+		spans, r.Partial = r.Remove(len(r.items)), true
+	}
+	return spans
+}
+
+// The fields of a Run, or of its changes. Each item follows its arrival.
+const (
+	runRemoved = 1
+	runReason  = 2
+	runPartial = 3
+	runStart   = 4
+	runEnd     = 5
+	runActive  = 6
+	runArrived = 7
+	runItem    = 8
+)
+
+// Append encodes the whole run, or else what has changed since the last call.
+func (r *Run) Append(b []byte, whole bool, share span.Share) []byte {
+	if whole {
+		r.saved, r.removed, r.unsaved = 0, 0, r.active != 0
+	}
+	if !r.unsaved {
 		return b
-	})
+	}
+	b = tagged.ExplicitUint(b, runRemoved, r.removed)
+	b = tagged.Uint(b, runReason, r.Reason)
+	b = tagged.Flag(b, runPartial, r.Partial)
+	b = tagged.Uint(b, runStart, r.start)
+	b = tagged.Uint(b, runEnd, r.end)
+	b = tagged.Uint(b, runActive, r.active)
+	for _, it := range r.items[r.saved:] {
+		b = tagged.Uint(b, runArrived, it.arrived)
+		b = it.packed.Append(b, runItem, share)
+	}
+	r.saved, r.removed, r.unsaved = len(r.items), 0, false
+	return b
 }
 
-// link makes position the run's latest record, and returns how far back the one before it is, or 0.
-func (l *Lot) link(id span.TraceID, position uint64) (distance uint32) {
-	key := keyOf(id)
-	r := l.runs[key]
-	// last is kept one up, so that 0 can mean "none".
-	if r.last != 0 {
-		distance = uint32(position+1) - r.last
+// Apply adds what Append wrote.
+func (r *Run) Apply(message string, resolve span.Resolve) {
+	var arrived time.Duration
+	for fields := tagged.Read(message); fields.Next(); {
+		switch fields.Number() {
+		case runRemoved:
+			r.Remove(int(fields.Uint()))
+			*r = Run{items: r.items, spans: r.spans, bytes: r.bytes}
+		case runReason:
+			r.Reason = sampler.Reason(fields.Uint())
+		case runPartial:
+			r.Partial = true
+		case runStart:
+			r.start = fields.Uint()
+		case runEnd:
+			r.end = fields.Uint()
+		case runActive:
+			r.active = time.Duration(fields.Uint())
+		case runArrived:
+			arrived = time.Duration(fields.Uint())
+		case runItem:
+			r.insert(span.ReadPacked(fields.Text(), resolve), arrived)
+		}
 	}
-	r.last = uint32(position + 1)
-	l.runs[key] = r
-	return distance
+	r.saved = len(r.items)
 }
-
-func (l *Lot) latest(r run) uint64 { return l.position - uint64(uint32(l.position+1)-r.last) }
-
-// Wait returns once the commits up to end are synced.
-func (l *Lot) Wait(ctx context.Context, end uint64) error { return l.log.Wait(ctx, end) }
-
-// Expire gives up the oldest spans: those past the window, and more if the lot
-// is over room bytes or tracks too many runs. It returns how many were not recalled, and the floor to Trim to.
-func (l *Lot) Expire(now time.Time, room int64) (expired int64, floor uint64) {
-	segments := l.log.Segments()
-	if len(segments) == 0 {
-		return 0, 0
-	}
-	// Segments go as a whole, so none may span much of the window.
-	const segmentsInWindow = 8
-	if now.Sub(l.rolled) > l.keep.Window/segmentsInWindow {
-		l.rolled = now
-		l.log.Roll()
-	}
-	size, crowded := l.Size(), len(l.runs) > maxRuns
-	for i, s := range segments {
-		isOld, isLast := now.Sub(s.Written) > l.keep.Window, i == len(segments)-1
-		if isOld && isLast && len(l.runs) > 0 {
-			// The newest segment always stays, so follow it with one that holds nothing.
-			l.log.Roll()
-			l.notes = append(l.notes, item{isNote: true})
-		}
-		if isLast || !isOld && size <= room && (!crowded || i > 0) {
-			break
-		}
-		size, floor = size-s.Size, s.End
-	}
-	if floor == 0 {
-		return 0, 0
-	}
-	for key, r := range l.runs {
-		if l.latest(r) < floor {
-			expired += int64(r.spans)
-			delete(l.runs, key)
-		}
-	}
-	for id := range l.kept {
-		if _, remembered := l.runs[keyOf(id)]; !remembered {
-			delete(l.kept, id)
-			delete(l.wanted, id)
-		}
-	}
-	if l.spans -= expired; len(l.runs) == 0 {
-		l.runs = map[uint64]run{} // a map never shrinks
-		l.log.Rest()
-	}
-	return expired, floor
-}
-
-// Trim deletes the files of the spans that Expire gave up.
-func (l *Lot) Trim(floor uint64) error { return l.log.Trim(floor) }

@@ -2,20 +2,10 @@
 // only user of unsafe in tracefixd.
 package view
 
-import (
-	"os"
-	"unsafe"
-)
+import "unsafe"
 
 // String returns b as a string. The caller must not change b while the string is in use.
 func String(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 // Bytes returns s as bytes, which must only be read.
 func Bytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
-
-// Pages returns the whole memory pages that lie within b.
-func Pages(b []byte) []byte {
-	size := os.Getpagesize()
-	b = b[min(int(-uintptr(unsafe.Pointer(unsafe.SliceData(b)))%uintptr(size)), len(b)):]
-	return b[:len(b)-len(b)%size]
-}

@@ -80,5 +80,5 @@ type key struct {
 	start, end uint64
 }
 
-// Settled reports whether no span of the trace is waiting.
-func (t *Trace) Settled() bool { return t.waiting == 0 }
+// IsDecided reports whether no span of the trace is waiting.
+func (t *Trace) IsDecided() bool { return t.waiting == 0 }

@@ -32,7 +32,7 @@ func TestEveryFieldSurvives(t *testing.T) {
 	edit.Inherited.Set(span.Input, 7)
 	var events Events
 	events.Received(s, "shop", Waiting, "errors")
-	events.Settled(RefOf(s), Sent, 3, &edit, 1<<40)
+	events.Decided(RefOf(s), Sent, 3, &edit, 1<<40)
 	traces := takeAll(events)
 	clear(events)
 
@@ -59,7 +59,7 @@ func play(t *testing.T, script string) (events Events) {
 		case isMend:
 			events.Mended(RefOf(named(from)), named(to))
 		case isSettle:
-			events.Settled(RefOf(named(name)), fates[fate], 0, &span.Edit{}, 0)
+			events.Decided(RefOf(named(name)), fates[fate], 0, &span.Edit{}, 0)
 		case step[0] == '?':
 			events.Received(named(step[1:]), "", Parked, "")
 		case step[0] == '!':
@@ -100,7 +100,7 @@ func TestFates(t *testing.T) {
 		for _, s := range trace.Spans {
 			got = append(got, strings.TrimSuffix(fmt.Sprintf("%s %s+%d", s.Name, s.Fate, s.Copies+s.MergedCopies), "+0"))
 		}
-		if !trace.Settled() {
+		if !trace.IsDecided() {
 			got = append(got, "unsettled")
 		}
 		if got := strings.Join(got, ", "); got != want {
@@ -126,12 +126,12 @@ func TestTakeGivesSelectedTracesOnceByLastEvent(t *testing.T) {
 		events.Received(numbered(trace), "", Waiting, "")
 	}
 	for _, trace := range []int{2, 7, 0} {
-		events.Settled(RefOf(numbered(trace)), Spliced, 1, nil, 0)
+		events.Decided(RefOf(numbered(trace)), Spliced, 1, nil, 0)
 	}
 	var book Book
 	book.Read(events)
-	settled, rest := names(book.Take((*Trace).Settled)), names(book.Take(func(*Trace) bool { return true }))
-	if got := fmt.Sprint(settled, rest); got != "[2 0] [1]" {
+	decided, rest := names(book.Take((*Trace).IsDecided)), names(book.Take(func(*Trace) bool { return true }))
+	if got := fmt.Sprint(decided, rest); got != "[2 0] [1]" {
 		t.Errorf("took %s", got)
 	}
 }
@@ -205,7 +205,7 @@ func BenchmarkRecordASpan(b *testing.B) {
 	var events Events
 	for i := 0; b.Loop(); i++ {
 		events.Received(s, "support-agent", Waiting, "")
-		if events.Settled(RefOf(s), Sent, 0, &edit, 1); i%100 == 0 {
+		if events.Decided(RefOf(s), Sent, 0, &edit, 1); i%100 == 0 {
 			history.Write(events)
 			events = events[:0]
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"tracefixd/span"
+	"tracefixd/span/tagged"
 	"tracefixd/span/wire"
 )
 
@@ -63,7 +64,7 @@ func (b *Book) apply(id span.TraceID, event []byte) {
 	case event[0] == mended:
 		t.mend(s, &r)
 	default:
-		t.settle(s, &r)
+		t.decide(s, &r)
 	}
 }
 
@@ -125,7 +126,7 @@ func (t *Trace) mend(part *Span, r *wire.Reader) {
 	}
 }
 
-func (t *Trace) settle(s *Span, r *wire.Reader) {
+func (t *Trace) decide(s *Span, r *wire.Reader) {
 	t.waiting, s.waiting = max(t.waiting-1, 0), max(s.waiting-1, 0)
 	fate, rule := Fate(r.Uint()), int(r.Uint())
 	isRepeat := fate == Duplicate || fate == Merged
@@ -152,8 +153,10 @@ func (t *Trace) settle(s *Span, r *wire.Reader) {
 	s.Kept = span.Kept(r.Uint())
 	s.Repairs |= span.Repairs(r.Uint())
 	s.Position = r.Uint()
-	var inherited span.Usage
-	s.Usage.Read(r)
-	inherited.Read(r)
-	s.Usage.AddAll(&inherited)
+	s.Usage = span.Usage{}
+	for fields := tagged.Read(r.Rest()); fields.Next(); { // what it counted, and what it inherited
+		var usage span.Usage
+		usage.Read(fields.Text())
+		s.Usage.AddAll(&usage)
+	}
 }

@@ -14,7 +14,7 @@ type Events []byte
 const (
 	received byte = iota
 	mended
-	settled
+	decided
 )
 
 // Ref names the span that an event is about, as the pipeline knew it until then.
@@ -54,12 +54,13 @@ func (e *Events) Mended(part Ref, s *span.Span) {
 	e.end(appendLooks(b, s))
 }
 
-// Settled notes a span's fate. The edit of one that is not sent may be nil.
-func (e *Events) Settled(ref Ref, fate Fate, rule uint16, edit *span.Edit, position uint64) {
-	b := wire.AppendUint(append(e.begin(settled, ref), byte(fate)), rule)
+// Decided notes a span's fate. The edit of one that is not sent may be nil.
+func (e *Events) Decided(ref Ref, fate Fate, rule uint16, edit *span.Edit, position uint64) {
+	b := wire.AppendUint(append(e.begin(decided, ref), byte(fate)), rule)
 	if fate == Sent {
 		b = append(append(append(b, edit.ID[:]...), edit.Parent[:]...), byte(edit.Kept))
-		b = edit.Inherited.Append(edit.Counted.Append(wire.AppendUint(wire.AppendUint(b, edit.Repairs), position)))
+		b = wire.AppendUint(wire.AppendUint(b, edit.Repairs), position)
+		b = edit.Inherited.Append(edit.Counted.Append(b, 1), 2)
 	}
 	e.end(b)
 }

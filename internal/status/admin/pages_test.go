@@ -35,7 +35,7 @@ func spanIn(trace span.TraceID, name string, id, parent int) *span.Span {
 
 func send(events *account.Events, s *span.Span, parent span.ID, position uint64) {
 	events.Received(s, "shop", account.Waiting, "")
-	events.Settled(account.RefOf(s), account.Sent, 0, &span.Edit{ID: s.ID, Parent: parent, Counted: s.Tokens.Usage}, position)
+	events.Decided(account.RefOf(s), account.Sent, 0, &span.Edit{ID: s.ID, Parent: parent, Counted: s.Tokens.Usage}, position)
 }
 
 func remembering(events account.Events) Source {
@@ -54,13 +54,13 @@ func busySource(text string, change func(*metrics.Snapshot)) Source {
 	chat.Tokens.Set(span.Input, 2700)
 	var events account.Events
 	events.Received(step, text, account.Waiting, "")
-	events.Settled(account.RefOf(step), account.Spliced, 1, nil, 0)
+	events.Decided(account.RefOf(step), account.Spliced, 1, nil, 0)
 	send(&events, chat, agent.ID, 5)
 	send(&events, agent, span.ID{}, 6)
 
 	source := remembering(events)
 	source.Usage = metrics.NewUsage(10)
-	source.Usage.Observe(source.Usage.Tag(chat, text, new([]byte)), &chat.Tokens.Usage, time.Second, false)
+	source.Usage.Observe(string(metrics.AppendLabels(nil, chat, text)), &chat.Tokens.Usage, time.Second, false)
 	source.Snapshot = func() metrics.Snapshot {
 		s := metrics.Snapshot{
 			Received: map[metrics.Source]int64{{Format: "otlp", Dialect: "genai"}: 3}, Forwarded: 2, Delivered: 7,

@@ -129,7 +129,7 @@ func (p *statusPage) count() {
 	p.Mended.add("recalled by sampler.keep", p.Recalled)
 	p.Troubles.addMap("spans rejected: ", p.Rejections)
 	p.Troubles.addMap("requests refused: ", p.Refusals)
-	p.Troubles.add("traces evicted from memory", p.Evictions)
+	p.Troubles.add("finished traces forgotten early", p.Evictions)
 	p.Troubles.add("damage found in the store", p.StoreDamage)
 	for i, r := range p.Rules {
 		if r.Text != "" {

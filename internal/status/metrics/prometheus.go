@@ -53,7 +53,7 @@ var families = []family{
 
 	single("splice_traces", "Traces whose skeletons are remembered.", func(s *Snapshot) int64 { return s.Traces }),
 	single("splice_bytes", "Memory that counts toward splice.max_memory.", func(s *Snapshot) int64 { return s.SpliceBytes }),
-	single("splice_evictions_total", "Skeletons forgotten or cut down early, for lack of memory.", func(s *Snapshot) int64 { return s.Evictions }),
+	single("splice_evictions_total", "Finished traces forgotten early, for lack of room in the store.", func(s *Snapshot) int64 { return s.Evictions }),
 
 	single("queue_bytes", "Size of the spans queued for the backend.", func(s *Snapshot) int64 { return s.QueueBytes }),
 	single("queue_age_seconds", "How long the oldest queued span has been queued.", func(s *Snapshot) float64 { return s.QueueAge.Seconds() }),

@@ -92,6 +92,9 @@ type Snapshot struct {
 	// FailingSince is zero unless the last export failed.
 	FailingSince, LastErrorAt time.Time
 	LastError                 string
+	// LastRejection is the backend's reason for its latest partial success.
+	LastRejection   string
+	LastRejectionAt time.Time
 }
 
 // TotalReceived adds up Received.

@@ -12,10 +12,10 @@ import (
 
 	"tracefixd/semconv"
 	"tracefixd/span"
-	"tracefixd/span/wire"
+	"tracefixd/span/tagged"
 )
 
-// The labels of a usage series.
+// The labels of a usage series. The numbers are stored on disk.
 const (
 	labelService = iota
 	labelOperation
@@ -53,36 +53,50 @@ type series struct {
 type Usage struct {
 	maxSeries int
 
-	tagsMu sync.RWMutex
-	tags   map[string]uint32
-
 	mu     sync.Mutex
-	series []*series // by tag - 1
+	series map[string]*series // by encoded labels
 }
 
 // NewUsage returns a Usage with at most maxSeries sets of labels, besides a few for the overflow.
-func NewUsage(maxSeries int) *Usage { return &Usage{maxSeries: maxSeries, tags: map[string]uint32{}} }
+func NewUsage(maxSeries int) *Usage {
+	return &Usage{maxSeries: maxSeries, series: map[string]*series{}}
+}
 
-// Tag returns the series of a mapped span, or 0 if it is no GenAI operation and has no tokens. *scratch is reused.
-func (u *Usage) Tag(s *span.Span, service string, scratch *[]byte) uint32 {
-	if s.Tokens.Reported == 0 && (s.Type == span.TypeOther && s.Dialect == semconv.NoDialect || s.Type == span.TypeHTTP || s.Type == span.TypeStep) {
-		return 0
+// AppendLabels encodes the labels of a mapped span, for Observe. They wait in the store with the span.
+// It appends nothing if the span is no GenAI operation and has no tokens.
+func AppendLabels(b []byte, s *span.Span, service string) []byte {
+	isPlain := s.Type == span.TypeOther && s.Dialect == semconv.NoDialect
+	if s.Tokens.Reported == 0 && (isPlain || s.Type == span.TypeHTTP || s.Type == span.TypeStep) {
+		return b
 	}
 	labels := labelsOf(s, service)
 	if labels[labelOperation] == "" && s.Tokens.Reported == 0 {
-		return 0
+		return b
 	}
-	if tag := u.find(&labels, scratch, false); tag != 0 {
-		return tag
+	return appendLabels(b, &labels)
+}
+
+func appendLabels(b []byte, labels *[labelCount]string) []byte {
+	b = tagged.Flag(b, labelsMark, true)
+	for i, label := range labels {
+		b = tagged.Text(b, firstLabel+tagged.Number(i), strings.ToValidUTF8(label[:min(len(label), longestLabel)], ""))
 	}
-	overflow := [labelCount]string{overflowLabel, labels[labelOperation], overflowLabel, overflowLabel, overflowLabel, overflowLabel, labels[labelError]}
-	if _, known := durations[overflow[labelOperation]]; !known && overflow[labelOperation] != "" {
-		overflow[labelOperation] = overflowLabel
+	return b
+}
+
+// The fields of encoded labels. The mark tells a span with none but empty ones from one that is not metered.
+const (
+	labelsMark = 1
+	firstLabel = 2
+)
+
+func readLabels(encoded string) (labels [labelCount]string) {
+	for r := tagged.Read(encoded); r.Next(); {
+		if i := int(r.Number() - firstLabel); i >= 0 && i < labelCount {
+			labels[i] = r.Text()
+		}
 	}
-	if overflow[labelError] != "" {
-		overflow[labelError] = otherError
-	}
-	return u.find(&overflow, scratch, true)
+	return labels
 }
 
 func labelsOf(s *span.Span, service string) (labels [labelCount]string) {
@@ -105,7 +119,8 @@ func labelsOf(s *span.Span, service string) (labels [labelCount]string) {
 			labels[labelError] = a.Str
 		}
 	}
-	if labels[labelError] = cmp.Or(labels[labelError], otherError); s.Status != span.StatusError {
+	labels[labelError] = cmp.Or(labels[labelError], otherError)
+	if s.Status != span.StatusError {
 		labels[labelError] = ""
 	}
 	if s.Type == span.TypeStep {
@@ -114,55 +129,38 @@ func labelsOf(s *span.Span, service string) (labels [labelCount]string) {
 	return labels
 }
 
-// find returns the tag of a set of labels. It makes a new series if there is room or force is set, and else returns 0.
-func (u *Usage) find(labels *[labelCount]string, scratch *[]byte, force bool) uint32 {
-	key := (*scratch)[:0]
-	for _, label := range labels {
-		key = wire.AppendString(key, label[:min(len(label), longestLabel)])
+// find returns the series with the given labels, or one for the overflow if it would be one too many.
+func (u *Usage) find(encoded string) *series {
+	s := u.series[encoded]
+	if s == nil && len(u.series) >= u.maxSeries {
+		encoded = overflowOf(encoded)
+		s = u.series[encoded]
 	}
-	*scratch = key
-	u.tagsMu.RLock()
-	tag, full := u.tags[string(key)], len(u.tags) >= u.maxSeries
-	u.tagsMu.RUnlock()
-	if tag != 0 {
-		return tag
+	if s == nil {
+		encoded = strings.Clone(encoded)
+		s = &series{labels: readLabels(encoded), buckets: make([]uint64, len(durationBuckets)+1)}
+		u.series[encoded] = s
 	}
-	if cleanLabels(labels) {
-		return u.find(labels, scratch, force)
-	}
-	if full && !force {
-		return 0
-	}
-	u.tagsMu.Lock()
-	defer u.tagsMu.Unlock()
-	if tag = u.tags[string(key)]; tag != 0 || len(u.tags) >= u.maxSeries && !force {
-		return tag
-	}
-	added := &series{buckets: make([]uint64, len(durationBuckets)+1)}
-	for i, label := range labels {
-		added.labels[i] = strings.Clone(label)
-	}
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.series = append(u.series, added)
-	u.tags[string(key)] = uint32(len(u.series))
-	return uint32(len(u.series))
+	return s
 }
 
-// cleanLabels makes labels short and valid UTF-8, and reports whether any changed.
-func cleanLabels(labels *[labelCount]string) (changed bool) {
-	for i, label := range labels {
-		labels[i] = strings.ToValidUTF8(label[:min(len(label), longestLabel)], "")
-		changed = changed || labels[i] != label
+func overflowOf(encoded string) string {
+	labels := readLabels(encoded)
+	overflow := [labelCount]string{overflowLabel, overflowLabel, overflowLabel, overflowLabel, overflowLabel, overflowLabel}
+	if operation := labels[labelOperation]; operation == "" || durations[operation] != nil {
+		overflow[labelOperation] = operation
 	}
-	return changed
+	if labels[labelError] != "" {
+		overflow[labelError] = otherError
+	}
+	return string(appendLabels(nil, &overflow))
 }
 
-// Observe adds what a span counts to its series. A twin is not another call.
-func (u *Usage) Observe(tag uint32, counted *span.Usage, length time.Duration, twin bool) {
+// Observe adds what a span counts to the series of its labels. A twin is not another call.
+func (u *Usage) Observe(labels string, counted *span.Usage, length time.Duration, twin bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	s := u.series[tag-1]
+	s := u.find(labels)
 	s.tokens.AddAll(counted)
 	if !twin && s.labels[labelOperation] != "" {
 		bucket, _ := slices.BinarySearch(durationBuckets, length.Seconds())
@@ -223,10 +221,10 @@ func (u *Usage) Collect(out chan<- prometheus.Metric) {
 func (u *Usage) snapshot() []series {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	all := make([]series, len(u.series))
-	for i, s := range u.series {
-		all[i] = *s
-		all[i].buckets = slices.Clone(s.buckets)
+	all := make([]series, 0, len(u.series))
+	for _, s := range u.series {
+		all = append(all, *s)
+		all[len(all)-1].buckets = slices.Clone(s.buckets)
 	}
 	return all
 }
@@ -251,7 +249,8 @@ func (u *Usage) Models() []*Model {
 			models[key] = &Model{Provider: key[0], Name: key[1]}
 		}
 		m := models[key]
-		if m.Tokens.AddAll(&s.tokens); isCall {
+		m.Tokens.AddAll(&s.tokens)
+		if isCall {
 			m.Calls += s.calls
 		}
 		if isCall && s.labels[labelError] != "" {

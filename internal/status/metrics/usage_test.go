@@ -26,7 +26,7 @@ func call(operation, model string, input int64) *span.Span {
 }
 
 func observe(u *Usage, s *span.Span) {
-	u.Observe(u.Tag(s, "shop", new([]byte)), &s.Tokens.Usage, time.Second, false)
+	u.Observe(string(AppendLabels(nil, s, "shop")), &s.Tokens.Usage, time.Second, false)
 }
 
 func TestUsageCountsCallsAndTokens(t *testing.T) {
@@ -37,7 +37,7 @@ func TestUsageCountsCallsAndTokens(t *testing.T) {
 		observe(u, s)
 	}
 	twin.Tokens.Set(span.CacheRead, 50)
-	u.Observe(u.Tag(twin, "shop", new([]byte)), &twin.Tokens.Usage, time.Second, true)
+	u.Observe(string(AppendLabels(nil, twin, "shop")), &twin.Tokens.Usage, time.Second, true)
 
 	want := map[string]float64{
 		inputTokens + "{chat,big,shop}":                                              120,
@@ -58,8 +58,8 @@ func TestUsageCountsCallsAndTokens(t *testing.T) {
 	if got := strings.Join(models, ", "); got != "big 2 0 120, small 2 1 3" {
 		t.Errorf("models: %s", got)
 	}
-	if tag := u.Tag(&span.Span{Type: span.TypeHTTP}, "shop", new([]byte)); tag != 0 {
-		t.Errorf("an HTTP call has series %d", tag)
+	if labels := AppendLabels(nil, &span.Span{Type: span.TypeHTTP}, "shop"); labels != nil {
+		t.Errorf("an HTTP call has labels %q", labels)
 	}
 }
 

@@ -37,7 +37,7 @@ var keptReasons = [len(span.KeptNames)]string{
 	span.KeptRoot:      "it is the root of several spans",
 	span.KeptUsage:     "no other span could take its token counts",
 	span.KeptLongLived: "it lasted so long that children sent under it may be forgotten",
-	span.KeptMemory:    "memory ran out, so children sent under it may be forgotten",
+	span.KeptFailure:   "it failed, and no span above it still waited to record that",
 }
 
 // Marks returns what a reader of the tree must know of the row: a failure, or a parent that is not above it.

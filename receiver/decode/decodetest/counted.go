@@ -4,29 +4,24 @@ import (
 	"fmt"
 
 	"tracefixd/span"
+	"tracefixd/splice"
 )
 
-// Counted sums the tokens that the distinct spans count, as "input/output", then
+// Counted sums the tokens that splice has the spans count, as "input/output", then
 // " r", " w" and " t" with cache reads, cache writes and reasoning unless they are 0.
-// Wrappers count nothing, and a total counts what its children do not.
 func Counted(spans []*span.Span) string {
-	spans = Distinct(spans)
 	var sum span.Usage
-	below := map[spanKey]span.Usage{}
+	splicer := splice.New(splice.DefaultConfig(), func(o *splice.Outcome) { sum.AddAll(&o.Edit.Counted) })
+	traces := map[span.TraceID]*splice.Trace{}
 	for _, s := range spans {
-		if s.Tokens.Role == span.RoleCall || s.Tokens.Role == span.RoleSettled {
-			siblings := below[spanKey{s.TraceID, s.Parent}]
-			siblings.AddAll(&s.Tokens.Usage)
-			below[spanKey{s.TraceID, s.Parent}] = siblings
-			sum.AddAll(&s.Tokens.Usage)
+		if traces[s.TraceID] == nil {
+			traces[s.TraceID] = &splice.Trace{}
 		}
+		splicer.Add(traces[s.TraceID], &splice.Arrival{Span: span.Borrowed(s.Pack())}, 0)
 	}
-	for _, s := range spans {
-		if s.Tokens.Role == span.RoleTotal {
-			children := below[spanKey{s.TraceID, s.ID}]
-			for c, n := range s.Tokens.All() {
-				sum.Add(c, max(n-children.Get(c), 0))
-			}
+	for _, trace := range traces {
+		for trace.Waiting() > 0 {
+			splicer.Flush(trace)
 		}
 	}
 	if sum.Reported == 0 {

@@ -7,7 +7,9 @@ import (
 	"os"
 	"slices"
 	"testing"
+	"time"
 
+	"tracefixd/receiver/assemble"
 	"tracefixd/receiver/decode"
 	"tracefixd/span"
 )
@@ -50,7 +52,7 @@ func (k *Sink) Memo(m *span.Memo) {
 
 func cloneMemo(m *span.Memo) *span.Memo {
 	clone := &span.Memo{}
-	_ = clone.Decode(string(m.Append(nil))) // it was just encoded
+	clone.Decode(string(m.Append(nil)))
 	return clone
 }
 
@@ -84,14 +86,19 @@ type Daemon struct {
 	Sent     []*span.Span
 	Rejected []Rejection
 
-	t      testing.TB
-	groups []*group
-	byKey  map[groupKey]*group
+	t         testing.TB
+	now       time.Duration
+	assembler *assemble.Assembler
+	handoffs  int
+	runs      []*assemble.Run
+	byID      map[span.TraceID]*assemble.Run
 }
 
 // New returns a Daemon that has received nothing.
 func New(t testing.TB, format decode.Format) *Daemon {
-	return &Daemon{Format: format, Options: Options(), t: t, byKey: map[groupKey]*group{}}
+	d := &Daemon{Format: format, Options: Options(), t: t, byID: map[span.TraceID]*assemble.Run{}}
+	d.assembler = d.newAssembler()
+	return d
 }
 
 // Try handles one request and returns the decoder's error.
@@ -121,7 +128,15 @@ func (d *Daemon) Post(bodies ...[]byte) *Daemon {
 // Finish lets every wait run out, as the end of a file does, and returns Sent.
 func (d *Daemon) Finish() []*span.Span {
 	d.t.Helper()
-	d.Expire(span.WaitMoment, span.WaitHold, span.WaitRemember)
+	d.Expire(span.WaitMoment, span.WaitHold)
+	for known := -1; known != d.handoffs; {
+		known = d.handoffs
+		for _, run := range d.runs {
+			d.assembler.Flush(run, d.now, true)
+			d.handOff(run)
+		}
+	}
+	d.Expire(span.WaitRemember)
 	if spans, _ := d.Waiting(); spans > 0 {
 		d.t.Fatalf("%d spans still wait", spans)
 	}

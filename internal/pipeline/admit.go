@@ -1,0 +1,149 @@
+package pipeline
+
+import (
+	"context"
+	"hash/maphash"
+	"iter"
+
+	"tracefixd/internal/status/metrics"
+	"tracefixd/span"
+)
+
+// batch is the items of one chunk, grouped by trace. It is a worker's scratch space.
+type batch struct {
+	items  []item
+	buffer []byte
+	// ids lists the traces in order of their first item. For each, first and last are positions in items.
+	ids         []span.TraceID
+	first, last []int32
+	next        []int32 // for each item, the position of its trace's next, or -1
+	positions   map[span.TraceID]int32
+}
+
+// group sorts by trace the items that have one of the given routes.
+func (b *batch) group(routes route) {
+	if b.positions == nil {
+		b.positions = map[span.TraceID]int32{}
+	}
+	clear(b.positions)
+	b.ids, b.first, b.last, b.next = b.ids[:0], b.first[:0], b.last[:0], b.next[:0]
+	for i := range int32(len(b.items)) {
+		b.next = append(b.next, -1)
+		it := &b.items[i]
+		if it.route&routes == 0 {
+			continue
+		}
+		if position, known := b.positions[it.traceID]; known {
+			b.next[b.last[position]], b.last[position] = i, i
+			continue
+		}
+		b.positions[it.traceID] = int32(len(b.ids))
+		b.ids, b.first, b.last = append(b.ids, it.traceID), append(b.first, i), append(b.last, i)
+	}
+}
+
+// itemsOf yields the items of the trace at a position in ids.
+func (b *batch) itemsOf(position int) iter.Seq[*item] {
+	return func(yield func(*item) bool) {
+		for i := b.first[position]; i >= 0; i = b.next[i] {
+			if !yield(&b.items[i]) {
+				return
+			}
+		}
+	}
+}
+
+// admit gives the items of requests to their traces, a chunk at a time.
+func (w *worker) admit(ctx context.Context, requests ...*Request) error {
+	b := &w.batch
+	defer func() { clear(b.items) }()
+	lastChunks := w.findLastChunks(requests)
+	number := int32(0)
+	for _, r := range requests {
+		for i, c := range r.chunks {
+			b.items = c.appendItems(b.items[:0], &b.buffer)
+			isLast := func(id span.TraceID) bool { return lastChunks[maphash.Comparable(chunkSeed, id)] <= number }
+			if err := w.admitChunk(ctx, r, isLast); err != nil {
+				return err
+			}
+			number++
+			if len(r.chunks) > 1 { // its memory can go
+				r.chunks[i] = chunk{}
+			}
+		}
+		for _, rejected := range r.rejections {
+			w.delta.reject(r.format, rejected.name, rejected.count)
+		}
+		w.publish()
+		r.recycle()
+	}
+	return nil
+}
+
+var chunkSeed = maphash.MakeSeed()
+
+// findLastChunks returns, by the hash of a trace id, the number of its last chunk. With one chunk it returns nil.
+func (w *worker) findLastChunks(requests []*Request) map[uint64]int32 {
+	if len(requests) == 1 && len(requests[0].chunks) <= 1 {
+		return nil
+	}
+	b, lastChunks, number := &w.batch, map[uint64]int32{}, int32(0)
+	for _, r := range requests {
+		for _, c := range r.chunks {
+			b.items = c.appendItems(b.items[:0], &b.buffer)
+			for i := range b.items {
+				lastChunks[maphash.Comparable(chunkSeed, b.items[i].traceID)] = number
+			}
+			number++
+		}
+	}
+	return lastChunks
+}
+
+// admitChunk takes the items in w.batch along their routes. Each is counted as received on its first.
+func (w *worker) admitChunk(ctx context.Context, r *Request, isLast func(span.TraceID) bool) error {
+	b := &w.batch
+	for i := range b.items {
+		if it := &b.items[i]; it.isSpan && !it.route.maySend() {
+			w.receive(r, it, metrics.Holding)
+			w.delta.drop(metrics.Holding, metrics.SampledOut, 1)
+		}
+	}
+	w.publish()
+	if r.sampler.Keep.Any() {
+		b.group(parked)
+		if err := w.park(ctx, r); err != nil {
+			return err
+		}
+	}
+	b.group(sampled | metered)
+	err := w.visitTraces(ctx, b.ids, visit{arrive: func(position int) bool {
+		for it := range b.itemsOf(position) {
+			if it.route != sampled {
+				w.unsampled.add(it, r.borrow(it))
+				continue
+			}
+			if it.isSpan {
+				w.receive(r, it, metrics.Holding)
+			}
+			w.sampled.add(it, r.borrow(it))
+		}
+		return isLast(w.id)
+	}})
+	if err != nil {
+		return err
+	}
+	return w.syncIfLarge(ctx)
+}
+
+// receive counts a span into the place where it waits first.
+func (w *worker) receive(r *Request, it *item, place metrics.Place) {
+	if it.isRecalled {
+		w.delta.move(metrics.Parked, place)
+		w.delta.recalled++
+		w.recalled++
+	} else {
+		w.delta.receive(r.format, it.dialect, place)
+	}
+	w.events = append(w.events, it.event...)
+}

@@ -1,0 +1,186 @@
+package pipeline
+
+import (
+	"errors"
+
+	"tracefixd/internal/status/account"
+	"tracefixd/internal/status/metrics"
+	"tracefixd/receiver/decode"
+	"tracefixd/sampler"
+	"tracefixd/span"
+	"tracefixd/span/view"
+	"tracefixd/splice"
+)
+
+// Prepare takes a body through the stages that need no trace. The Request holds no view into the body.
+func (p *Pipeline) Prepare(format *decode.Format, body []byte, options decode.Options) (*Request, error) {
+	r := p.newRequest(format.Name)
+	if err := format.Decode(body, options, r); err != nil {
+		r.recycle()
+		return nil, err
+	}
+	r.finish()
+	return r, nil
+}
+
+// Span takes one span through the stages that need no trace, in order.
+func (r *Request) Span(position int, s *span.Span) {
+	isFragment := s.Part != nil && s.Part.Fragment // a record to its sender, but no span
+	if err := s.Tidy(); err != nil && !isFragment {
+		r.reject(position, err.Error(), rejectionKind(err))
+		return
+	}
+	r.Outcome.Accepted++
+	it := r.newItem(s)
+	it.route = r.route(s, s.Part != nil && s.Part.Provisional)
+	if it.route != dropped {
+		r.mapper.Map(s, &r.mapping) // before anything is copied, so that content never is
+	}
+	if it.route.maySend() {
+		s.TidyText() // after mapping, so that prompts are never scanned
+		r.rules.FilterMessages(s)
+	}
+	if s.Part == nil { // a part is judged and labelled once it is mended
+		it.verdict = r.judge(s, it.route)
+		it.labels = r.labelsOf(s, r.service(), it.route)
+	}
+	if it.route == sampled && !isFragment {
+		r.sampler.Mark(s) // after the rules, which never see it
+	}
+	if !isFragment {
+		r.describe(&it, s, "")
+	}
+	r.add(&it, s)
+}
+
+// Memo takes a note for a Mender.
+func (r *Request) Memo(m *span.Memo) {
+	route := r.route(&span.Span{TraceID: m.TraceID, TraceText: m.TraceText}, m.Provisional)
+	if route != dropped {
+		r.addItem(&item{traceID: m.TraceID, route: route, origin: noOrigin, record: m.Pack().Record})
+	}
+}
+
+// Reject counts a record that its decoder could not read.
+func (r *Request) Reject(position int, reason string) { r.reject(position, reason, "unreadable") }
+
+func (r *Request) reject(position int, reason, kind string) {
+	r.Outcome.Reject(position, reason)
+	r.rejections.add(kind, 1)
+}
+
+func rejectionKind(err error) string {
+	if errors.Is(err, span.ErrNoTime) {
+		return "no_time"
+	}
+	return "no_id"
+}
+
+// route says what a span is needed for.
+type route uint8
+
+const (
+	dropped route = 0
+	// sampled is for the backend. The other two are for unsampled spans, and may be combined.
+	sampled route = 1
+	parked  route = 2 // in case sampler.keep wants its run
+	metered route = 4 // to count its tokens once
+)
+
+func (r route) maySend() bool { return r&(sampled|parked) != 0 }
+
+func (r *Request) route(s *span.Span, isProvisional bool) (to route) {
+	if isProvisional || r.sampler.Samples(s) {
+		return sampled
+	}
+	if r.sampler.Keep.Any() {
+		to |= parked
+	}
+	if r.pipeline.options.Usage != nil || r.sampler.Keep.TokensOver > 0 {
+		to |= metered
+	}
+	return to
+}
+
+// judge returns the verdict of the rules. An unsampled span has none: it is judged if its run is recalled.
+func (s *stages) judge(sp *span.Span, to route) (verdict splice.Verdict) {
+	if to == sampled {
+		verdict = s.rules.Match(sp)
+	}
+	if verdict.Rule > 0 {
+		s.hits[verdict.Rule-1].Add(1)
+	}
+	return verdict
+}
+
+// labeller makes the labels of the usage metrics.
+type labeller struct {
+	isOn   bool
+	labels []byte
+}
+
+// labelsOf returns labels that are valid until the next call.
+func (l *labeller) labelsOf(s *span.Span, service string, to route) string {
+	if !l.isOn || to == dropped {
+		return ""
+	}
+	l.labels = metrics.AppendLabels(l.labels[:0], s, service)
+	return view.String(l.labels)
+}
+
+// describe gives an item what the counters and the account need. recalled is why its unsampled run is kept, or "".
+func (r *Request) describe(it *item, s *span.Span, recalled string) {
+	it.isSpan, it.isRecalled, it.failed = true, recalled != "", s.Status == span.StatusError
+	it.dialect = s.Dialect
+	if r.pipeline.options.Account == nil {
+		return
+	}
+	fate := account.SampledOut
+	if it.route == sampled {
+		fate = account.Waiting
+	} else if it.route&parked != 0 {
+		fate = account.Parked
+	}
+	r.event = r.event[:0]
+	r.event.Received(s, r.service(), fate, recalled)
+	it.event = view.String(r.event)
+}
+
+// addRecalled takes the records of a kept run, which were mapped and stripped before they were parked.
+func (r *Request) addRecalled(id span.TraceID, records []span.Packed, reason sampler.Reason, partial bool) {
+	var unpacker span.Unpacker
+	var s span.Span
+	for _, packed := range records {
+		if span.Borrowed(packed).IsMemo() {
+			r.addItem(&item{traceID: id, route: sampled, origin: noOrigin, record: packed.Record})
+			continue
+		}
+		unpacker.Unpack(packed, &s)
+		it := r.newItem(&s)
+		r.origins[it.origin].packed, it.route = packed.Origin, sampled
+		if s.Part == nil || !s.Part.Fragment {
+			sampler.MarkRecalled(&s, reason, partial)
+			r.describe(&it, &s, reason.String())
+		}
+		if s.Part == nil {
+			it.verdict = r.judge(&s, sampled)
+		}
+		r.add(&it, &s)
+	}
+}
+
+// addMade takes the spans and memos that a Mender has made, as if a decoder had.
+func (r *Request) addMade(records []span.Packed) {
+	var unpacker span.Unpacker
+	var s span.Span
+	var m span.Memo
+	for _, packed := range records {
+		if span.Borrowed(packed).IsMemo() {
+			m.Decode(packed.Record)
+			r.Memo(&m)
+		} else {
+			unpacker.Unpack(packed, &s)
+			r.Span(0, &s)
+		}
+	}
+}

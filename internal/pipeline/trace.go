@@ -1,0 +1,157 @@
+package pipeline
+
+import (
+	"time"
+
+	"tracefixd/receiver/assemble"
+	"tracefixd/span"
+	"tracefixd/span/tagged"
+	"tracefixd/splice"
+	"tracefixd/store"
+)
+
+// trace is all that the stages remember under one trace id. It is a store.State.
+type trace struct {
+	pipeline *Pipeline
+	// sampled leads to the backend. unsampled only works out which spans count tokens. Either may be nil.
+	sampled, unsampled *branch
+	// active is when a span last came or went, and savedActive its value in the store.
+	active, savedActive time.Duration
+	// isGrowing says that a large trace still gets spans although it is whole. It is not stored.
+	isGrowing bool
+}
+
+// branch is the state of the stages that hold spans across requests.
+type branch struct {
+	parts assemble.Run
+	tree  splice.Trace
+	// tokens adds up the input and output that the spans have counted.
+	tokens int64
+}
+
+// ensure returns *b, which it makes if need be.
+func ensure(b **branch) *branch {
+	if *b == nil {
+		*b = &branch{}
+	}
+	return *b
+}
+
+// The positions of the places in store.Counts.
+const (
+	countAssembling = iota
+	countHolding
+)
+
+// Summary says when the trace next needs a worker, and how large it is.
+func (t *trace) Summary() store.Summary {
+	summary := store.Summary{Due: t.nextDeadline()}
+	for _, b := range [...]*branch{t.sampled, t.unsampled} {
+		if b == nil {
+			continue
+		}
+		const branchMemory = 384
+		partsStored, partsMemory := b.parts.Size()
+		treeStored, treeMemory := b.tree.Size()
+		summary.Stored += partsStored + treeStored
+		summary.Memory += partsMemory + treeMemory + branchMemory
+	}
+	if t.sampled == nil {
+		return summary
+	}
+	tree, config := &t.sampled.tree, &t.pipeline.splice
+	summary.Waiting[countAssembling], summary.Waiting[countHolding] = int64(t.sampled.parts.Waiting()), int64(tree.Waiting())
+	switch {
+	case summary.Due != store.Never:
+	case tree.Spans() > 0 && !tree.IsWhole(): // the archive may give up its pins early
+		summary.Due = t.active + config.Remember
+	case t.isGrowing: // the archive would take a whole copy after each span
+		summary.Due = t.active + min(config.Hold, config.Remember)
+	}
+	return summary
+}
+
+// nextDeadline returns when something that waits in the trace is overdue, or store.Never.
+func (t *trace) nextDeadline() time.Duration {
+	due := store.Never
+	for _, b := range [...]*branch{t.sampled, t.unsampled} {
+		if b == nil {
+			continue
+		}
+		if b.tree.Waiting() > 0 {
+			due = min(due, t.pipeline.splice.Due(&b.tree))
+		}
+		if partsDue, ok := t.pipeline.assemble.Due(&b.parts); ok {
+			due = min(due, partsDue)
+		}
+	}
+	return due
+}
+
+// isExpired reports whether the trace is to be forgotten. It does not matter where the store has kept it.
+func (t *trace) isExpired(now time.Duration) bool {
+	return t.active != 0 && now-t.active >= t.pipeline.splice.Remember && t.nextDeadline() == store.Never
+}
+
+// The fields of a trace, and of a branch.
+const (
+	traceSampled   = 1
+	traceUnsampled = 2
+	traceActive    = 3
+
+	branchParts  = 1
+	branchTree   = 2
+	branchTokens = 3
+)
+
+// Append encodes the whole trace, or else what has changed since the last call.
+func (t *trace) Append(b []byte, whole bool, share span.Share) []byte {
+	start := len(b)
+	b = t.sampled.append(b, traceSampled, whole, share)
+	b = t.unsampled.append(b, traceUnsampled, whole, share)
+	if len(b) > start || !whole && t.active != t.savedActive {
+		b = tagged.Uint(b, traceActive, t.active)
+	}
+	t.savedActive = t.active
+	return b
+}
+
+func (br *branch) append(b []byte, number tagged.Number, whole bool, share span.Share) []byte {
+	if br == nil || !whole && !br.parts.HasChanges() && !br.tree.HasChanges() {
+		return b
+	}
+	b, start := tagged.Begin(b, number)
+	b, parts := tagged.Begin(b, branchParts)
+	b = tagged.EndUnlessEmpty(br.parts.Append(b, whole, share), branchParts, parts)
+	b, tree := tagged.Begin(b, branchTree)
+	b = tagged.EndUnlessEmpty(br.tree.Append(b, whole, share), branchTree, tree)
+	b = tagged.Uint(b, branchTokens, br.tokens)
+	return tagged.EndUnlessEmpty(b, number, start)
+}
+
+// Apply adds what Append wrote.
+func (t *trace) Apply(encoded string, resolve span.Resolve) {
+	for r := tagged.Read(encoded); r.Next(); {
+		switch r.Number() {
+		case traceSampled:
+			ensure(&t.sampled).apply(r.Text(), resolve, t.pipeline.restart)
+		case traceUnsampled:
+			ensure(&t.unsampled).apply(r.Text(), resolve, t.pipeline.restart)
+		case traceActive:
+			t.active, t.savedActive = time.Duration(r.Uint()), time.Duration(r.Uint())
+		}
+	}
+}
+
+func (br *branch) apply(encoded string, resolve span.Resolve, restart time.Duration) {
+	for r := tagged.Read(encoded); r.Next(); {
+		switch r.Number() {
+		case branchParts:
+			br.parts.Apply(r.Text(), resolve, restart)
+		case branchTree:
+			br.tree.Apply(r.Text(), resolve, restart)
+		case branchTokens:
+			br.tokens = int64(r.Uint())
+		}
+	}
+}

@@ -1,0 +1,214 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"tracefixd/internal/status/account"
+	"tracefixd/otlp"
+	"tracefixd/receiver/assemble"
+	"tracefixd/span"
+	"tracefixd/span/wire"
+)
+
+// worker takes traces through their stages for one goroutine, a transaction at a time.
+type worker struct {
+	*Pipeline
+	sampled, unsampled *stagesOfBranch
+
+	// The trace at hand.
+	id    span.TraceID
+	trace *trace
+	now   time.Duration
+
+	// What the transaction at hand has produced.
+	outgoing otlp.Builder
+	events   account.Events
+	delta    counts
+	position uint64 // in the journal, at or before the commit
+	costly   []span.TraceID
+
+	// tracesEnd and parkedEnd are what to sync for all its commits so far.
+	tracesEnd, parkedEnd uint64
+	batch                batch
+	// recalled counts the spans that have left the parked figure, but not yet their parked run.
+	recalled int64
+	handoffs int64 // how often it has passed any on
+}
+
+func newWorker(p *Pipeline) *worker {
+	w := &worker{Pipeline: p}
+	w.sampled, w.unsampled = newStagesOfBranch(w, sampled), newStagesOfBranch(w, metered)
+	return w
+}
+
+// work lends job a worker, and returns once all that it committed is durable.
+func (p *Pipeline) work(ctx context.Context, job func(*worker) error) error {
+	w := p.workers.Get().(*worker)
+	w.tracesEnd, w.parkedEnd = 0, 0
+	err := job(w)
+	if err == nil {
+		err = w.sync(ctx)
+	}
+	p.workers.Put(w)
+	return err
+}
+
+func (w *worker) sync(ctx context.Context) error {
+	return cmp.Or(w.parked.Sync(ctx, w.parkedEnd), w.traces.Sync(ctx, w.tracesEnd))
+}
+
+// visit says what to do with each of some traces.
+type visit struct {
+	// arrive, if set, gives the trace at the given position what has come for it.
+	// It reports whether that was all: a trace is not judged before its request's last span.
+	arrive func(position int) (isComplete bool)
+	// flush names the branches whose spans all go, whether or not their time has come.
+	flush route
+	// flushParts is the same for the parts alone.
+	flushParts route
+	// hurry lists the waits that are taken to have run out for provisional groups.
+	hurry []span.Wait
+}
+
+// advance takes the trace at hand through the stages that need it, in order. It reports whether to come again.
+func (w *worker) advance(v *visit, position int) (more bool) {
+	branches := [...]*stagesOfBranch{w.sampled, w.unsampled}
+	for _, b := range branches {
+		b.expireParts() // first, so that what arrives does not meet a memo whose time is up
+	}
+	isComplete := v.arrive == nil || v.arrive(position) // parts go to the assembler, and spans into the tree
+	for _, b := range branches {
+		if isComplete {
+			b.mendParts(v) // mended spans go into the tree
+		}
+		// This counts tokens, splices, and reports each span's fate to stagesOfBranch.decided.
+		more = b.releaseSpans(isComplete, v.flush) || more
+	}
+	return more
+}
+
+// visitTraces advances traces, and then passes on what their Menders have made for other traces.
+func (w *worker) visitTraces(ctx context.Context, ids []span.TraceID, v visit) error {
+	var after followUps
+	defer after.abandon(w)
+	for len(ids) > 0 {
+		for done := 0; done < len(ids); {
+			count, err := w.transact(ctx, ids[done:], done, &v, &after)
+			done += count
+			if err == nil && (done < len(ids) || len(after.again) > 0) {
+				err = w.syncIfLarge(ctx)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		ids, after.again, v.arrive = after.again, nil, nil
+	}
+	return after.handOff(ctx, w, v)
+}
+
+// syncIfLarge keeps a large job from piling up commits in memory.
+func (w *worker) syncIfLarge(ctx context.Context) error {
+	return cmp.Or(ctx.Err(), w.parked.SyncIfLarge(), w.traces.SyncIfLarge())
+}
+
+// transact advances the first few traces, and commits the result as one. It returns how many it took.
+func (w *worker) transact(ctx context.Context, ids []span.TraceID, offset int, v *visit, after *followUps) (int, error) {
+	tx, err := w.traces.Lock(ctx, ids)
+	if err != nil {
+		return 0, err
+	}
+	defer tx.Unlock()
+	w.now, w.position = w.Pipeline.now(), w.traces.End()
+	for i, entry := range tx.Entries {
+		if entry.State.isExpired(w.now) {
+			tx.Reset(entry)
+		}
+		w.id, w.trace = entry.ID, entry.State
+		w.trace.isGrowing = w.trace.isGrowing && w.now < w.trace.Summary().Due
+		if w.advance(v, offset+i) {
+			after.again = append(after.again, entry.ID)
+		}
+		after.noteHandoff(w)
+	}
+	w.trace = nil
+	w.keepCostly(ctx)
+	w.publish() // first, so that no span is seen delivered before it is seen queued
+	w.tracesEnd = w.options.Output.commit(tx, w.outgoing.Take())
+	return len(tx.Entries), nil
+}
+
+// publish adds what the worker has counted and noted to the pipeline's figures and account.
+func (w *worker) publish() {
+	w.countsMu.Lock()
+	w.counts.add(&w.delta)
+	w.countsMu.Unlock()
+	w.delta.reset()
+	if len(w.events) > 0 {
+		w.options.Account(w.events)
+		w.events = wire.Emptied(w.events)
+	}
+}
+
+// followUps is the work that transactions leave for afterwards.
+type followUps struct {
+	// again lists the traces that have more spans to release.
+	again    []span.TraceID
+	ids      []span.TraceID
+	handoffs []assemble.Handoff
+	finished int
+}
+
+// noteHandoff claims the handoff of the trace at hand, unless another goroutine is passing one on, and so will find it.
+func (f *followUps) noteHandoff(w *worker) {
+	if w.trace.sampled == nil || !w.trace.sampled.parts.HasHandoff() {
+		return
+	}
+	if _, isTaken := w.handingOff.LoadOrStore(w.id, true); !isTaken {
+		f.ids, f.handoffs = append(f.ids, w.id), append(f.handoffs, w.trace.sampled.parts.Handoff())
+	}
+}
+
+// handOff gives the handoffs to their traces, and only then takes them out of the traces that made them.
+func (f *followUps) handOff(ctx context.Context, w *worker, v visit) error {
+	if len(f.ids) == 0 {
+		return nil
+	}
+	w.handoffs++
+	var requests []*Request
+	for _, handoff := range f.handoffs {
+		if last := len(requests) - 1; last < 0 || requests[last].format != handoff.Mender {
+			requests = append(requests, w.newRequest(handoff.Mender))
+		}
+		requests[len(requests)-1].addMade(handoff.Items)
+	}
+	for _, request := range requests {
+		request.finish()
+	}
+	// Another worker has scratch space of its own. Parked spans are in another journal, and must be durable first.
+	inner := w.workers.Get().(*worker)
+	inner.parkedEnd = 0
+	err := inner.admit(ctx, requests...)
+	err = cmp.Or(err, w.parked.Sync(ctx, inner.parkedEnd))
+	w.workers.Put(inner)
+	if err != nil {
+		return err
+	}
+	v.hurry = nil
+	v.arrive = func(position int) bool {
+		ensure(&w.trace.sampled).parts.Finish(&f.handoffs[position])
+		w.handingOff.Delete(w.id)
+		f.finished++
+		return true
+	}
+	return w.visitTraces(ctx, f.ids, v)
+}
+
+// abandon leaves unfinished handoffs to the next Tick.
+func (f *followUps) abandon(w *worker) {
+	for _, id := range f.ids[f.finished:] {
+		w.handingOff.Delete(id)
+	}
+}

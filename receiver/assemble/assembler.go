@@ -1,0 +1,117 @@
+package assemble
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"tracefixd/span"
+)
+
+// Output takes the spans that leave a Run. Memos and fragments leave without a word.
+// The spans are valid only during the call.
+type Output interface {
+	// Ready takes a span that was made of the part was, which came at arrived.
+	Ready(was, s *span.Span, arrived time.Duration)
+	// Merged takes a part that has gone into another span.
+	Merged(was *span.Span)
+	// Rejected counts the fragments of a producer of which no span could be made.
+	Rejected(mender string, count int)
+	// Panicked is called from the deferred function that recovered a Mender's panic.
+	Panicked(cause any)
+}
+
+// Config holds the waits, and the Menders by name.
+type Config struct {
+	Hold, Remember time.Duration
+	Menders        map[string]span.Mender
+}
+
+// Assembler applies the Menders to Runs.
+type Assembler struct {
+	config Config
+	output Output
+}
+
+// New returns an Assembler.
+func New(config Config, output Output) *Assembler { return &Assembler{config: config, output: output} }
+
+func (c *Config) length(wait span.Wait) time.Duration {
+	switch wait {
+	case span.WaitRemember:
+		return max(c.Remember, c.Hold)
+	case span.WaitMoment:
+		return min(c.Hold, time.Second)
+	default:
+		return c.Hold
+	}
+}
+
+// Due returns when Expire may next give a span, and false if it never will.
+// Other memos and fragments need no timer: they can expire when the run is next used.
+func (c *Config) Due(r *Run) (time.Duration, bool) { return c.nextDue(r), r.timed > 0 }
+
+func (c *Config) nextDue(r *Run) time.Duration {
+	due := time.Duration(math.MaxInt64)
+	for wait, oldest := range r.oldest {
+		if r.hasWait[wait] {
+			due = min(due, oldest+c.length(span.Wait(wait)))
+		}
+	}
+	return due
+}
+
+// Release mends the groups that have been triggered.
+func (a *Assembler) Release(r *Run, now time.Duration) {
+	for _, g := range r.triggered {
+		if g.isTriggered && len(g.items) > 0 {
+			g.isTriggered = false
+			r.noteChange(g)
+			a.mend(r, g, now, func(*group, *item) bool { return false })
+		}
+	}
+	r.triggered = nil
+}
+
+// Expire mends the groups that have an item due.
+func (a *Assembler) Expire(r *Run, now time.Duration) {
+	if a.config.nextDue(r) > now {
+		return
+	}
+	a.mendDue(r, now, func(g *group, it *item) bool { return g.since(it)+a.config.length(it.wait) <= now })
+	clear(r.hasWait[:])
+	for _, g := range r.groups {
+		for _, it := range g.items {
+			r.noteWait(g, it)
+		}
+	}
+}
+
+// Hurry is Expire as if a wait had run out. At the end of an input, it lets the timers of
+// provisional groups go off in the order in which they would have, before Flush.
+func (a *Assembler) Hurry(r *Run, now time.Duration, wait span.Wait) {
+	a.mendDue(r, now, func(_ *group, it *item) bool { return it.isTimed && !it.isSpan && it.wait == wait })
+}
+
+// Flush lets every span go. Most memos stay, for spans that may still come. So do fragments, unless this is the end.
+func (a *Assembler) Flush(r *Run, now time.Duration, isEnd bool) {
+	isDue := func(_ *group, it *item) bool { return it.isSpan || it.wait == span.WaitMoment || isEnd && !it.isMemo }
+	for a.mendDue(r, now, isDue) > 0 { //nolint:revive // a Mender may leave new memos that are due
+	}
+}
+
+// mendDue mends the groups that have an item due, the oldest first, and returns their number.
+func (a *Assembler) mendDue(r *Run, now time.Duration, isDue func(*group, *item) bool) int {
+	var due []*group
+	for _, g := range r.groups {
+		if !g.isHandoff && slices.ContainsFunc(g.items, func(it *item) bool { return isDue(g, it) }) {
+			due = append(due, g)
+		}
+	}
+	slices.SortFunc(due, func(a, b *group) int { return cmp.Compare(a.items[0].serial, b.items[0].serial) })
+	for _, g := range due {
+		a.mend(r, g, now, isDue)
+	}
+	return len(due)
+}

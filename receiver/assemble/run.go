@@ -1,0 +1,174 @@
+// Package assemble holds the parts of a run until their producer's Mender has completed them.
+// Like splice, it works on one trace at a time, does no I/O, reads no clock and knows no producer.
+package assemble
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"tracefixd/span"
+)
+
+// Run is the parts and memos that wait under one trace id. Its zero value is empty.
+type Run struct {
+	groups map[groupKey]*group
+	// triggered are to be mended by the next Release, and unsaved have changed since the last Append.
+	triggered, unsaved []*group
+	serial             uint64 // of the latest item
+
+	// oldest is, for each span.Wait, no later than the wait of any such item began. It is valid if hasWait.
+	oldest  [span.WaitRemember + 1]time.Duration
+	hasWait [span.WaitRemember + 1]bool
+	// spans counts the items that are spans, and timed those whose being due can give a span.
+	spans, timed int
+	items, bytes int
+	handoffs     int // the number of such groups
+}
+
+type groupKey struct {
+	mender string
+	id     span.ID
+	// isHandoff marks the one group of a Mender whose items are on their way to other traces.
+	isHandoff bool
+}
+
+type group struct {
+	groupKey
+	items []*item // in order of arrival
+	// active is when an item last came from outside.
+	active time.Duration
+	// dropped lists the saved items that have left since the last Append.
+	dropped                []uint64
+	isTriggered, isUnsaved bool
+}
+
+// item is a part or a memo.
+type item struct {
+	packed  span.Packed
+	serial  uint64
+	arrived time.Duration
+	wait    span.Wait
+
+	isMemo, isSpan, isTimed bool
+	isSaved, isDropped      bool
+}
+
+// Waiting returns the number of spans that wait.
+func (r *Run) Waiting() int { return r.spans }
+
+// Len returns the number of parts and memos that wait.
+func (r *Run) Len() int { return r.items }
+
+// Size estimates the bytes that the run takes on disk and on the heap, without resources and scopes.
+func (r *Run) Size() (stored, memory int) {
+	const itemStored, itemMemory, groupStored, groupMemory = 32, 96, 40, 192
+	stored = r.bytes + r.items*itemStored + len(r.groups)*groupStored
+	memory = r.bytes + r.items*itemMemory + len(r.groups)*groupMemory
+	return stored, memory
+}
+
+// Add takes a copy of a part or a memo that came at the given time. Call Release after a request's last.
+func (r *Run) Add(borrowed span.Borrowed, now time.Duration) {
+	part := borrowed.Part()
+	g := r.group(groupKey{mender: part.Mender, id: part.Group})
+	g.active = now
+	r.insert(g, borrowed.Own(), now)
+	if part.Trigger {
+		r.trigger(g)
+	}
+}
+
+func (r *Run) trigger(g *group) {
+	if !g.isTriggered {
+		g.isTriggered = true
+		r.triggered = append(r.triggered, g)
+	}
+}
+
+// group returns the group with the given key, which it makes if need be.
+func (r *Run) group(key groupKey) *group {
+	g := r.groups[key]
+	if g == nil {
+		if r.groups == nil {
+			r.groups = map[groupKey]*group{}
+		}
+		key.mender = strings.Clone(key.mender)
+		g = &group{groupKey: key}
+		r.groups[key] = g
+		if key.isHandoff {
+			r.handoffs++
+		}
+	}
+	return g
+}
+
+func (r *Run) insert(g *group, packed span.Packed, arrived time.Duration) *item {
+	r.serial++
+	part := span.Borrowed(packed).Part()
+	it := &item{packed: packed, serial: r.serial, arrived: arrived, wait: part.Wait}
+	it.isMemo = span.Borrowed(packed).IsMemo()
+	it.isSpan = !it.isMemo && !part.Fragment && !g.isHandoff
+	it.isTimed = it.isSpan || part.Provisional || g.isHandoff
+	if g.isHandoff {
+		it.wait = span.WaitMoment
+	}
+	g.items = append(g.items, it)
+	r.noteWait(g, it)
+	r.count(it, 1)
+	r.noteChange(g)
+	return it
+}
+
+// drop lets go of an item. It stays in its group until sweep.
+func (r *Run) drop(g *group, it *item) {
+	it.isDropped = true
+	if it.isSaved {
+		g.dropped = append(g.dropped, it.serial)
+	}
+	r.count(it, -1)
+	r.noteChange(g)
+}
+
+func (r *Run) sweep(g *group) {
+	g.items = slices.DeleteFunc(g.items, func(it *item) bool { return it.isDropped })
+	if len(g.items) > 0 {
+		return
+	}
+	delete(r.groups, g.groupKey)
+	if g.isHandoff {
+		r.handoffs--
+	}
+}
+
+func (r *Run) count(it *item, times int) {
+	r.items += times
+	r.bytes += times * len(it.packed.Record)
+	if it.isSpan {
+		r.spans += times
+	}
+	if it.isTimed {
+		r.timed += times
+	}
+}
+
+func (r *Run) noteChange(g *group) {
+	if !g.isUnsaved {
+		g.isUnsaved = true
+		r.unsaved = append(r.unsaved, g)
+	}
+}
+
+// since returns when the wait of an item began.
+func (g *group) since(it *item) time.Duration {
+	if it.wait == span.WaitRemember {
+		return g.active
+	}
+	return it.arrived
+}
+
+func (r *Run) noteWait(g *group, it *item) {
+	if !r.hasWait[it.wait] || g.since(it) < r.oldest[it.wait] {
+		r.oldest[it.wait], r.hasWait[it.wait] = g.since(it), true
+	}
+}

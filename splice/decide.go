@@ -1,0 +1,288 @@
+package splice
+
+import (
+	"cmp"
+	"slices"
+
+	"tracefixd/span"
+	"tracefixd/splice/usage"
+)
+
+// decision is what one pass works out for a waiting span: for those that go, and for their waiting ancestors.
+type decision struct {
+	// anchor is the nearest ancestor that is, or may yet be, sent; or else a root that is removed.
+	anchor ref
+	rule   uint16 // the rule that would remove the span, or 0
+	prune  uint16 // the rule that prunes below it, or 0
+	fate   Fate
+	kept   span.Kept
+	// decided and going are true only during a pass.
+	decided, going bool
+	// children counts, for a root that a rule would remove, the spans that are sent under it.
+	children int32
+	// share is nil if the span counts no tokens of its own.
+	share *usage.Share
+}
+
+// decidePass gives the spans in s.going their fates. The order of the steps matters.
+func (s *Splicer) decidePass(t *Trace) {
+	for _, w := range s.going {
+		w.going = true
+	}
+	t.relinkLoops()
+	s.countTokens(t)
+	s.decided = s.decided[:0]
+	for _, w := range s.going {
+		s.decideFromAbove(t, w)
+	}
+	for _, w := range s.going {
+		t.handUp(w)
+	}
+	othersWait := len(t.waiting) > len(s.going)
+	for _, w := range s.going {
+		w.decideRoot(othersWait)
+	}
+	// Only now do nodes change state: until here, an ancestor that goes in this pass still had to look waiting.
+	for _, w := range s.going {
+		s.finish(t, w)
+	}
+	t.removeWaiting(func(w *waitingSpan) bool { return w.going })
+	for _, w := range s.decided {
+		w.decision = decision{}
+	}
+	clear(s.decided)
+}
+
+// relinkLoops puts the spans that were cut from a loop under the root, rather than make them second roots.
+func (t *Trace) relinkLoops() {
+	for _, w := range t.waiting {
+		if w.isCutFromLoop() && t.nodes[w.node].parent == none && t.root != w.node {
+			t.link(w.node, t.root)
+			t.ledger.Arrived(&t.tree, w.node, w.Role)
+		}
+	}
+}
+
+// countTokens gives each going span with usage its share of the trace's tokens.
+func (s *Splicer) countTokens(t *Trace) {
+	var room [16]*waitingSpan
+	claimants := room[:0]
+	for _, w := range s.going {
+		if t.ledger.Counts(w.Role) {
+			claimants = append(claimants, w)
+		}
+	}
+	slices.SortStableFunc(claimants, func(a, b *waitingSpan) int { return cmp.Compare(a.Start, b.Start) })
+	s.claims = s.claims[:0]
+	for _, w := range claimants {
+		tokens := span.Borrowed(w.packed).Tokens()
+		s.claims = append(s.claims, usage.Claim{Node: w.node, Start: w.Start, End: w.End, Tokens: tokens})
+	}
+	s.shares = t.ledger.Count(&t.tree, s.claims, s.shares[:0])
+	for i, w := range claimants {
+		w.share = &s.shares[i]
+	}
+}
+
+// decideFromAbove decides w, after those of its waiting ancestors that this pass has not yet decided.
+func (s *Splicer) decideFromAbove(t *Trace, w *waitingSpan) {
+	start := len(s.decided)
+	for w != nil && !w.decided {
+		w.decided = true
+		s.decided = append(s.decided, w)
+		above, _ := t.survivor(t.nodes[w.node].parent)
+		w = t.waitingAt(above)
+	}
+	for _, w := range slices.Backward(s.decided[start:]) {
+		t.applyRules(w)
+		if w.fate != Sent {
+			w.kept = s.reasonToKeep(t, w)
+		}
+		if w.kept != span.NotKept {
+			w.fate = Sent
+		}
+	}
+}
+
+// waitingAt returns the span at n if it waits, and otherwise nil.
+func (t *tree) waitingAt(n ref) *waitingSpan {
+	if n == none {
+		return nil
+	}
+	return t.nodes[n].waiting
+}
+
+// applyRules finds the anchor of w, and the fate that its own rule or a prune from above gives it.
+func (t *Trace) applyRules(w *waitingSpan) {
+	nd := &t.nodes[w.node]
+	var pruneAbove uint16
+	w.anchor, pruneAbove = t.survivor(nd.parent)
+	if w.anchor != none {
+		pruneAbove = cmp.Or(pruneAbove, t.nodes[w.anchor].prune)
+	}
+	if above := t.waitingAt(w.anchor); above != nil {
+		pruneAbove = cmp.Or(pruneAbove, above.prune)
+		if above.fate != Sent && above.anchor != none {
+			w.anchor = above.anchor
+		}
+	}
+	w.prune = cmp.Or(nd.prune, pruneAbove)
+
+	switch action := w.verdict.Action; {
+	case action == Keep || action == NoAction && pruneAbove == 0:
+		w.fate = Sent
+	case action == Prune || pruneAbove == 0:
+		w.fate, w.rule = removal(action), w.verdict.Rule
+	default:
+		w.fate, w.rule = Pruned, pruneAbove
+	}
+}
+
+// reasonToKeep returns why a span that a rule removes must be sent all the same.
+func (s *Splicer) reasonToKeep(t *Trace, w *waitingSpan) span.Kept {
+	switch {
+	case s.isLongLived(&w.Outline):
+		return span.KeptLongLived
+	case t.nodes[w.node].pinned:
+		return span.KeptPinned
+	case w.counts() && t.wouldLoseUsage(w):
+		return span.KeptUsage
+	case w.going && w.fate == Spliced && w.hasFailures() && t.waitingAt(w.anchor) == nil:
+		return span.KeptFailure
+	}
+	return span.NotKept
+}
+
+func (w *waitingSpan) counts() bool { return w.share != nil && w.share.Counted.Reported != 0 }
+
+func (w *waitingSpan) hasFailures() bool {
+	return w.HasFailure || w.adopted != nil && w.adopted.Failures > 0
+}
+
+// wouldLoseUsage reports whether no ancestor can take over the counts of w.
+// A trace that is pruned from its top leaves no total to keep true.
+func (t *Trace) wouldLoseUsage(w *waitingSpan) bool {
+	if w.anchor == none {
+		return w.fate == Spliced
+	}
+	anchor := &t.nodes[w.anchor]
+	isReplacedRoot := anchor.state == removed && anchor.shortcut != none
+	return anchor.state != waiting && (w.fate == Spliced || anchor.state == sent || anchor.awaited || isReplacedRoot)
+}
+
+// handUp gives a waiting anchor what w leaves behind, or tells it of a child.
+func (t *Trace) handUp(w *waitingSpan) {
+	anchor := t.waitingAt(w.anchor)
+	if anchor == nil {
+		return
+	}
+	if w.fate == Sent {
+		anchor.children++
+		return
+	}
+	if w.fate == Spliced && (w.HasMessages || w.HasFailure || w.adopted != nil) {
+		anchor.adopt(w)
+		t.change(w.anchor)
+	}
+	if w.counts() {
+		if anchor.inherited == nil {
+			anchor.inherited = &span.Usage{}
+		}
+		anchor.inherited.AddAll(&w.share.Counted)
+		nd := t.change(w.anchor)
+		if !anchor.going && anchor.fate != Pruned {
+			nd.pinned = true // it must not take the counts with it later
+		}
+	}
+}
+
+func (w *waitingSpan) adopt(spliced *waitingSpan) {
+	if w.adopted == nil {
+		w.adopted = &span.Adopted{}
+	}
+	if spliced.adopted != nil {
+		w.adopted.Add(spliced.adopted)
+	}
+	w.adopted.AdoptFrom(spliced.packed)
+}
+
+// decideRoot keeps a root that a rule would remove, if the trace needs it.
+func (w *waitingSpan) decideRoot(othersWait bool) {
+	switch {
+	case w.fate == Sent || w.anchor != none:
+	case w.children > 1 || w.children == 1 && othersWait:
+		w.fate, w.kept = Sent, span.KeptRoot
+	case w.fate == Spliced && w.inherited != nil:
+		w.fate, w.kept = Sent, span.KeptUsage
+	case w.fate == Spliced && w.hasFailures():
+		w.fate, w.kept = Sent, span.KeptFailure
+	}
+}
+
+// finish writes the fate of w into the skeleton, and reports it.
+func (s *Splicer) finish(t *Trace, w *waitingSpan) {
+	s.outcome = Outcome{Outline: w.Outline, Span: span.Borrowed(w.packed), Labels: w.labels, Fate: w.fate, Rule: w.rule}
+	edit := &s.outcome.Edit
+	edit.ID, edit.Kept, edit.Repairs = t.nodes[w.node].id, w.kept, w.treeRepairs
+	if w.share != nil {
+		edit.Counted, s.outcome.Twin = w.share.Counted, w.share.Twin
+	}
+	if w.inherited != nil {
+		edit.Inherited = *w.inherited
+	}
+	if w.adopted != nil {
+		edit.Adopted = *w.adopted
+	}
+	state := removed
+	if w.fate == Sent {
+		edit.Parent, state = t.sendUnder(w), sent
+	}
+	nd := t.change(w.node)
+	nd.waiting, nd.prune, nd.state = nil, w.prune, state
+	s.report(&s.outcome)
+}
+
+// sendUnder returns the parent id to send w with, and binds the trace to it.
+func (t *Trace) sendUnder(w *waitingSpan) span.ID {
+	if w.anchor == none {
+		return span.ID{}
+	}
+	anchor := &t.nodes[w.anchor]
+	goesNow := anchor.waiting != nil && anchor.waiting.going
+	if anchor.state == removed || goesNow && anchor.waiting.fate != Sent {
+		// The anchor is a removed root. The first span to reach it becomes the root, and the others go under that.
+		if anchor.shortcut == none {
+			t.change(w.anchor).shortcut = w.node
+			return span.ID{}
+		}
+		return t.nodes[anchor.shortcut].id
+	}
+	if !anchor.pinned && anchor.state != sent && !goesNow {
+		t.change(w.anchor).pinned = true
+	}
+	return anchor.id
+}
+
+// Bypass sends every waiting span under its nearest ancestor that is not removed, with its tokens as reported.
+// It is for a trace in which a bug has interrupted the Splicer, and so relies on as little as it can.
+func (s *Splicer) Bypass(t *Trace) {
+	for n := range ref(len(t.nodes)) {
+		w := t.nodes[n].waiting
+		if w == nil {
+			continue
+		}
+		w.decision = decision{anchor: t.nodes[n].parent}
+		for steps := 0; steps < len(t.nodes) && t.isRemovedChild(w.anchor); steps++ {
+			w.anchor = t.nodes[w.anchor].parent
+		}
+		if w.Role > span.RoleWrapper {
+			w.share = &usage.Share{Counted: span.Borrowed(w.packed).Tokens().Usage}
+		}
+		s.finish(t, w)
+	}
+	t.removeWaiting(func(*waitingSpan) bool { return true })
+}
+
+func (t *tree) isRemovedChild(n ref) bool {
+	return n != none && t.nodes[n].state == removed && t.nodes[n].parent != none
+}

@@ -1,0 +1,190 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"tracefixd/otlp"
+	"tracefixd/span/tagged"
+	"tracefixd/span/view"
+	"tracefixd/span/wire"
+)
+
+// Journal is a Log of commits. A commit holds the records that are ready to send together with the changes of
+// state that made them so, so recovery decides nothing again. It is safe for concurrent use.
+type Journal struct {
+	*Log
+
+	mu     sync.Mutex
+	last   checkpoint // of the latest commit
+	queues []*Queue
+
+	syncedFloor uint64 // only checkpoint uses it
+}
+
+// The fields of a commit. A frame is one or more commits, each ending with its checkpoint.
+const (
+	commitRecord     = 1
+	commitEntries    = 2 // a Table's blocks
+	commitShared     = 3 // the blocks that those refer to
+	commitCheckpoint = 4
+)
+
+// The fields of a record.
+const (
+	recordSignal  = 1
+	recordCount   = 2
+	recordRequest = 3
+)
+
+// OpenJournal opens the journal with the given name, which may take about maxSize bytes.
+func (s *Store) OpenJournal(name string, maxSize int64) (*Journal, error) {
+	log, err := s.openLog(name, segmentSizeFor(maxSize))
+	if err != nil {
+		return nil, err
+	}
+	j := &Journal{Log: log}
+	found := false
+	end := log.End()
+	for _, start := range slices.Backward(log.starts()) {
+		err := log.eachFrame(start, end, func(payload []byte, _ uint64) error {
+			j.last, found = lastCheckpoint(payload), true
+			return nil
+		})
+		if err != nil {
+			return nil, errors.Join(err, log.close())
+		}
+		if found {
+			break
+		}
+		end = start
+	}
+	j.syncedFloor = j.last.floor
+	return j, nil
+}
+
+// segmentSizeFor returns segments that are a small share of maxSize, and few enough to stay open.
+func segmentSizeFor(maxSize int64) int64 {
+	const usual, fewest, most = 8 << 20, 16, 256
+	return max(min(maxSize/fewest, usual), maxSize/most)
+}
+
+// Close syncs the journal, and closes its files.
+func (j *Journal) Close() error {
+	return errors.Join(j.Sync(context.Background(), j.End()), j.close())
+}
+
+// Clock returns the time of the latest commit, from which a new process goes on counting.
+func (j *Journal) Clock() time.Duration {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.last.clock
+}
+
+// changes are a Table's share of a commit.
+type changes struct {
+	entries, shared []byte
+	// retain counts the entries that later ones will build on.
+	retain int
+}
+
+// commit appends records and changes as one. It returns the position of the entries, and the end to Sync.
+func (j *Journal) commit(now time.Duration, records []otlp.Record, c changes) (entriesAt, end uint64) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	size := len(c.entries) + len(c.shared)
+	for _, record := range records {
+		size += len(record.Request)
+		j.last.queued.items += int64(record.Count)
+		j.last.queued.bytes += int64(len(record.Request))
+	}
+	j.last.clock = max(j.last.clock, now)
+	j.last.written = time.Now()
+	j.last.cursors = j.last.cursors[:0]
+	for _, q := range j.queues {
+		j.last.cursors = append(j.last.cursors, q.delivered)
+	}
+	end = j.append(c.retain, func(b []byte, position uint64) []byte {
+		const framing = 1024
+		start := len(b)
+		b = wire.Grow(b, size+framing)
+		for _, record := range records {
+			b = appendRecord(b, record)
+		}
+		b = tagged.Text(b, commitEntries, c.entries)
+		entriesAt = position + uint64(len(b)-start-len(c.entries))
+		b = tagged.Text(b, commitShared, c.shared)
+		return j.last.append(b)
+	})
+	return entriesAt, end
+}
+
+func appendRecord(b []byte, record otlp.Record) []byte {
+	var room [32]byte
+	head := tagged.Uint(room[:0], recordSignal, record.Signal)
+	head = tagged.Uint(head, recordCount, record.Count)
+	head = tagged.Header(head, recordRequest, len(record.Request))
+	b = tagged.Header(b, commitRecord, len(head)+len(record.Request))
+	return append(append(b, head...), record.Request...)
+}
+
+// readRecords returns the records in a frame's payload, as views into it.
+func readRecords(payload []byte) (records []otlp.Record) {
+	for commit := tagged.Read(view.String(payload)); commit.Next(); {
+		if commit.Number() != commitRecord {
+			continue
+		}
+		var record otlp.Record
+		for r := tagged.Read(commit.Text()); r.Next(); {
+			switch r.Number() {
+			case recordSignal:
+				record.Signal = otlp.Signal(r.Uint())
+			case recordCount:
+				record.Count = int(r.Uint())
+			case recordRequest:
+				record.Request = slices.Clip(view.Bytes(r.Text()))
+			}
+		}
+		records = append(records, record)
+	}
+	return records
+}
+
+// checkpoint records the cursors and a new floor, if either has moved, and deletes the segments before them all.
+// Whatever replaced the entries before floor must be durable, or earlier in this journal.
+func (j *Journal) checkpoint(ctx context.Context, now time.Duration, floor uint64) error {
+	starts := j.starts()
+	j.mu.Lock()
+	moved := floor != j.last.floor
+	j.last.floor = floor
+	for _, q := range j.queues {
+		moved = moved || q.delivered.items != j.last.cursor(q.delivered.name).items
+	}
+	needed := min(floor, j.oldestCursor())
+	j.mu.Unlock()
+
+	if moved || len(starts) > 1 && starts[1] <= needed {
+		j.commit(now, nil, changes{})
+	}
+	err := j.Sync(ctx, j.End())
+	if err == nil {
+		j.syncedFloor = floor
+	}
+	// While nothing can be written, deleting what has been delivered is how room comes back.
+	if err == nil || errors.Is(err, ErrDiskFull) {
+		err = errors.Join(err, j.trim(min(needed, j.syncedFloor)))
+	}
+	return err
+}
+
+// oldestCursor returns the first position that a queue has yet to deliver. The caller holds j.mu.
+func (j *Journal) oldestCursor() uint64 {
+	position := j.End()
+	for _, q := range j.queues {
+		position = min(position, q.delivered.position)
+	}
+	return position
+}

@@ -1,0 +1,231 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"tracefixd/setting"
+	"tracefixd/span"
+)
+
+// evict moves the least recently used entries out of memory, if the cache is over its size. Finished
+// traces are seldom asked for again, so they go first, and never take more than a quarter.
+func (t *Table[S]) evict() {
+	t.mu.Lock()
+	limit := t.config.MaxMemory
+	if t.largest != nil {
+		limit += t.largest.summary.Memory
+	}
+	var leaving []*Entry[S]
+	// Each makes room for more than it must, so that writes come in batches.
+	if room := min(limit/4, limit-t.open.memory); t.finished.memory > room {
+		leaving = t.lockOldest(leaving, &t.finished, t.finished.memory-room*7/8)
+	}
+	if t.open.memory > limit {
+		leaving = t.lockOldest(leaving, &t.open, t.open.memory-limit*7/8)
+	}
+	t.mu.Unlock()
+	t.moveOut(leaving)
+}
+
+// lockOldest locks entries from the front of a list that take that much memory. The caller holds t.mu.
+func (t *Table[S]) lockOldest(locked []*Entry[S], from *lru, memory int) []*Entry[S] {
+	for element := from.Front(); element != nil && memory > 0; element = element.Next() {
+		if e := element.Value.(*Entry[S]); !e.locked && e != t.largest {
+			e.locked = true
+			locked = append(locked, e)
+			memory -= e.summary.Memory
+		}
+	}
+	return locked
+}
+
+// moveOut archives or indexes locked entries, and takes them out of memory. On an error they stay.
+func (t *Table[S]) moveOut(entries []*Entry[S]) {
+	if len(entries) == 0 {
+		return
+	}
+	defer t.unlock(entries)
+	var open, finished []*Entry[S]
+	for _, e := range entries {
+		if e.summary.Due == Never {
+			finished = append(finished, e)
+		} else {
+			open = append(open, e)
+		}
+	}
+	now := t.config.Now()
+	var snapshot []byte
+	for _, e := range finished {
+		snapshot = appendSnapshot(snapshot[:0], e.State)
+		t.archive.add(e.ID, snapshot, now)
+		t.dropChain(e)
+		e.loaded = false
+	}
+	t.save(open, nil)
+	locations := make([]location, len(open))
+	for i, e := range open {
+		locations[i] = location{e.ID, e.chain, e.summary}
+	}
+	err := t.index.add(locations)
+	for _, e := range open {
+		e.loaded = err != nil
+	}
+	err = errors.Join(err, t.archive.log.SyncIfLarge(), t.SyncIfLarge())
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, e := range finished {
+		t.count(e.summary, -1)
+	}
+	t.failure = err
+}
+
+// Used returns the bytes that count against the limit. The live states count twice: their spans
+// are written once more when they are queued. The archive counts only with what it need not give up.
+func (t *Table[S]) Used() int64 {
+	return t.Size() + t.Stats().Live + t.index.size() + min(t.archive.log.Size(), t.store.MaxSize()/8)
+}
+
+// DiskSize returns the bytes on disk, those of the Journal included.
+func (t *Table[S]) DiskSize() int64 { return t.Size() + t.index.size() + t.archive.log.Size() }
+
+// Room returns why the table should take in no more, or nil.
+func (t *Table[S]) Room() error {
+	t.mu.Lock()
+	failure := t.failure
+	t.mu.Unlock()
+	if failure != nil {
+		return failure
+	}
+	if t.Used() >= t.store.MaxSize() {
+		cause := "the backend is down or slow"
+		if 4*t.Stats().Live > t.store.MaxSize() {
+			cause = "too many spans wait for their traces; raise it, or lower splice.hold"
+		}
+		return fmt.Errorf("the store has reached store.max_size (%s); %s", setting.Size(t.store.MaxSize()), cause)
+	}
+	return t.Log.Room(t.Stats().Live + t.index.size()) // each is written again before it can go
+}
+
+// Maintain gives back the disk that is no longer needed. Call it a few times a second, from one goroutine.
+// others is the part of the store's limit that is in other use.
+func (t *Table[S]) Maintain(ctx context.Context, others int64) error {
+	now := t.config.Now()
+	t.mu.Lock()
+	t.failure = nil // evict tries again
+	t.mu.Unlock()
+	t.evict()
+	err := errors.Join(t.checkFiles(), t.archive.log.checkFiles(), t.compact(ctx, now), t.Checkpoint(ctx))
+
+	maxSize := t.store.MaxSize()
+	room := max(maxSize-others-t.Size()-t.Stats().Live-t.index.size(), maxSize/8)
+	forgotten, untrimmed := t.archive.expire(now-t.config.Remember, room)
+	if forgotten > 0 {
+		t.mu.Lock()
+		t.stats.Forgotten += forgotten
+		t.mu.Unlock()
+		t.store.noisyLog.Warn().Int64("traces", forgotten).
+			Msg("finished traces are forgotten before splice.remember has passed; raise store.max_size")
+	}
+	return errors.Join(err, untrimmed, t.index.closeIfEmpty())
+}
+
+// Checkpoint makes all commits and the queues' cursors durable, and deletes the segments that nothing needs.
+func (t *Table[S]) Checkpoint(ctx context.Context) error {
+	floor := t.floor()
+	var err error
+	if floor != t.syncedFloor {
+		err = t.archive.sync(ctx) // it has the only copy of some states before the floor
+	} else {
+		err = t.archive.log.Sync(ctx, t.archive.log.End())
+	}
+	if err != nil {
+		floor = t.syncedFloor
+	}
+	return errors.Join(err, t.checkpoint(ctx, t.config.Now(), floor))
+}
+
+// compact frees the oldest segments from the few states that still need them, by writing those again.
+func (t *Table[S]) compact(ctx context.Context, now time.Duration) error {
+	if t.store.needRoom(indexReserve) != nil {
+		return nil
+	}
+	target := t.compactionTarget(now)
+	if target == 0 {
+		return nil
+	}
+	var finished []*Entry[S]
+	t.mu.Lock()
+	for element := t.finished.Front(); element != nil; element = element.Next() {
+		if e := element.Value.(*Entry[S]); !e.locked && e.first < target {
+			e.locked = true
+			finished = append(finished, e)
+		}
+	}
+	t.mu.Unlock()
+	t.moveOut(finished)
+
+	ids, err := t.findOpen(func(l location) bool { return l.first < target })
+	for len(ids) > 0 && err == nil {
+		var tx *Tx[S]
+		if tx, err = t.lock(ctx, ids); err != nil {
+			break
+		}
+		for _, e := range tx.Entries {
+			e.Rewrite()
+		}
+		end := t.save(tx.Entries, nil)
+		tx.Unlock()
+		ids = ids[len(tx.Entries):]
+		err = t.Sync(ctx, end)
+	}
+	return err
+}
+
+// compactionTarget returns the position before which states are to be written again, or 0.
+// Under load, outdated entries may take as much as the live ones, so that each byte is rewritten about once.
+func (t *Table[S]) compactionTarget(now time.Duration) uint64 {
+	const restAfter, leastSlack = 2 * time.Second, 64 << 10
+	lastUsed := t.lastUsed.Load()
+	isResting := now-time.Duration(lastUsed) > restAfter
+	t.mu.Lock()
+	live := t.stats.Live
+	if isResting {
+		t.largest = nil
+	}
+	t.mu.Unlock()
+	floor, end := t.floor(), t.End()
+	t.Journal.mu.Lock()
+	isDelivered := t.oldestCursor() == end
+	t.Journal.mu.Unlock()
+
+	size, isTight := int64(end-floor), t.Used() > t.store.MaxSize()*3/4 || t.Log.Room(live) != nil
+	allowed := 2*live + 2*t.segmentSize
+	switch {
+	case isResting && isDelivered && t.restedAt != lastUsed && size > live+live/4+leastSlack:
+		t.restedAt = lastUsed
+		t.startSegment()
+		t.commit(now, nil, changes{})
+		return end
+	case isTight && int64(end-floor) < t.Size()-t.segmentSize:
+		return 0 // the queue holds the old segments, so rewriting would only take room
+	case isTight:
+		allowed = live + live/4 + t.segmentSize
+	}
+	if size <= allowed {
+		return 0
+	}
+	return end - uint64(allowed*3/4)
+}
+
+// Oldest returns the open traces that keep the oldest segment on disk, unless that is the only one.
+func (t *Table[S]) Oldest() ([]span.TraceID, error) {
+	starts := t.starts()
+	if len(starts) < 2 {
+		return nil, nil
+	}
+	return t.findOpen(func(l location) bool { return l.first < starts[1] })
+}
