@@ -85,6 +85,6 @@ type Mended struct {
 	Made []*Span
 	// Forwarded are memos for other provisional groups. They arrive there as a decoder's would, triggers included.
 	Forwarded []*Memo
-	// Rejected counts the fragments that were given up, since no span could be made of them. They count as received and rejected.
+	// Rejected counts the records of which no span could be made. They count as received and rejected.
 	Rejected int
 }

@@ -71,6 +71,17 @@ func (u *Usage) AddAll(other *Usage) {
 	}
 }
 
+// Beyond returns what u has more than counted: the part of a total that is still to be counted.
+// A count that is used up is left out, unless counted reports nothing at all.
+func (u *Usage) Beyond(counted *Usage) (rest Usage) {
+	for c, n := range u.All() {
+		if n > counted.Get(c) || counted.Reported == 0 {
+			rest.Set(c, n-counted.Get(c))
+		}
+	}
+	return rest
+}
+
 // All yields the reported counts.
 func (u *Usage) All() iter.Seq2[Counter, int64] {
 	return func(yield func(Counter, int64) bool) {

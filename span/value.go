@@ -126,14 +126,6 @@ func (a Attrs) Int(key string) int64 {
 	return 0
 }
 
-// ID returns the span id that the bytes under key spell, or the zero ID.
-func (a Attrs) ID(key string) (id ID) {
-	if v := a.Get(key); v != nil {
-		copy(id[:], v.Str)
-	}
-	return id
-}
-
 // Bool reports whether the value under key is the boolean true.
 func (a Attrs) Bool(key string) bool {
 	v := a.Get(key)

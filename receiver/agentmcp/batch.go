@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/go-faster/jx"
+
+	"tracefixd/receiver/decode"
 )
 
 const (
@@ -116,9 +118,9 @@ func (b *batch) write(ids []string) (body []byte, written int) {
 		id := ids[written]
 		t := b.tasks[id]
 		t.delivered = true
-		b.rows(colExported, "SELECT * FROM tasks WHERE id = ?", id)
+		b.rows(completeFlag, "SELECT * FROM tasks WHERE id = ?", id)
 		if hasUsage {
-			b.rows(noFlag, "SELECT * FROM task_usage WHERE task_id = ?", id)
+			b.rows("", "SELECT * FROM task_usage WHERE task_id = ?", id)
 		}
 		b.events(t)
 		b.events(b.tasks[t.parentID])
@@ -132,7 +134,7 @@ func (b *batch) write(ids []string) (body []byte, written int) {
 func (b *batch) events(t *storedTask) {
 	if t != nil && !t.eventsWritten && len(t.events) > 0 {
 		t.eventsWritten = true
-		b.rows(noFlag, "SELECT * FROM task_events WHERE rowid"+inList, list(t.events))
+		b.rows("", "SELECT * FROM task_events WHERE rowid"+inList, list(t.events))
 	}
 }
 
@@ -145,16 +147,14 @@ func (b *batch) ancestors(t *storedTask) {
 			return
 		}
 		t.rowWritten = true
-		b.rows(colContext, "SELECT * FROM tasks WHERE id = ?", id)
+		b.rows(contextFlag, "SELECT * FROM tasks WHERE id = ?", id)
 	}
 }
 
-const noFlag = -1
-
-// rows writes a line for each row, with the column flag set to true, and with
+// rows writes a line for each row, with the column flag, if any, set to true, and with
 // whichever of the columns that are read this version has.
 // Every value is written as text, which the decoder reads as well as numbers.
-func (b *batch) rows(flag int, query, arg string) {
+func (b *batch) rows(flag, query, arg string) {
 	b.db.each(func(rows *sql.Rows) error {
 		names, err := rows.Columns()
 		if err != nil {
@@ -169,13 +169,13 @@ func (b *batch) rows(flag int, query, arg string) {
 		}
 		b.out.ObjStart()
 		for i, name := range names {
-			if values[i].Valid && slices.Contains(columnNames[:], name) {
+			if values[i].Valid && decode.HasField[row](name) {
 				b.out.FieldStart(name)
 				b.out.Str(cut(values[i].String))
 			}
 		}
-		if flag != noFlag {
-			b.out.FieldStart(columnNames[flag])
+		if flag != "" {
+			b.out.FieldStart(flag)
 			b.out.Bool(true)
 		}
 		b.out.ObjEnd()

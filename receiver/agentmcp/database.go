@@ -44,7 +44,8 @@ type snapshot struct {
 	err error
 }
 
-// withSnapshot opens the database only for the time of read, so that an idle follower holds no memory, lock or replaced file.
+// withSnapshot opens the database only for the time of read, so that an idle
+// follower holds no memory, lock or replaced file.
 func withSnapshot(ctx context.Context, path string, read func(*snapshot)) error {
 	before := stampOf(path)
 	wal, err := inWALMode(path)

@@ -34,42 +34,15 @@ const delegationTool = "agent-mcp__task"
 // humanInput is logged once, when the wait for the answer is over.
 const humanInput = "request_human_input"
 
-// The payload fields that are read. resumeToken is a secret and must never be one.
-const (
-	payTool = iota
-	payCallID
-	payArguments
-	payResult
-	payError
-	payIsError
-	payStopReason
-	payMessageCount
-	payToolCount
-	payInput
-	payOutput
-	payCacheRead
-	payCacheCreation
-	payReasoning
-	payRawUsage
-	payMessagesBefore
-	payMessagesAfter
-)
-
-var payloadNames = [...]string{
-	"tool", "callId", "arguments", "result", "error", "isError", "stopReason", "messageCount", "toolCount",
-	"inputTokens", "outputTokens", "cacheReadTokens", "cacheCreationTokens", "reasoningTokens", "rawUsage",
-	"messagesBefore", "messagesAfter",
+// payload has the fields that are read. resumeToken is a secret and must never be one.
+type payload struct {
+	Tool, CallID, Arguments, Result, Error, IsError, StopReason                                decode.Record
+	MessageCount, ToolCount, MessagesBefore, MessagesAfter                                     decode.Record
+	InputTokens, OutputTokens, CacheReadTokens, CacheCreationTokens, ReasoningTokens, RawUsage decode.Record
 }
 
-var eventAttrs = [...]struct {
-	field int
-	key   string
-}{
-	{payMessageCount, "agent_mcp.message_count"},
-	{payToolCount, "agent_mcp.tool_count"},
-	{payMessagesBefore, "agent_mcp.messages_before"},
-	{payMessagesAfter, "agent_mcp.messages_after"},
-}
+// maxEventAttrs is how many attributes readEvent can find.
+const maxEventAttrs = 4
 
 type event struct {
 	id, kind string
@@ -89,37 +62,31 @@ type event struct {
 }
 
 func readEvent(r *row, at uint64, position int) *event {
-	payload := r[colPayload]
-	if payload.Type == gjson.String {
-		payload = gjson.Parse(payload.Str)
+	object := r.Payload
+	if object.Type == gjson.String {
+		object = gjson.Parse(object.Str)
 	}
-	var p [len(payloadNames)]decode.Record
-	decode.Fields(payload, payloadNames[:], p[:])
+	var p payload
+	decode.Fields(object, &p)
 	e := &event{
-		id: r[colID].String(), kind: strings.ToUpper(r[colType].Str), at: at, position: position,
-		progress: p[payMessageCount].Int() + p[payInput].Int(),
-		tool:     p[payTool].Str, callID: p[payCallID].String(), stopReason: p[payStopReason].Str,
-		isError: p[payIsError].Bool(),
+		id: r.ID.String(), kind: strings.ToUpper(r.Type.Str), at: at, position: position,
+		progress: p.MessageCount.Int() + p.InputTokens.Int(),
+		tool:     p.Tool.Str, callID: p.CallID.String(), stopReason: p.StopReason.Str,
+		isError: p.IsError.Bool(),
 	}
-	e.readText(cmp.Or(p[payArguments].String(), p[payResult].String(), p[payError].String()))
+	e.readText(cmp.Or(p.Arguments.String(), p.Result.String(), p.Error.String()))
 	if e.id == "" {
 		e.id = decode.HashID(e.kind, strconv.FormatUint(at, 10), e.callID, strconv.FormatInt(e.progress, 10)).String()
 	}
-	for _, attr := range eventAttrs {
-		if p[attr.field].Exists() {
-			addCount(&e.attrs, attr.key, p[attr.field])
-		}
-	}
+	addCount(&e.attrs, "agent_mcp.message_count", p.MessageCount)
+	addCount(&e.attrs, "agent_mcp.tool_count", p.ToolCount)
+	addCount(&e.attrs, "agent_mcp.messages_before", p.MessagesBefore)
+	addCount(&e.attrs, "agent_mcp.messages_after", p.MessagesAfter)
 	if e.kind == modelResponse {
-		if !p[payReasoning].Exists() { // before 2.2.1 only the provider's own object has it
-			p[payReasoning] = p[payRawUsage].Get("*_tokens_details.reasoning_tokens")
+		if !p.ReasoningTokens.Exists() { // before 2.2.1 only the provider's own object has it
+			p.ReasoningTokens = p.RawUsage.Get("*_tokens_details.reasoning_tokens")
 		}
-		for c, field := range [...]int{
-			span.Input: payInput, span.Output: payOutput,
-			span.CacheRead: payCacheRead, span.CacheWrite: payCacheCreation, span.Reasoning: payReasoning,
-		} {
-			decode.SetCount(&e.tokens, span.Counter(c), p[field])
-		}
+		e.tokens = decode.ReadUsage(p.InputTokens, p.OutputTokens, p.CacheReadTokens, p.CacheCreationTokens, p.ReasoningTokens)
 	}
 	return e
 }

@@ -26,7 +26,8 @@ func Follow(ctx context.Context, config Config, cursorPath string, log zerolog.L
 	if err != nil {
 		return fmt.Errorf("find the agent-mcp database: %w", err)
 	}
-	f := follower{path: path, file: cursorFile(cursorPath), deliver: deliver, log: log.With().Str("database", path).Logger()}
+	log = log.With().Str("database", path).Logger()
+	f := follower{path: path, file: cursorFile(cursorPath), deliver: deliver, log: log}
 	// Saving what was found repairs a damaged file, and gives a sound one its copy.
 	f.progress.cursor, f.unsaved = f.file.load(&f.log)
 	f.progress.waiting = map[string]wait{}

@@ -55,7 +55,7 @@ func decodeRows(body []byte, options decode.Options, sink decode.Sink) error {
 func (w *writer) writeOrHold(t *task, body *tables) {
 	switch {
 	case t.context:
-	case t.exported:
+	case t.complete:
 		w.task(t)
 	case t.hasAllRows() && t.isLinked():
 		p := t.asParent()
@@ -74,6 +74,6 @@ func isFeed(body []byte) bool {
 
 func recognizes(record decode.Record) bool {
 	var r row
-	decode.Fields(record, columnNames[:], r[:])
+	decode.Fields(record, &r)
 	return r.table() != noTable
 }

@@ -74,7 +74,7 @@ type parent struct {
 }
 
 func (t *task) asParent() *parent {
-	p := &parent{id: t.id, root: t.root, rootKnown: t.rootKnown, final: t.context || t.exported || t.hasAllRows()}
+	p := &parent{id: t.id, root: t.root, rootKnown: t.rootKnown, final: t.context || t.complete || t.hasAllRows()}
 	for _, c := range t.calls {
 		answered := c.close != nil && !c.close.isError
 		if c.first().tool != delegationTool || answered && c.close.child.IsZero() {
@@ -96,7 +96,10 @@ func (t *task) asParent() *parent {
 // These, as when the parent was cancelled first, go under the one call that fits, and under none if there are several.
 func (p *parent) tell(children []*child, yield func(key span.ID, told *link)) {
 	linkTo := func(d *delegation, known bool) *link {
-		return &link{root: p.root, rootKnown: p.rootKnown, callerTask: p.id, caller: d.call, callerKnown: known, calledAs: d.agent}
+		return &link{
+			root: p.root, rootKnown: p.rootKnown,
+			callerTask: p.id, caller: d.call, callerKnown: known, calledAs: d.agent,
+		}
 	}
 	named := map[span.ID]bool{}
 	unanswered := map[span.ID][]*delegation{}
@@ -159,7 +162,8 @@ func (ts *tables) findRoot(t *task, reachedFrom map[*task]*task) {
 	root, known := "", true
 	switch {
 	case above != nil && reachedFrom[above] == t: // a loop, in which any task may as well be the root
-		root = slices.MinFunc(path[slices.Index(path, above):], func(a, b *task) int { return strings.Compare(a.id, b.id) }).id
+		loop := path[slices.Index(path, above):]
+		root = slices.MinFunc(loop, func(a, b *task) int { return strings.Compare(a.id, b.id) }).id
 	case above != nil:
 		root, known = above.root, above.rootKnown
 	case top.parentID() == "":

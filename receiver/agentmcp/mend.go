@@ -15,7 +15,6 @@ const (
 	kindLink  = "link"  // a parent tells a child its link
 	kindChild = "child" // a child asks its parent for that
 	kindSent  = "sent"  // the task has left, and is remembered as a parent
-	kindTimer = "timer" // it has no facts, and runs the Mender when it is due
 )
 
 func groupOf(key span.ID) decode.Group { return decode.Group{Mender: formatName, Key: key} }
@@ -65,11 +64,12 @@ func (w *writer) hold(t *task) {
 	rows := heldRows{task: t, maxEvents: w.maxEvents}
 	groupOf(t.key).Hold(w.sink, w.origin, t.position, trigger, rows.facts)
 	if t.state.parentID != "" && !t.callerKnown {
-		w.sink.Memo(groupOf(keyOf(t.state.parentID)).Address(decode.NewMemo(kindChild, span.WaitHold, t.asChild().facts), false))
+		question := decode.NewMemo(kindChild, span.WaitHold, t.asChild().facts)
+		w.sink.Memo(groupOf(keyOf(t.state.parentID)).Address(question, false))
 	}
 	// A child must learn its link before it is due, even if the parent runs on for hours.
 	if slices.ContainsFunc(t.events, func(e *event) bool { return !e.child.IsZero() }) {
-		w.sink.Memo(groupOf(t.key).Address(decode.NewMemo(kindTimer, span.WaitHold, nil), false))
+		w.sink.Memo(groupOf(t.key).Address(decode.NewTimer(span.WaitHold), false))
 	}
 }
 
@@ -100,21 +100,21 @@ func readNotes(memos []*span.Memo) (n notes) {
 		switch {
 		case m.Kind == kindLink:
 			told := &link{}
-			decode.ReadMemo(m, told.facts)
+			decode.ReadFacts(m.Facts, told.facts)
 			n.links = append(n.links, told)
 			n.kept = append(n.kept, m)
 		case m.Kind == kindSent && n.sent == nil:
 			n.sent = &parent{}
-			decode.ReadMemo(m, n.sent.facts)
+			decode.ReadFacts(m.Facts, n.sent.facts)
 			n.kept = append(n.kept, m)
 		case m.Kind == kindChild:
 			c := &child{}
-			decode.ReadMemo(m, c.facts)
+			decode.ReadFacts(m.Facts, c.facts)
 			if !n.asked[c.key] {
 				n.asked[c.key] = true
 				n.children = append(n.children, c)
 			}
-		case m.Kind == kindTimer:
+		case m.Kind == decode.KindTimer:
 			n.waited = n.waited || m.Due && m.Wait == span.WaitMoment
 		}
 	}
@@ -146,7 +146,7 @@ func mend(parts []*span.Span, memos []*span.Memo) span.Mended {
 			return out.Mended
 		}
 		if !n.waited && isFinal(t.status) {
-			out.Memos = append(out.Memos, decode.NewMemo(kindTimer, span.WaitMoment, nil))
+			out.Memos = append(out.Memos, decode.NewTimer(span.WaitMoment))
 		}
 	}
 	out.Waiting = parts

@@ -8,59 +8,28 @@ import (
 	"tracefixd/span"
 )
 
-// The columns that are read, of all three tables. resume_token is a secret and must never be one.
-const (
-	colID = iota
-	colTaskID
-	colType
-	colPayload
-	colCreatedAt
-	colSessionID
-	colParentTaskID
-	colIsEphemeral
-	colRecursionDepth
-	colStatus
-	colPrompt
-	colResult
-	colError
-	colUpdatedAt
-	colCompletedAt
-	colCancelledAt
-	colRootTaskID
-	colAgentName
-	colProviderType
-	colModel
-	colInputTokens
-	colOutputTokens
-	colToolCallCount
-	colModelCalls
-	colStopReason
-	colMaxTokens
-	colCacheRead
-	colCacheCreation
-	colUncached
-	colReasoning
-	colPeakContext
-	colPeakContextAt
-	colIsComplete
-	colContext
-	colExported
-	colUsage
-)
+// row has the columns that are read, of all three tables. resume_token is a secret and must never be one.
+type row struct {
+	ID, TaskID, Type, Payload, CreatedAt                                                decode.Record
+	SessionID, ParentTaskID, IsEphemeral, RecursionDepth, Status, Prompt, Result, Error decode.Record
+	UpdatedAt, CompletedAt, CancelledAt                                                 decode.Record
+	RootTaskID, AgentName, ProviderType, Model, StopReason, MaxTokens, IsComplete       decode.Record
+	InputTokens, OutputTokens, CacheReadInputTokens, CacheCreationInputTokens           decode.Record
+	UncachedInputTokens, ReasoningTokens                                                decode.Record
+	ToolCallCount, ModelCalls, PeakContextTokens, PeakContextAt                         decode.Record
 
-var columnNames = [...]string{
-	"id", "task_id", "type", "payload", "created_at",
-	"session_id", "parent_task_id", "is_ephemeral", "recursion_depth", "status", "prompt", "result", "error",
-	"updated_at", "completed_at", "cancelled_at",
-	"root_task_id", "agent_name", "provider_type", "model", "input_tokens", "output_tokens", "tool_call_count",
-	"model_calls", "stop_reason", "max_tokens", "cache_read_input_tokens", "cache_creation_input_tokens",
-	"uncached_input_tokens", "reasoning_tokens", "peak_context_tokens", "peak_context_at", "is_complete",
-	"tracefix_context",  // not agent-mcp's: this task is there only to place its descendants
-	"tracefix_complete", // nor is this: the request has all the rows of this task that there are
-	"usage",             // only a task's reply has it
+	// Only a task's reply to its caller has Usage.
+	Usage decode.Record
+	// These are the sender's. See contextFlag and completeFlag.
+	TracefixContext, TracefixComplete decode.Record
 }
 
-type row [len(columnNames)]decode.Record
+const (
+	// contextFlag marks a task that is there only to give its descendants their trace and parent.
+	contextFlag = "tracefix_context"
+	// completeFlag marks a task of which the request has all the rows that there are.
+	completeFlag = "tracefix_complete"
+)
 
 type table uint8
 
@@ -73,13 +42,13 @@ const (
 
 func (r *row) table() table {
 	switch {
-	case !r[colTaskID].Exists():
-		if r[colID].Exists() && r[colStatus].Exists() && r[colCreatedAt].Exists() {
+	case !r.TaskID.Exists():
+		if r.ID.Exists() && r.Status.Exists() && r.CreatedAt.Exists() {
 			return tasksTable
 		}
-	case r[colType].Exists() && (r[colCreatedAt].Exists() || r[colID].Exists() || r[colPayload].Exists()):
+	case r.Type.Exists() && (r.CreatedAt.Exists() || r.ID.Exists() || r.Payload.Exists()):
 		return eventsTable
-	case r[colAgentName].Exists() || r[colInputTokens].Exists():
+	case r.AgentName.Exists() || r.InputTokens.Exists():
 		return usageTable
 	}
 	return noTable
@@ -102,8 +71,8 @@ type task struct {
 	// key is the hash of id, and the id of the task's span.
 	key      span.ID
 	position int
-	// context and exported are the row's tracefix_context and tracefix_complete.
-	context, exported bool
+	// context and complete are the row's tracefix_context and tracefix_complete.
+	context, complete bool
 
 	row    *state
 	usage  *usageRow
@@ -149,17 +118,17 @@ type tables struct {
 
 func (ts *tables) read(position int, record decode.Record) {
 	var r row
-	decode.Fields(record, columnNames[:], r[:])
-	table, id := r.table(), r[colTaskID].String()
+	decode.Fields(record, &r)
+	table, id := r.table(), r.TaskID.String()
 	if table == noTable {
 		ts.refuse(position, &r)
 		return
 	}
 	ts.rows++
 	if table == tasksTable {
-		id = r[colID].String()
+		id = r.ID.String()
 	}
-	created := decode.Time(r[colCreatedAt])
+	created := decode.Time(r.CreatedAt)
 	switch {
 	case id == "":
 		ts.sink.Reject(position, "the task's id is empty")
@@ -170,7 +139,7 @@ func (ts *tables) read(position int, record decode.Record) {
 	case table == tasksTable:
 		t := ts.task(id, position)
 		if t.addRow(readState(&r, created)) {
-			t.position, t.context, t.exported = position, r[colContext].Bool(), r[colExported].Bool()
+			t.position, t.context, t.complete = position, r.TracefixContext.Bool(), r.TracefixComplete.Bool()
 		}
 	default:
 		t := ts.task(id, position)
@@ -180,10 +149,10 @@ func (ts *tables) read(position int, record decode.Record) {
 
 func (ts *tables) refuse(position int, r *row) {
 	refusal, reason := decode.ErrOtherFormat, "not a row of tasks, task_events or task_usage"
-	switch hasTask := r[colTaskID].Exists(); {
-	case hasTask && r[colType].Exists():
+	switch hasTask := r.TaskID.Exists(); {
+	case hasTask && r.Type.Exists():
 		refusal, reason = errFeed, errFeed.Error()
-	case hasTask && (r[colUsage].Exists() || r[colStatus].Exists()):
+	case hasTask && (r.Usage.Exists() || r.Status.Exists()):
 		refusal, reason = errReply, errReply.Error()
 	}
 	ts.refusal = cmp.Or(ts.refusal, refusal)
@@ -205,22 +174,22 @@ func (ts *tables) task(id string, position int) *task {
 }
 
 func readState(r *row, created uint64) *state {
-	prompt := r[colPrompt].String()
+	prompt := r.Prompt.String()
 	s := &state{
-		session:    r[colSessionID].String(),
-		parentID:   r[colParentTaskID].String(),
-		status:     strings.ToLower(r[colStatus].Str),
+		session:    r.SessionID.String(),
+		parentID:   r.ParentTaskID.String(),
+		status:     strings.ToLower(r.Status.Str),
 		prompt:     decode.Input.Of(prompt),
 		promptHash: decode.HashID(prompt),
-		result:     decode.Output.Of(r[colResult].String()),
-		ephemeral:  r[colIsEphemeral].Bool(),
-		depth:      r[colRecursionDepth].Int(),
+		result:     decode.Output.Of(r.Result.String()),
+		ephemeral:  r.IsEphemeral.Bool(),
+		depth:      r.RecursionDepth.Int(),
 		start:      created,
 		// A failed task has neither of the first two.
-		end: cmp.Or(decode.Time(r[colCompletedAt]), decode.Time(r[colCancelledAt]), decode.Time(r[colUpdatedAt])),
+		end: cmp.Or(decode.Time(r.CompletedAt), decode.Time(r.CancelledAt), decode.Time(r.UpdatedAt)),
 	}
 	if s.status == failed {
-		s.failure = decode.Failure("", r[colError].String())
+		s.failure = decode.Failure("", r.Error.String())
 	}
 	return s
 }
@@ -249,38 +218,25 @@ func (t *task) addUsage(u *usageRow) {
 	}
 }
 
-var usageAttrs = [...]struct {
-	column int
-	key    string
-}{
-	{colModelCalls, "agent_mcp.model_calls"},
-	{colToolCallCount, "agent_mcp.tool_calls"},
-	{colPeakContext, "agent_mcp.peak_context_tokens"},
-	{colPeakContextAt, "agent_mcp.peak_context_call"},
-}
-
 func readUsage(r *row) *usageRow {
 	u := &usageRow{
-		rootID:      r[colRootTaskID].String(),
-		agent:       r[colAgentName].String(),
-		provider:    r[colProviderType].Str,
-		model:       r[colModel].Str,
-		stopReason:  r[colStopReason].Str,
-		hasUncached: r[colUncached].Exists(),
-		running:     r[colIsComplete].Exists() && !r[colIsComplete].Bool(),
-		modelCalls:  r[colModelCalls].Int(),
-		toolCalls:   r[colToolCallCount].Int(),
-		maxTokens:   r[colMaxTokens].Int(),
+		rootID:      r.RootTaskID.String(),
+		agent:       r.AgentName.String(),
+		provider:    r.ProviderType.Str,
+		model:       r.Model.Str,
+		stopReason:  r.StopReason.Str,
+		hasUncached: r.UncachedInputTokens.Exists(),
+		running:     r.IsComplete.Exists() && !r.IsComplete.Bool(),
+		modelCalls:  r.ModelCalls.Int(),
+		toolCalls:   r.ToolCallCount.Int(),
+		maxTokens:   r.MaxTokens.Int(),
 	}
-	for c, column := range [...]int{
-		span.Input: colInputTokens, span.Output: colOutputTokens,
-		span.CacheRead: colCacheRead, span.CacheWrite: colCacheCreation, span.Reasoning: colReasoning,
-	} {
-		decode.SetCount(&u.tokens, span.Counter(c), r[column])
-	}
-	for _, attr := range usageAttrs {
-		addCount(&u.attrs, attr.key, r[attr.column])
-	}
+	addCount(&u.attrs, "agent_mcp.model_calls", r.ModelCalls)
+	addCount(&u.attrs, "agent_mcp.tool_calls", r.ToolCallCount)
+	addCount(&u.attrs, "agent_mcp.peak_context_tokens", r.PeakContextTokens)
+	addCount(&u.attrs, "agent_mcp.peak_context_call", r.PeakContextAt)
+	u.tokens = decode.ReadUsage(
+		r.InputTokens, r.OutputTokens, r.CacheReadInputTokens, r.CacheCreationInputTokens, r.ReasoningTokens)
 	return u
 }
 
@@ -297,8 +253,9 @@ func (u *usageRow) total(responsesCounted bool) span.Usage {
 	if u.hasUncached || responsesCounted {
 		return total
 	}
+	anthropic := u.provider == "anthropic" || u.provider == "claudecli"
 	for _, c := range [...]span.Counter{span.CacheRead, span.CacheWrite} {
-		switch anthropic := u.provider == "anthropic" || u.provider == "claudecli"; {
+		switch {
 		case anthropic && total.Has(span.Input):
 			total.Add(span.Input, total.Get(c))
 		case !anthropic && total.Get(c) == 0:

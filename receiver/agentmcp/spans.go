@@ -154,7 +154,7 @@ func (w *writer) agentRun(t *task, counted *span.Usage) {
 	for _, e := range t.events {
 		switch {
 		case e.kind != contextCompacted:
-		case len(s.Events)*(1+len(eventAttrs)) < w.maxEvents:
+		case len(s.Events)*(1+maxEventAttrs) < w.maxEvents:
 			s.Events = append(s.Events, span.Event{Time: e.at, Name: "agent_mcp.context_compacted", Attrs: e.attrs})
 		default:
 			s.DroppedEvents++

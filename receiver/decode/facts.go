@@ -23,17 +23,26 @@ type Facts struct {
 	contents *[]Content
 }
 
-// NewMemo returns a memo of what list writes, for a Mender's own group.
-func NewMemo(kind string, wait span.Wait, list func(*Facts)) *span.Memo {
+// WriteFacts returns the fields that list names.
+func WriteFacts(list func(*Facts)) span.Attrs {
 	var f Facts
-	if list != nil {
-		list(&f)
-	}
-	return &span.Memo{Kind: kind, Wait: wait, Facts: f.attrs}
+	list(&f)
+	return f.attrs
 }
 
-// ReadMemo fills the fields that list names. Strings are views into m.
-func ReadMemo(m *span.Memo, list func(*Facts)) { list(&Facts{attrs: m.Facts, reading: true}) }
+// ReadFacts fills the fields that list names. Strings are views into facts.
+func ReadFacts(facts span.Attrs, list func(*Facts)) { list(&Facts{attrs: facts, reading: true}) }
+
+// NewMemo returns a memo of the fields that list names, for a Mender's own group.
+func NewMemo(kind string, wait span.Wait, list func(*Facts)) *span.Memo {
+	return &span.Memo{Kind: kind, Wait: wait, Facts: WriteFacts(list)}
+}
+
+// KindTimer is the kind of a memo without facts, whose only use is to run the Mender when it is due.
+const KindTimer = "timer"
+
+// NewTimer returns a memo of KindTimer.
+func NewTimer(wait span.Wait) *span.Memo { return &span.Memo{Kind: KindTimer, Wait: wait} }
 
 // Str converts a label. It must not be content.
 func (f *Facts) Str(key string, field *string) {

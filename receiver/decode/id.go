@@ -17,7 +17,8 @@ func Hex(id []byte, text string) bool {
 	return err == nil
 }
 
-// TraceID reads a trace id written as hex or as a UUID, and derives one from any other text. Empty text gives the zero id.
+// TraceID reads a trace id written as hex or as a UUID, and derives one from any other text.
+// Empty text gives the zero id.
 func TraceID(text string) (id span.TraceID) {
 	const uuidLength = 36
 	if text == "" || Hex(id[:], text) || len(text) == uuidLength && Hex(id[:], strings.ReplaceAll(text, "-", "")) {
@@ -26,7 +27,8 @@ func TraceID(text string) (id span.TraceID) {
 	return span.DeriveTraceID(text)
 }
 
-// SpanID reads a span id written as hex, and derives one within its trace from any other text. Empty text gives the zero id.
+// SpanID reads a span id written as hex, and derives one within its trace from any other text.
+// Empty text gives the zero id.
 func SpanID(traceText, text string) (id span.ID) {
 	if text == "" || Hex(id[:], text) {
 		return id
@@ -39,7 +41,11 @@ func Traceparent(header string) (trace span.TraceID, parent span.ID, ok bool) {
 	const fields = 4
 	var version, flags [1]byte
 	parts := strings.SplitN(strings.TrimSpace(header), "-", fields+1)
-	ok = len(parts) >= fields && Hex(version[:], parts[0]) && Hex(trace[:], parts[1]) && Hex(parent[:], parts[2]) && Hex(flags[:], parts[3])
+	if len(parts) < fields {
+		return trace, parent, false
+	}
+	isHex := Hex(version[:], parts[0]) && Hex(trace[:], parts[1]) && Hex(parent[:], parts[2]) && Hex(flags[:], parts[3])
 	// Only a later version may have more fields.
-	return trace, parent, ok && version[0] != 0xFF && (version[0] > 0 || len(parts) == fields) && !trace.IsZero() && !parent.IsZero()
+	fitsVersion := version[0] != 0xFF && (version[0] > 0 || len(parts) == fields)
+	return trace, parent, isHex && fitsVersion && !trace.IsZero() && !parent.IsZero()
 }

@@ -57,7 +57,8 @@ func Records(body []byte, options Options, sink Rejecter, each func(position int
 		}
 		if err != nil {
 			if firstError == nil {
-				firstError = fmt.Errorf("the value that starts on line %d is not valid JSON", 1+bytes.Count(text[:len(text)-len(rest)], []byte("\n")))
+				line := 1 + bytes.Count(text[:len(text)-len(rest)], []byte("\n"))
+				firstError = fmt.Errorf("the value that starts on line %d is not valid JSON", line)
 			}
 			line, after, _ := bytes.Cut(rest, []byte("\n"))
 			if !looksLikeRecord(line, after) {
@@ -79,10 +80,9 @@ func Records(body []byte, options Options, sink Rejecter, each func(position int
 			each(position, value)
 			continue
 		}
-		value.ForEach(func(_, record Record) bool {
+		Elements(value, func(record Record) {
 			position++
 			each(position, record)
-			return true
 		})
 	}
 	switch {
@@ -141,60 +141,11 @@ func TooDeep(raw []byte, limit int) bool {
 	return depth > limit
 }
 
-// Fields reads an object in one pass. It sets values[i] to the field names[i],
-// matching without regard to letter case, "_" and "-". A null field counts as absent.
-func Fields(object Record, names []string, values []Record) {
-	clear(values)
-	if !object.IsObject() {
-		return
-	}
-	object.ForEach(func(key, value Record) bool {
-		if at := FieldIndex(names, key.Str); at >= 0 && value.Type != gjson.Null {
-			values[at] = value
-		}
-		return true
-	})
-}
-
-// Field returns one field of an object, matched as Fields matches.
-func Field(object Record, name string) Record {
-	var value [1]Record
-	Fields(object, []string{name}, value[:])
-	return value[0]
-}
-
-// FieldIndex returns the position of key among names, without regard to letter case, "_" and "-", or -1.
-func FieldIndex(names []string, key string) int {
-	for at, name := range names {
-		if name == key {
-			return at
-		}
-	}
-	for at, name := range names {
-		if sameName(name, key) {
-			return at
-		}
-	}
-	return -1
-}
-
-func sameName(a, b string) bool {
-	for {
-		for a != "" && (a[0] == '_' || a[0] == '-') {
-			a = a[1:]
-		}
-		for b != "" && (b[0] == '_' || b[0] == '-') {
-			b = b[1:]
-		}
-		if a == "" || b == "" || a[0]|0x20 != b[0]|0x20 {
-			return a == b
-		}
-		a, b = a[1:], b[1:]
-	}
-}
-
 // Count reads a whole number that is not negative, written as a number or as text.
 func Count(value Record) (int64, bool) {
+	if !value.Exists() {
+		return 0, false
+	}
 	number := value.Num
 	if value.Type != gjson.Number {
 		var err error

@@ -61,9 +61,9 @@ func TestRecordsErrors(t *testing.T) {
 }
 
 func TestFields(t *testing.T) {
-	values := make([]Record, 4)
-	Fields(gjson.Parse(`{"Trace_ID":1,"span-id":2,"name":null,"names":4}`), []string{"traceId", "spanId", "name", "other"}, values)
-	if values[0].Int() != 1 || values[1].Int() != 2 || values[2].Exists() || values[3].Exists() {
+	values := struct{ TraceID, SpanID, Name, Other Record }{Other: gjson.Parse("5")}
+	Fields(gjson.Parse(`{"Trace_ID":1,"span-id":2,"name":null,"names":4}`), &values)
+	if values.TraceID.Int() != 1 || values.SpanID.Int() != 2 || values.Name.Exists() || values.Other.Exists() {
 		t.Errorf("got %v", values)
 	}
 	if Field(gjson.Parse(`["name"]`), "name").Exists() {

@@ -53,12 +53,17 @@ func HashID(texts ...string) (id span.ID) {
 
 // SetCount reports value as counter c, if it is a count.
 func SetCount(usage *span.Usage, c span.Counter, value Record) {
-	if !value.Exists() {
-		return
-	}
 	if n, ok := Count(value); ok {
 		usage.Set(c, n)
 	}
+}
+
+// ReadUsage reads the counts of input, output, cache reads, cache writes and reasoning, in that order.
+func ReadUsage(counts ...Record) (usage span.Usage) {
+	for c, count := range counts {
+		SetCount(&usage, span.Counter(c), count)
+	}
+	return usage
 }
 
 // CallTokens returns the tokens of the model call with the given span id. The
@@ -73,17 +78,12 @@ func CallTokens(usage *span.Usage, id span.ID) span.Tokens {
 // OwnTokens returns the tokens of an agent whose total leaves out the agents below
 // it: what other spans have not counted of it, or a mere repeat if that is nothing.
 func OwnTokens(total, counted *span.Usage) span.Tokens {
-	rest := span.Tokens{Role: span.RoleSettled}
-	for c, n := range total.All() {
-		if n -= counted.Get(c); n > 0 || counted.Reported == 0 {
-			rest.Set(c, n)
-		}
-	}
+	rest := total.Beyond(counted)
 	switch {
 	case total.Reported == 0:
 		return span.Tokens{}
 	case rest.Reported == 0:
 		return span.Tokens{Usage: *total, Role: span.RoleWrapper}
 	}
-	return rest
+	return span.Tokens{Usage: rest, Role: span.RoleSettled}
 }

@@ -16,7 +16,8 @@ type Outcome struct {
 // Reject counts a record that failed alone.
 func (o *Outcome) Reject(position int, reason string) {
 	const explained = 5
-	if o.Rejected++; len(o.problems) < explained {
+	o.Rejected++
+	if len(o.problems) < explained {
 		o.problems = append(o.problems, fmt.Sprintf("record %d: %s", position, reason))
 	}
 }

@@ -21,57 +21,29 @@ const name = "activity-frames"
 // Format reads activity frames.
 var Format = decode.Format{Name: name, Decode: decodeFrames, Recognizes: recognizes, Mend: join}
 
-const (
-	fieldKind = iota
-	fieldPhase
-	fieldRequestID
-	fieldSeq
-	fieldTime
-	fieldTarget
-	fieldOp
-	fieldData
-	fieldTraceID
-	fieldSpanID
-	fieldDuration
-	fieldParentSpanID
-)
-
-var fieldNames = [...]string{
-	"kind", "phase", "requestId", "seq", "ts", "target", "op", "data", "traceId", "spanId", "durationMs", "parentSpanId",
+type frame struct {
+	fields
+	data struct{ ToolCallID, Args, Result, Error decode.Record }
 }
 
-const (
-	dataToolCallID = iota
-	dataArgs
-	dataResult
-	dataError
-)
-
-var dataNames = [...]string{"toolCallId", "args", "result", "error"}
-
-type frame struct {
-	fields [len(fieldNames)]decode.Record
-	data   [len(dataNames)]decode.Record
+type fields struct {
+	Kind, Phase, RequestID, Seq, TS, Target, Op, Data, TraceID, SpanID, DurationMs, ParentSpanID decode.Record
 }
 
 func (f *frame) read(record decode.Record) {
-	decode.Fields(record, fieldNames[:], f.fields[:])
-	decode.Fields(f.fields[fieldData], dataNames[:], f.data[:])
+	decode.Fields(record, &f.fields)
+	decode.Fields(f.Data, &f.data)
 }
 
-func (f *frame) text(field int) string { return f.fields[field].String() }
+func is(field decode.Record, value string) bool { return strings.EqualFold(field.Str, value) }
 
-func (f *frame) is(field int, value string) bool {
-	return strings.EqualFold(f.fields[field].Str, value)
-}
+func (f *frame) isResult() bool { return is(f.Kind, "tool.result") }
 
-func (f *frame) isResult() bool { return f.is(fieldKind, "tool.result") }
-
-func (f *frame) isTool() bool { return f.is(fieldKind, "tool.call") || f.isResult() }
+func (f *frame) isTool() bool { return is(f.Kind, "tool.call") || f.isResult() }
 
 // isFrame is also true of the kinds that are not documented.
 func (f *frame) isFrame() bool {
-	return f.isTool() || f.fields[fieldKind].Exists() && f.fields[fieldRequestID].Exists() && f.fields[fieldTime].Exists()
+	return f.isTool() || f.Kind.Exists() && f.RequestID.Exists() && f.TS.Exists()
 }
 
 func recognizes(record decode.Record) bool {
@@ -122,7 +94,8 @@ func decodeFrames(body []byte, options decode.Options, sink decode.Sink) error {
 
 func (d *decoder) record(position int, record decode.Record) {
 	var f frame
-	if f.read(record); !f.isFrame() {
+	f.read(record)
+	if !f.isFrame() {
 		d.sawOther = true
 		d.sink.Reject(position, "not an activity frame")
 		return
@@ -131,9 +104,9 @@ func (d *decoder) record(position int, record decode.Record) {
 	switch {
 	case !f.isTool():
 		d.sink.Reject(position, "kind is neither tool.call nor tool.result")
-	case f.isResult() && f.fields[fieldPhase].Exists() && !f.is(fieldPhase, "complete") && !f.is(fieldPhase, "error"):
+	case f.isResult() && f.Phase.Exists() && !is(f.Phase, "complete") && !is(f.Phase, "error"):
 		d.sink.Reject(position, "a result's phase is neither complete nor error")
-	case f.isResult() && !f.data[dataToolCallID].Exists():
+	case f.isResult() && !f.data.ToolCallID.Exists():
 		d.unnamed = append(d.unnamed, pending{position, record})
 	default:
 		d.emit(position, &f)
@@ -145,7 +118,7 @@ func (d *decoder) emit(position int, f *frame) {
 	s.Reset()
 	d.part = span.Part{Mender: name, Wait: span.WaitRemember, Trigger: true, Hints: d.hints[:0]}
 	s.Origin, s.Part = d.origin, &d.part
-	s.Start = decode.Time(f.fields[fieldTime])
+	s.Start = decode.Time(f.TS)
 	s.End = s.Start
 	if s.Start == 0 {
 		d.sink.Reject(position, "ts is missing or not a time")
@@ -155,37 +128,39 @@ func (d *decoder) emit(position int, f *frame) {
 		d.sink.Reject(position, "there is neither a traceId nor a requestId")
 		return
 	}
-	tool := f.text(fieldOp)
-	if target := f.text(fieldTarget); target != "" {
+	tool := f.Op.String()
+	if target := f.Target.String(); target != "" {
 		tool = strings.TrimSuffix(target+"/"+tool, "/")
 	}
 	decode.ExecuteTool.Describe(s, tool)
-	s.Attrs.AddStr("gen_ai.tool.call.id", f.data[dataToolCallID].String())
-	s.Attrs.AddStr("activity.request_id", f.text(fieldRequestID))
-	s.Attrs.AddStr("activity.target", f.text(fieldTarget))
-	s.Attrs.AddStr("activity.op", f.text(fieldOp))
+	s.Attrs.AddStr("gen_ai.tool.call.id", f.data.ToolCallID.String())
+	s.Attrs.AddStr("activity.request_id", f.RequestID.String())
+	s.Attrs.AddStr("activity.target", f.Target.String())
+	s.Attrs.AddStr("activity.op", f.Op.String())
 	if f.isResult() {
 		describeResult(s, f)
 	} else {
-		s.Attrs.AddStr("gen_ai.tool.call.arguments", f.data[dataArgs].String())
+		s.Attrs.AddStr("gen_ai.tool.call.arguments", f.data.Args.String())
 	}
 	d.sink.Span(position, s)
 }
 
 // identify gives both frames of a call the call frame's span id, and one group.
 func (d *decoder) identify(f *frame) bool {
-	s, request, toolCall := &d.span, f.text(fieldRequestID), f.data[dataToolCallID].String()
-	s.TraceText = f.text(fieldTraceID)
-	if s.TraceID = decode.TraceID(s.TraceText); s.TraceID.IsZero() {
+	s, request, toolCall := &d.span, f.RequestID.String(), f.data.ToolCallID.String()
+	s.TraceText = f.TraceID.String()
+	s.TraceID = decode.TraceID(s.TraceText)
+	if s.TraceID.IsZero() {
 		s.TraceText, s.TraceID = request, decode.TraceID(request)
 		s.Repairs |= span.RepairID
 	}
-	callSpan := f.text(fieldSpanID)
+	callSpan := f.SpanID.String()
 	if f.isResult() {
-		callSpan = f.text(fieldParentSpanID)
+		callSpan = f.ParentSpanID.String()
 	}
-	if s.ID = decode.SpanID(s.TraceText, callSpan); s.ID.IsZero() {
-		s.ID = decode.HashID(request, toolCall, f.text(fieldSpanID), f.text(fieldSeq), f.text(fieldTime))
+	s.ID = decode.SpanID(s.TraceText, callSpan)
+	if s.ID.IsZero() {
+		s.ID = decode.HashID(request, toolCall, f.SpanID.String(), f.Seq.String(), f.TS.String())
 		s.Part.Hints.Add(hintAnonymous, span.Bool(true))
 	}
 	key := callKey{s.TraceID, s.ID}
@@ -202,17 +177,17 @@ func (d *decoder) identify(f *frame) bool {
 func describeResult(s *span.Span, f *frame) {
 	s.Part.Wait = span.WaitHold
 	length := noLength
-	if value := f.fields[fieldDuration]; value.Type == gjson.Number || value.Float() > 0 {
+	if value := f.DurationMs; value.Type == gjson.Number || value.Float() > 0 {
 		if nanos := math.Round(value.Float() * float64(time.Millisecond)); nanos >= 0 && nanos < float64(s.End) {
 			length = int64(nanos)
 			s.Start -= uint64(length)
 		}
 	}
 	s.Part.Hints.Add(hintLength, span.Int(length))
-	if f.is(fieldPhase, "error") {
-		message := cmp.Or(f.data[dataError].String(), f.data[dataResult].String())
+	if is(f.Phase, "error") {
+		message := cmp.Or(f.data.Error.String(), f.data.Result.String())
 		decode.Failure("tool_error", message).AddTo(s)
 	} else {
-		s.Attrs.AddStr("gen_ai.tool.call.result", f.data[dataResult].String())
+		s.Attrs.AddStr("gen_ai.tool.call.result", f.data.Result.String())
 	}
 }

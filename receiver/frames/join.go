@@ -94,7 +94,7 @@ func unpaired(parts []*span.Span, memos []*span.Memo) (calls, results []*half) {
 	}
 	for _, m := range memos {
 		sent := &half{}
-		decode.ReadMemo(m, sent.facts)
+		decode.ReadFacts(m.Facts, sent.facts)
 		add(sent)
 	}
 	for _, s := range parts {

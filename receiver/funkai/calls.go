@@ -28,22 +28,28 @@ func (r *run) placeCalls(calls []*call) {
 	if len(others) == 0 {
 		return
 	}
-	robbed := pool{steps: slices.DeleteFunc(slices.Clone(agents), func(step *node) bool { return !mayBeRobbed(step, calls) })}
+	var doubtful pool
+	for _, step := range agents {
+		if mayHaveLostCalls(step, calls) {
+			doubtful.steps = append(doubtful.steps, step)
+		}
+	}
 	p := newPlacer(r, agents)
-	// An agent's last call follows those of its sub-agents, so going backwards finds hosts first.
+	// An agent's last call follows those of its sub-agents, so going backwards finds the delegating tools first.
 	for _, chain := range slices.Backward(chains(others)) {
 		p.place(chain)
 	}
-	robbed.deduct(surplus(others, agents))
+	doubtful.deduct(surplus(others, agents))
 }
 
-// mayBeRobbed reports whether a hook ends the step although no calls add up to it, while
+// mayHaveLostCalls reports whether a hook ends the step although no calls add up to it, while
 // another step has a call of its time. The other's sum may then be a coincidence.
-func mayBeRobbed(step *node, calls []*call) bool {
+func mayHaveLostCalls(step *node, calls []*call) bool {
 	const moment = uint64(2 * time.Millisecond)
 	during := calls[firstAfter(calls, step.start):firstAfter(calls, max(step.start, step.end)+moment)]
 	during = during[max(len(during)-4*lookback, 0):]
-	return len(during) > 0 && during[len(during)-1].at+moment >= step.end && slices.ContainsFunc(during, func(c *call) bool { return c.claimed })
+	endsWithHook := len(during) > 0 && during[len(during)-1].at+moment >= step.end
+	return endsWithHook && slices.ContainsFunc(during, func(c *call) bool { return c.claimed })
 }
 
 // surplus is what calls count beyond the steps' usage.
@@ -53,9 +59,9 @@ func surplus(calls []*call, steps []*node) *span.Usage {
 		sum.AddAll(&c.usage)
 	}
 	for _, step := range steps {
-		for c, n := range step.counted.All() {
-			sum.Set(c, max(sum.Get(c)-min(n, step.usage.Get(c)), 0))
-		}
+		uncounted := step.usage.Beyond(&step.counted)
+		counted := step.usage.Beyond(&uncounted)
+		sum = sum.Beyond(&counted)
 	}
 	return &sum
 }
@@ -129,7 +135,8 @@ func chains(calls []*call) (all [][]*call) {
 	for _, c := range calls {
 		at, key := len(all), next{c.agent, c.turn}
 		if waiting := expected[key]; len(waiting) > 0 {
-			at, expected[key] = waiting[len(waiting)-1], waiting[:len(waiting)-1]
+			at = waiting[len(waiting)-1]
+			expected[key] = waiting[:len(waiting)-1]
 		} else {
 			all = append(all, nil)
 		}
@@ -144,7 +151,7 @@ func chains(calls []*call) (all [][]*call) {
 // attach makes calls the agent's own. A hook comes when a call and its tools
 // have ended, so a call's span covers both, and the tools have no length.
 func (r *run) attach(agent *node, calls []*call) {
-	from, told := agent.start, agent.tools
+	from, inMessages := agent.start, agent.tools
 	for _, c := range calls {
 		from = min(from, c.at)
 		n := r.addCall(agent, c)
@@ -152,17 +159,18 @@ func (r *run) attach(agent *node, calls []*call) {
 		if len(c.tools) > 0 {
 			n.repairs |= span.RepairTime
 		}
-		for len(told) > 0 && told[0].turn < c.turn {
-			told = told[1:]
+		for len(inMessages) > 0 && inMessages[0].turn < c.turn {
+			inMessages = inMessages[1:]
 		}
 		for _, name := range c.tools {
 			var tool *node
-			if len(told) > 0 && told[0].name == *name {
-				tool, told = told[0], told[1:]
+			if len(inMessages) > 0 && inMessages[0].name == *name {
+				tool, inMessages = inMessages[0], inMessages[1:]
 			} else {
 				tool = r.addNode(toolNode, agent, *name)
 			}
-			tool.start, tool.end, tool.from, tool.to, tool.repairs = c.at, c.at, from, c.at, span.RepairTime
+			tool.start, tool.end, tool.repairs = c.at, c.at, span.RepairTime
+			tool.from, tool.to = from, c.at
 		}
 		from = c.at
 	}

@@ -2,51 +2,16 @@ package funkai
 
 import "tracefixd/receiver/decode"
 
-// The fields of every kind of record.
-const (
-	fieldAt = iota
-	fieldHook
-	fieldEvent
-	fieldStep
-	fieldStepID
-	fieldToolCalls
-	fieldDuration
-	fieldResult
-	fieldUsage
-	fieldID
-	fieldType
-	fieldStartedAt
-	fieldFinishedAt
-	fieldChildren
-	fieldInput
-	fieldOutput
-	fieldError
-	fieldOK
-	fieldTrace
-	fieldMessages
-	fieldFinishReason
-	fieldFlow
-	fieldRunID
-	fieldTraceparent
-	fieldHooks
-	fieldModelID
-	fieldInputTokens
-	fieldOutputTokens
-	fieldSource
-)
-
-var fieldNames = [...]string{
-	"at", "hook", "event", "step", "stepId", "toolCalls", "duration", "result", "usage",
-	"id", "type", "startedAt", "finishedAt", "children", "input", "output", "error",
-	"ok", "trace", "messages", "finishReason", "flow", "runId", "traceparent", "hooks",
-	"modelId", "inputTokens", "outputTokens", "source",
+// fields are those of every kind of record.
+type fields struct {
+	At, Hook, Event, Step, StepID, ToolCalls, Duration, Result, Usage decode.Record // of hook lines
+	ID, Type, StartedAt, FinishedAt, Children, Input, Output, Error   decode.Record // of trace entries
+	OK, Trace, Messages, FinishReason                                 decode.Record // of results
+	Flow, RunID, Traceparent, Hooks                                   decode.Record // of envelopes
+	ModelID, InputTokens, OutputTokens, Source                        decode.Record // of usage records
 }
 
-type fields [len(fieldNames)]decode.Record
-
-func (f *fields) read(record decode.Record) { decode.Fields(record, fieldNames[:], f[:]) }
-
-func (f *fields) has(field int) bool { return f[field].Exists() }
+func (f *fields) read(value decode.Record) { decode.Fields(value, f) }
 
 type recordKind uint8
 
@@ -63,20 +28,20 @@ const (
 
 func (f *fields) kind() recordKind {
 	switch {
-	case f.has(fieldHook) && f.has(fieldEvent),
-		f[fieldStep].IsObject() && !f.has(fieldOK),
-		f.has(fieldStepID) && f.has(fieldUsage):
+	case f.Hook.Exists() && f.Event.Exists(),
+		f.Step.IsObject() && !f.OK.Exists(),
+		f.StepID.Exists() && f.Usage.Exists():
 		return hookRecord
-	case f[fieldTrace].IsArray(), f[fieldOK].IsBool() && (f.has(fieldError) || f.has(fieldUsage)):
+	case f.Trace.IsArray(), f.OK.IsBool() && (f.Error.Exists() || f.Usage.Exists()):
 		return resultRecord
-	case f[fieldHooks].IsArray(), f[fieldUsage].IsArray(), f[fieldResult].IsObject() && isResult(f[fieldResult]):
+	case f.Hooks.IsArray(), f.Usage.IsArray(), f.Result.IsObject() && isResult(f.Result):
 		return envelopeRecord
-	case f.has(fieldID) && f.has(fieldType) && f.has(fieldStartedAt):
+	case f.ID.Exists() && f.Type.Exists() && f.StartedAt.Exists():
 		return entryRecord
-	case f.has(fieldModelID), f[fieldSource].IsObject() && (f.has(fieldInputTokens) || f.has(fieldOutputTokens)):
+	case f.ModelID.Exists(), f.Source.IsObject() && (f.InputTokens.Exists() || f.OutputTokens.Exists()):
 		return usageRecord
 	}
-	switch f[fieldType].Str {
+	switch f.Type.Str {
 	case "tool-call", "tool-result", "text-delta", "finish":
 		return streamRecord
 	}
@@ -85,14 +50,4 @@ func (f *fields) kind() recordKind {
 
 func isResult(record decode.Record) bool {
 	return decode.Field(record, "ok").IsBool() || decode.Field(record, "trace").IsArray()
-}
-
-// forEach visits the elements of an array, and nothing of any other value.
-func forEach(array decode.Record, visit func(decode.Record)) {
-	if array.IsArray() {
-		array.ForEach(func(_, element decode.Record) bool {
-			visit(element)
-			return true
-		})
-	}
 }

@@ -3,6 +3,7 @@ package funkai
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"time"
 
 	"tracefixd/span"
@@ -153,9 +154,7 @@ func pairByOrder(series [][]*record, untimed []*run) []*run {
 	}
 	runs := make([]*run, len(series))
 	for _, r := range waiting {
-		after, _ := slices.BinarySearchFunc(series, r.records[0].position, func(lines []*record, position int) int {
-			return cmp.Compare(lines[0].position, position)
-		})
+		after := sort.Search(len(series), func(i int) bool { return series[i][0].position > r.position })
 		if at := max(after-1, 0); at < len(runs) && runs[at] == nil {
 			runs[at] = r
 		}
@@ -264,7 +263,7 @@ func (g *gatherer) joinUsage() {
 	var r *run
 	for _, rec := range g.usage {
 		c := rec.usage[0]
-		after, _ := slices.BinarySearchFunc(open, rec.position, func(r *run, at int) int { return cmp.Compare(r.position, at) })
+		after := sort.Search(len(open), func(i int) bool { return open[i].position > rec.position })
 		var nearest *run
 		if len(open) > 0 {
 			nearest = open[max(after-1, 0)]

@@ -41,27 +41,26 @@ var (
 // readHook reads a line or a bare event.
 func readHook(line *fields) (*hook, error) {
 	event := line
-	if line.has(fieldEvent) {
+	if line.Event.Exists() {
 		event = &fields{}
-		event.read(line[fieldEvent])
+		event.read(line.Event)
 	}
-	h := &hook{at: decode.Time(line[fieldAt])}
+	h := &hook{at: decode.Time(line.At)}
 	switch {
-	case event.has(fieldStepID):
+	case event.StepID.Exists():
 		h.call = readCall(event, h.at)
-		h.digest = decode.HashID(line[fieldAt].Raw, event[fieldStepID].Raw, event[fieldUsage].Raw, event[fieldToolCalls].Raw)
+		h.digest = decode.HashID(line.At.Raw, event.StepID.Raw, event.Usage.Raw, event.ToolCalls.Raw)
 		return h, nil
-	case !event[fieldStep].IsObject():
+	case !event.Step.IsObject():
 		return nil, errUnknownHook
 	case h.at == 0:
 		return nil, errUntimedStep
 	}
-	names := [...]string{"id", "index", "type"}
-	var step [len(names)]decode.Record
-	decode.Fields(event[fieldStep], names[:], step[:])
-	h.step, h.index, h.stepType = step[0].String(), step[1].Int(), step[2].Str
-	h.finish, h.duration, h.value = event.has(fieldDuration), nanos(event[fieldDuration]), event[fieldResult]
-	h.digest = decode.HashID(line[fieldAt].Raw, event[fieldStep].Raw, event[fieldDuration].Raw, h.value.Raw)
+	var step struct{ ID, Index, Type decode.Record }
+	decode.Fields(event.Step, &step)
+	h.step, h.index, h.stepType = step.ID.String(), step.Index.Int(), step.Type.Str
+	h.finish, h.duration, h.value = event.Duration.Exists(), nanos(event.Duration), event.Result
+	h.digest = decode.HashID(line.At.Raw, event.Step.Raw, event.Duration.Raw, h.value.Raw)
 	return h, nil
 }
 
@@ -79,7 +78,7 @@ func (h *hook) readValue() {
 	}
 	switch h.returned.stepType {
 	case "all", "map":
-		forEach(h.value, addBranch)
+		decode.Elements(h.value, addBranch)
 	case "race":
 		addBranch(h.value)
 	}
@@ -87,13 +86,13 @@ func (h *hook) readValue() {
 }
 
 func readCall(event *fields, at uint64) *call {
-	c := &call{at: at, agent: event[fieldStepID].Str, usage: readUsage(event[fieldUsage])}
+	c := &call{at: at, agent: event.StepID.Str, usage: readUsage(event.Usage)}
 	if colon := strings.LastIndexByte(c.agent, ':'); colon >= 0 {
 		if turn, err := strconv.ParseInt(c.agent[colon+1:], 10, 64); err == nil {
 			c.agent, c.turn = c.agent[:colon], turn
 		}
 	}
-	forEach(event[fieldToolCalls], func(tool decode.Record) {
+	decode.Elements(event.ToolCalls, func(tool decode.Record) {
 		c.tools = append(c.tools, new(decode.Field(tool, "toolName").Str))
 	})
 	return c

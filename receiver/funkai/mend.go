@@ -12,11 +12,8 @@ import (
 // Only an envelope can say that it is a whole run. Every other record waits: in the group of its
 // run id, or else in one group for its service, where the Mender sorts the records into runs.
 
-// The kinds of memo. They are stored on disk.
-const (
-	kindSent  = "sent"  // a sentRun
-	kindTimer = "timer" // it has no facts, and runs the Mender when it is due
-)
+// kindSent is the kind of memo that holds a sentRun. It is stored on disk.
+const kindSent = "sent"
 
 const (
 	// maxWaiting and maxSent bound the runs that wait in a service's group, and those that it remembers.
@@ -33,14 +30,12 @@ func groupOf(runID, service string) decode.Group {
 	return decode.Group{Mender: formatName, Key: decode.HashID("service", service)}
 }
 
-func timer(wait span.Wait) *span.Memo { return decode.NewMemo(kindTimer, wait, nil) }
-
 // writeOrHold writes the runs that came in one envelope, and has the other records wait.
 func (w *writer) writeOrHold(records []*record, service string) {
 	g := gather(records, nil)
 	if len(g.runs) > 1 {
 		for _, rec := range g.usage {
-			w.sink.Reject(rec.position, "the request has several runs, so a usage record must name its run or be in its envelope")
+			w.sink.Reject(rec.position, "among several runs, a usage record needs a runId or an envelope")
 		}
 		g.usage = nil
 	}
@@ -74,7 +69,7 @@ func (w *writer) writeOrHold(records []*record, service string) {
 		groupOf(rec.runID, service).Hold(w.sink, w.origin, rec.position, trigger, rec.facts)
 	}
 	for group, wait := range timers {
-		w.sink.Memo(group.Address(timer(wait), false))
+		w.sink.Memo(group.Address(decode.NewTimer(wait), false))
 	}
 }
 
@@ -132,11 +127,11 @@ func mend(parts []*span.Span, memos []*span.Memo) span.Mended {
 	}
 	out.Memos = remembered[max(len(remembered)-maxSent, 0):]
 	running := slices.DeleteFunc(slices.Clone(memos), func(m *span.Memo) bool {
-		return m.Kind != kindTimer || m.Wait != span.WaitMoment || m.Due
+		return m.Kind != decode.KindTimer || m.Wait != span.WaitMoment || m.Due
 	})
 	out.Memos = append(out.Memos, running...)
 	if lookAgain && (len(running) == 0 || running[len(running)-1].After < len(parts)) {
-		out.Memos = append(out.Memos, timer(span.WaitMoment))
+		out.Memos = append(out.Memos, decode.NewTimer(span.WaitMoment))
 	}
 	return out.Mended
 }
@@ -151,7 +146,7 @@ func writeHeld(out *decode.MendedSink, r *run, last *record) []*span.Memo {
 	if r.runID != "" && sent.result != nil { // its hooks may yet come without the id
 		group := groupOf("", last.service)
 		out.Memo(group.Address(sent.memo(), false))
-		out.Memo(group.Address(timer(span.WaitHold), false))
+		out.Memo(group.Address(decode.NewTimer(span.WaitHold), false))
 	}
 	return []*span.Memo{sent.memo()}
 }
@@ -171,7 +166,7 @@ func readMemos(memos []*span.Memo) (sent []*sentRun, quiet int) {
 	for _, m := range memos {
 		if m.Kind == kindSent {
 			s := &sentRun{stored: m}
-			decode.ReadMemo(m, s.facts)
+			decode.ReadFacts(m.Facts, s.facts)
 			sent = append(sent, s)
 		} else if m.Due {
 			quiet = max(quiet, m.After)

@@ -11,19 +11,19 @@ import (
 // subAgentPrefix starts the name of a tool that runs an agent.
 const subAgentPrefix = "agent:"
 
-// placer finds the place of calls that add up to no step's usage.
+// placer finds the parent of calls that add up to no step's usage.
 type placer struct {
 	run *run
-	// steps are in order of start, and so are crowds.
-	steps  []*node
-	crowds []*crowd
+	// steps are in order of start, and so are overlaps.
+	steps    []*node
+	overlaps []*overlap
 	// delegations are the tools that run sub-agents and have none yet. indexed counts the nodes searched for them.
 	delegations []*node
 	indexed     int
 }
 
-// crowd is a set of agent steps without calls that overlap in time.
-type crowd struct {
+// overlap is a set of agent steps without calls that overlap in time.
+type overlap struct {
 	pool
 	start, end uint64
 	parent     *node // of all steps, if they have the same
@@ -34,13 +34,15 @@ func newPlacer(r *run, withoutCalls []*node) *placer {
 	p := &placer{run: r, steps: slices.Clone(r.nodes[:r.steps])}
 	slices.SortStableFunc(p.steps, byStart)
 	slices.SortStableFunc(withoutCalls, byStart)
-	var last *crowd
+	var last *overlap
 	for _, step := range withoutCalls {
 		if last == nil || step.start >= last.end {
-			last = &crowd{start: step.start, parent: step.parent}
-			p.crowds = append(p.crowds, last)
+			last = &overlap{start: step.start, parent: step.parent}
+			p.overlaps = append(p.overlaps, last)
 		}
-		if last.steps, last.end = append(last.steps, step), max(last.end, step.end); step.parent != last.parent {
+		last.steps = append(last.steps, step)
+		last.end = max(last.end, step.end)
+		if step.parent != last.parent {
 			last.parent = &r.root
 		}
 	}
@@ -49,44 +51,44 @@ func newPlacer(r *run, withoutCalls []*node) *placer {
 
 func (p *placer) place(chain []*call) {
 	first, last := chain[0], chain[len(chain)-1]
-	host := p.takeDelegation(first.agent, first.at, last.at)
-	crowd := p.crowdAt(first.at)
+	delegation := p.takeDelegation(first.agent, first.at, last.at)
+	overlap := p.overlapAt(first.at)
 	switch {
-	case host != nil:
-		crowd = nil
-	case crowd == nil:
+	case delegation != nil:
+		overlap = nil
+	case overlap == nil:
 		// A sub-agent's tool need not bear the agent's own name.
-		host = p.takeDelegation("", first.at, last.at)
-	case len(crowd.steps) == 1 && !crowd.steps[0].hasCalls:
-		p.run.attach(crowd.steps[0], chain)
+		delegation = p.takeDelegation("", first.at, last.at)
+	case len(overlap.steps) == 1 && !overlap.steps[0].hasCalls:
+		p.run.attach(overlap.steps[0], chain)
 		return
 	}
-	agent := p.run.addNode(agentNode, host, first.agent)
+	agent := p.run.addNode(agentNode, delegation, first.agent)
 	agent.start, agent.end, agent.repairs = first.at, last.at, span.RepairTime
-	if host != nil {
-		agent.start, host.start, host.end = host.from, host.from, host.to
+	if delegation != nil {
+		agent.start, delegation.start, delegation.end = delegation.from, delegation.from, delegation.to
 	} else {
-		agent.parent = p.stepAround(first.at, last.at, crowd)
+		agent.parent = p.stepAround(first.at, last.at, overlap)
 		agent.repairs |= span.RepairParent
 	}
 	p.run.attach(agent, chain)
-	if crowd != nil { // the calls may be those of any of its steps
-		crowd.deduct(&agent.counted)
+	if overlap != nil { // the calls may be those of any of its steps
+		overlap.deduct(&agent.counted)
 	}
 }
 
-func (p *placer) crowdAt(at uint64) *crowd {
-	i, _ := slices.BinarySearchFunc(p.crowds, at, func(c *crowd, at uint64) int { return cmp.Compare(c.end, at) })
-	if i == len(p.crowds) || at < p.crowds[i].start {
+func (p *placer) overlapAt(at uint64) *overlap {
+	i, _ := slices.BinarySearchFunc(p.overlaps, at, func(c *overlap, at uint64) int { return cmp.Compare(c.end, at) })
+	if i == len(p.overlaps) || at < p.overlaps[i].start {
 		return nil
 	}
-	return p.crowds[i]
+	return p.overlaps[i]
 }
 
 // stepAround returns the innermost step that was running from first to last.
-func (p *placer) stepAround(first, last uint64, crowd *crowd) *node {
-	if crowd != nil && len(crowd.steps) > 1 {
-		return crowd.parent
+func (p *placer) stepAround(first, last uint64, overlap *overlap) *node {
+	if overlap != nil && len(overlap.steps) > 1 {
+		return overlap.parent
 	}
 	end, _ := slices.BinarySearchFunc(p.steps, first, func(n *node, at uint64) int { return cmp.Compare(n.start, at) })
 	for _, step := range slices.Backward(p.steps[max(end-lookback, 0):end]) {
@@ -124,7 +126,8 @@ func (p *placer) indexDelegations() {
 	}
 	p.indexed = len(p.run.nodes)
 	if len(p.delegations) > before {
-		slices.SortStableFunc(p.delegations[max(before-lookback, 0):], func(a, b *node) int { return cmp.Compare(a.from, b.from) })
+		recent := p.delegations[max(before-lookback, 0):]
+		slices.SortStableFunc(recent, func(a, b *node) int { return cmp.Compare(a.from, b.from) })
 	}
 }
 
@@ -132,7 +135,7 @@ func (p *placer) indexDelegations() {
 type pool struct {
 	steps []*node
 	// spent counts the first steps that have nothing left of each counter.
-	spent [len(counterNames)]int
+	spent [span.Reasoning + 1]int
 }
 
 // deduct takes what a call counts out of what the steps count, as far as that goes.
@@ -146,7 +149,8 @@ func (p *pool) deduct(usage *span.Usage) {
 				continue
 			}
 			step.counted.Add(c, share)
-			step.inexact, n = true, n-share
+			step.inexact = true
+			n -= share
 		}
 	}
 }

@@ -82,7 +82,7 @@ func (b *body) read(position int, value decode.Record) {
 	b.understood = true
 	switch rec.kind {
 	case hookRecord:
-		rec.runID = f[fieldRunID].String()
+		rec.runID = f.RunID.String()
 		b.addHook(rec, &f, b.copies)
 		if len(rec.usage) > 0 {
 			rec.kind = usageRecord
@@ -90,7 +90,7 @@ func (b *body) read(position int, value decode.Record) {
 			return
 		}
 	case usageRecord:
-		rec.runID = f[fieldRunID].String()
+		rec.runID = f.RunID.String()
 		rec.usage = []*call{readUsageRecord(value, &f, b.copies)}
 	case entryRecord:
 		if b.entries != nil {
@@ -109,27 +109,27 @@ func (b *body) read(position int, value decode.Record) {
 // readEnvelope reads an envelope, or a result, which may have an envelope's fields too.
 func (b *body) readEnvelope(rec *record, value decode.Record, f *fields) {
 	rec.envelope = envelope{
-		runID:       f[fieldRunID].String(),
-		flow:        f[fieldFlow].Str,
-		traceparent: f[fieldTraceparent].Str,
-		start:       decode.Time(f[fieldStartedAt]),
-		end:         decode.Time(f[fieldFinishedAt]),
+		runID:       f.RunID.String(),
+		flow:        f.Flow.Str,
+		traceparent: f.Traceparent.Str,
+		start:       decode.Time(f.StartedAt),
+		end:         decode.Time(f.FinishedAt),
 	}
 	var inner fields
 	if rec.kind == resultRecord {
 		rec.result = readResult(value, f)
-	} else if f[fieldResult].IsObject() {
-		inner.read(f[fieldResult])
+	} else if f.Result.IsObject() {
+		inner.read(f.Result)
 		rec.result = readResult(value, &inner)
 	}
 	copies := copyCounter{}
-	forEach(f[fieldHooks], func(line decode.Record) {
+	decode.Elements(f.Hooks, func(line decode.Record) {
 		inner.read(line)
 		b.addHook(rec, &inner, copies)
 	})
-	forEach(f[fieldUsage], func(element decode.Record) {
+	decode.Elements(f.Usage, func(element decode.Record) {
 		inner.read(element)
-		if inner.kind() != usageRecord && !inner.has(fieldInputTokens) && !inner.has(fieldOutputTokens) {
+		if inner.kind() != usageRecord && !inner.InputTokens.Exists() && !inner.OutputTokens.Exists() {
 			b.sink.Reject(rec.position, "an element of usage is not a usage record")
 			return
 		}

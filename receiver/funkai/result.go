@@ -34,22 +34,22 @@ func (res *result) isTimed() bool {
 
 // readResult reads the result in f, which is all or part of the record value.
 func readResult(value decode.Record, f *fields) *result {
-	res := &result{digest: decode.HashID(value.Raw), duration: nanos(f[fieldDuration]), inputHash: noInputHash}
-	if f[fieldOK].Type == gjson.False {
-		res.failure = readFailure(f[fieldError])
+	res := &result{digest: decode.HashID(value.Raw), duration: nanos(f.Duration), inputHash: noInputHash}
+	if f.OK.Type == gjson.False {
+		res.failure = readFailure(f.Error)
 	}
-	if !f.has(fieldTrace) && f[fieldUsage].IsObject() { // a plain agent's result
+	if !f.Trace.Exists() && f.Usage.IsObject() { // a plain agent's result
 		agent := &node{kind: agentNode}
 		agent.readAgentOutput(f)
 		res.steps = []*node{agent}
 		return res
 	}
-	res.output = decode.Output.Of(f[fieldOutput].String())
-	if first := f[fieldMessages].Get("0"); first.Get("role").Str == "user" {
+	res.output = decode.Output.Of(f.Output.String())
+	if first := f.Messages.Get("0"); first.Get("role").Str == "user" {
 		input := first.Get("content").String()
 		res.input, res.inputHash = decode.Input.Of(input), sha256.Sum256(view.Bytes(input))
 	}
-	res.readEntries(f[fieldTrace], 0)
+	res.readEntries(f.Trace, 0)
 	return res
 }
 
@@ -62,7 +62,7 @@ func (res *result) readBareEntry(value decode.Record, f *fields) {
 }
 
 func (res *result) readEntries(entries decode.Record, parentNumber int) {
-	forEach(entries, func(entry decode.Record) {
+	decode.Elements(entries, func(entry decode.Record) {
 		if entry.IsObject() {
 			var f fields
 			f.read(entry)
@@ -72,19 +72,19 @@ func (res *result) readEntries(entries decode.Record, parentNumber int) {
 }
 
 func (res *result) readEntry(f *fields, parentNumber int) {
-	n := newStep(f[fieldID].String(), f[fieldType].Str)
+	n := newStep(f.ID.String(), f.Type.Str)
 	res.steps = append(res.steps, n)
 	n.parentNumber = parentNumber
-	n.start, n.end = decode.Time(f[fieldStartedAt]), decode.Time(f[fieldFinishedAt])
-	n.input = decode.Input.Of(f[fieldInput].String())
-	n.readValue(f[fieldOutput])
-	if f.has(fieldUsage) {
-		n.usage = readUsage(f[fieldUsage])
+	n.start, n.end = decode.Time(f.StartedAt), decode.Time(f.FinishedAt)
+	n.input = decode.Input.Of(f.Input.String())
+	n.readValue(f.Output)
+	if f.Usage.Exists() {
+		n.usage = readUsage(f.Usage)
 	}
-	if f.has(fieldError) {
-		n.failure = readFailure(f[fieldError])
+	if f.Error.Exists() {
+		n.failure = readFailure(f.Error)
 	}
-	res.readEntries(f[fieldChildren], len(res.steps))
+	res.readEntries(f.Children, len(res.steps))
 }
 
 func newStep(id, stepType string) *node {
@@ -107,53 +107,41 @@ func (n *node) readValue(value decode.Record) {
 }
 
 func (n *node) readAgentOutput(f *fields) {
-	n.output = decode.Output.Of(f[fieldOutput].String())
-	n.finishReason = f[fieldFinishReason].Str
-	n.usage = readUsage(f[fieldUsage])
+	n.output = decode.Output.Of(f.Output.String())
+	n.finishReason = f.FinishReason.Str
+	n.usage = readUsage(f.Usage)
 	turn := int64(-1)
 	unanswered := map[string]*node{}
-	names := [...]string{"role", "content"}
-	forEach(f[fieldMessages], func(message decode.Record) {
-		var m [len(names)]decode.Record
-		decode.Fields(message, names[:], m[:])
-		if m[0].Str == "assistant" {
+	decode.Elements(f.Messages, func(message decode.Record) {
+		var m struct{ Role, Content decode.Record }
+		decode.Fields(message, &m)
+		if m.Role.Str == "assistant" {
 			turn++
 		}
-		forEach(m[1], func(part decode.Record) { n.readPart(part, turn, unanswered) })
+		decode.Elements(m.Content, func(part decode.Record) { n.readPart(part, turn, unanswered) })
 	})
 }
 
-const (
-	partType = iota
-	partToolCallID
-	partToolName
-	partInput
-	partOutput
-	partIsError
-)
-
-var partNames = [...]string{"type", "toolCallId", "toolName", "input", "output", "isError"}
-
 // readPart reads one part of an agent's message, the only record of its tool calls' ids and outcomes.
 func (n *node) readPart(part decode.Record, turn int64, unanswered map[string]*node) {
-	var p [len(partNames)]decode.Record
-	decode.Fields(part, partNames[:], p[:])
-	id := p[partToolCallID].Str
+	var p struct{ Type, ToolCallID, ToolName, Input, Output, IsError decode.Record }
+	decode.Fields(part, &p)
+	id := p.ToolCallID.Str
 	switch tool := unanswered[id]; {
-	case p[partType].Str == "tool-call":
+	case p.Type.Str == "tool-call":
 		tool = &node{
-			kind: toolNode, name: p[partToolName].Str, toolCallID: id, turn: turn,
-			input: decode.Arguments.Of(p[partInput].String()), repairs: span.RepairTime,
+			kind: toolNode, name: p.ToolName.Str, toolCallID: id, turn: turn,
+			input: decode.Arguments.Of(p.Input.String()), repairs: span.RepairTime,
 		}
 		unanswered[id] = tool
 		n.tools = append(n.tools, tool)
-	case p[partType].Str == "tool-result" && tool != nil:
-		output := p[partOutput]
+	case p.Type.Str == "tool-result" && tool != nil:
+		output := p.Output
 		outcome := output.Get("type").Str
 		if value := output.Get("value"); value.Exists() && outcome != "" {
 			output = value
 		}
-		if p[partIsError].Bool() || outcome == "error-text" || outcome == "error-json" {
+		if p.IsError.Bool() || outcome == "error-text" || outcome == "error-json" {
 			tool.failure = decode.Failure("tool_error", output.String())
 		} else {
 			tool.output = decode.Result.Of(output.String())
@@ -163,15 +151,14 @@ func (n *node) readPart(part decode.Record, turn int64, unanswered map[string]*n
 
 // readFailure reads an error. A provider's error also holds the whole request, which is left unread.
 func readFailure(thrown decode.Record) decode.Content {
-	names := [...]string{"name", "code", "message", "statusCode", "data"}
-	var e [len(names)]decode.Record
-	decode.Fields(thrown, names[:], e[:])
+	var e struct{ Name, Code, Message, StatusCode, Data decode.Record }
+	decode.Fields(thrown, &e)
 	var attrs span.Attrs
-	if status := e[3].Int(); status > 0 {
+	if status := e.StatusCode.Int(); status > 0 {
 		attrs.Add("funkai.error.status_code", span.Int(status))
 	}
-	errorType := cmp.Or(identifier(e[0].Str), identifier(e[1].Str))
-	return decode.Failure(errorType, cmp.Or(thrown.Str, e[2].Str, e[4].Get("error.message").Str), attrs...)
+	errorType := cmp.Or(identifier(e.Name.Str), identifier(e.Code.Str))
+	return decode.Failure(errorType, cmp.Or(thrown.Str, e.Message.Str, e.Data.Get("error.message").Str), attrs...)
 }
 
 // identifier returns text if it can be a class name or a code. error.type is never stripped, so it must not be prose.

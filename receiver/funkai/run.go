@@ -142,8 +142,8 @@ func (s size) minus(other size) size { return size{s.in - other.in, s.out - othe
 
 func (s size) fits(room size) bool { return s.in <= room.in && s.out <= room.out }
 
-// room is how much of the agent's usage no call has counted.
-func (n *node) room() size { return sizeOf(&n.usage).minus(sizeOf(&n.counted)) }
+// uncounted is how much of the agent's usage no call has counted.
+func (n *node) uncounted() size { return sizeOf(&n.usage).minus(sizeOf(&n.counted)) }
 
 func (r *run) addNode(kind nodeKind, parent *node, name string) *node {
 	n := &node{kind: kind, parent: parent, name: name}
@@ -251,16 +251,8 @@ func nanos(millis decode.Record) uint64 {
 	return 0
 }
 
-var counterNames = [...]string{
-	span.Input: "inputTokens", span.Output: "outputTokens",
-	span.CacheRead: "cacheReadTokens", span.CacheWrite: "cacheWriteTokens", span.Reasoning: "reasoningTokens",
-}
-
-func readUsage(object decode.Record) (usage span.Usage) {
-	var counts [len(counterNames)]decode.Record
-	decode.Fields(object, counterNames[:], counts[:])
-	for c := range counts {
-		decode.SetCount(&usage, span.Counter(c), counts[c])
-	}
-	return usage
+func readUsage(object decode.Record) span.Usage {
+	var u struct{ InputTokens, OutputTokens, CacheReadTokens, CacheWriteTokens, ReasoningTokens decode.Record }
+	decode.Fields(object, &u)
+	return decode.ReadUsage(u.InputTokens, u.OutputTokens, u.CacheReadTokens, u.CacheWriteTokens, u.ReasoningTokens)
 }

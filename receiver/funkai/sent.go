@@ -65,7 +65,7 @@ func (r *run) remember(s *sentRun) *sentRun {
 		if n.usage.Reported != 0 && n.kind != stepNode {
 			s.sizes = append(s.sizes, new(sizeOf(&n.usage)))
 		}
-		s.covered = s.covered && (n.kind != agentNode || n.room().fits(size{}))
+		s.covered = s.covered && (n.kind != agentNode || n.uncounted().fits(size{}))
 	}
 	if len(r.hooks)+len(r.usage) == 0 {
 		s.result = r.result

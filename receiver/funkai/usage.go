@@ -11,12 +11,11 @@ import (
 
 // readUsageRecord reads a TokenUsageRecord: a model call without a time or an id.
 func readUsageRecord(value decode.Record, f *fields, copies copyCounter) *call {
-	names := [...]string{"workflowId", "stepId", "agentId"}
-	var source [len(names)]decode.Record
-	decode.Fields(f[fieldSource], names[:], source[:])
+	var source struct{ WorkflowID, StepID, AgentID decode.Record }
+	decode.Fields(f.Source, &source)
 	return &call{
-		digest: copies.number(decode.HashID(value.Raw)), model: f[fieldModelID].Str, usage: readUsage(value),
-		workflow: source[0].String(), step: source[1].String(), agent: source[2].String(),
+		digest: copies.number(decode.HashID(value.Raw)), model: f.ModelID.Str, usage: readUsage(value),
+		workflow: source.WorkflowID.String(), step: source.StepID.String(), agent: source.AgentID.String(),
 	}
 }
 
@@ -35,7 +34,8 @@ func enrich(calls, records []*call) []*call {
 		if len(same) == 0 {
 			return false
 		}
-		same[0].model, same[0].usage, bySize[key] = record.model, record.usage, same[1:]
+		same[0].model, same[0].usage = record.model, record.usage
+		bySize[key] = same[1:]
 		return true
 	})
 }
@@ -94,8 +94,9 @@ func (p *recordPlacer) index(n *node) {
 	if p.byName[n.name] == nil {
 		p.byName[n.name] = &pool{}
 	}
-	p.all.steps, p.byName[n.name].steps = append(p.all.steps, n), append(p.byName[n.name].steps, n)
-	for _, key := range [...]stepSize{{n.name, n.room()}, {"", n.room()}} {
+	p.all.steps = append(p.all.steps, n)
+	p.byName[n.name].steps = append(p.byName[n.name].steps, n)
+	for _, key := range [...]stepSize{{n.name, n.uncounted()}, {"", n.uncounted()}} {
 		p.bySize[key] = append(p.bySize[key], n)
 	}
 }
@@ -105,7 +106,8 @@ func (p *recordPlacer) placeWhole(c *call) bool {
 	key := stepSize{c.step, sizeOf(&c.usage)}
 	for len(p.bySize[key]) > 0 {
 		step := p.bySize[key][0]
-		if p.bySize[key] = p.bySize[key][1:]; !step.hasCalls {
+		p.bySize[key] = p.bySize[key][1:]
+		if !step.hasCalls {
 			p.addCall(step, c)
 			return true
 		}
@@ -151,7 +153,7 @@ func (p *pool) onlyRoomFor(c *call) (only *node) {
 		return nil
 	}
 	for _, step := range p.steps {
-		if sizeOf(&c.usage).fits(step.room()) {
+		if sizeOf(&c.usage).fits(step.uncounted()) {
 			if only != nil {
 				return nil
 			}

@@ -39,14 +39,16 @@ type batch struct {
 func (b *batch) add(r *record) {
 	// The OTLP form spells an unset label as "", where the others leave it out.
 	r.Attrs = slices.DeleteFunc(r.Attrs, func(a span.Attr) bool {
-		return a.Kind == span.EmptyValue || a.Kind == span.StringValue && a.Str == "" && (a.Key == "gen_ai.agent.name" || a.Key == "agent.source")
+		isLabel := a.Key == "gen_ai.agent.name" || a.Key == "agent.source"
+		return a.Kind == span.EmptyValue || isLabel && a.Kind == span.StringValue && a.Str == ""
 	})
 	r.Kind = span.KindClient
 	if r.Type == span.TypeAgent || r.Type == span.TypeTool || r.Type == span.TypeOther {
 		r.Kind = span.KindInternal
 	}
 	r.readEvidence()
-	r.fingerprint, b.lastEnd = fingerprint(r.Span), max(b.lastEnd, r.End)
+	r.fingerprint = fingerprint(r.Span)
+	b.lastEnd = max(b.lastEnd, r.End)
 	b.records = append(b.records, r)
 }
 
@@ -55,8 +57,8 @@ func (b *batch) send(sink decode.Sink) {
 	if slices.ContainsFunc(all, (*record).isOld) {
 		var old []*record
 		old, b.records = splitByVersion(all)
-		if s := stitchScattered(old); b.complete {
-			b.holdScattered(s, old)
+		if s := stitchOld(old); b.complete {
+			b.holdOld(s, old)
 		}
 	}
 	b.stitchUnlinked()
@@ -99,7 +101,8 @@ func (b *batch) makeParts() {
 		if r.Type == span.TypeOther || r.isLoneMCP() {
 			continue
 		}
-		r.part = span.Part{Mender: formatName, Wait: r.wait(), Fragment: r.Type == span.TypeMessage, Hints: r.appendHints(nil)}
+		r.part = span.Part{Mender: formatName, Wait: r.wait(), Hints: decode.WriteFacts(r.evidence)}
+		r.part.Fragment = r.Type == span.TypeMessage
 		// A root that comes alone waits its moment: requests sent side by side overtake each other.
 		closesRun := r.Type == span.TypeAgent && sizes[r.TraceID] > 1
 		r.part.Trigger = r.isTop() && (closesRun || b.complete && r.Type != span.TypeHTTP)
@@ -109,7 +112,8 @@ func (b *batch) makeParts() {
 
 // isLoneMCP reports an MCP span that the SDK gave a trace of its own, for want of a run.
 func (r *record) isLoneMCP() bool {
-	return r.Type == span.TypeMCP && (r.TraceText != "" && r.TraceText == r.spanText || r.TraceID == traceID("mcp:"+r.Attrs.Str("mcp.server")))
+	namesItself := r.TraceText != "" && r.TraceText == r.spanText
+	return r.Type == span.TypeMCP && (namesItself || r.TraceID == traceID("mcp:"+r.Attrs.Str("mcp.server")))
 }
 
 func (r *record) wait() span.Wait {

@@ -11,55 +11,36 @@ import (
 	"tracefixd/span"
 )
 
-// The fields of an event, which a snapshot's span shares, and then those of a snapshot.
-const (
-	fieldType = iota
-	fieldTraceID
-	fieldSpanID
-	fieldParent
-	fieldName
-	fieldStart
-	fieldEnd
-	fieldDuration
-	fieldStatus
-	fieldAttributes
-	fieldKind
-	fieldSpans
-	fieldEvents
-	fieldMetrics
-	fieldResource
-)
-
-var fieldNames = [...]string{
-	"type", "traceId", "spanId", "parentSpanId", "name", "startTime", "endTime", "durationMs", "status", "attributes", "kind",
-	"spans", "events", "metrics", "resource",
+type fields struct {
+	// An event has these, and so has a snapshot's span, with Kind for Type.
+	Type, Kind, TraceID, SpanID, ParentSpanID, Name, StartTime, EndTime, DurationMs, Status, Attributes decode.Record
+	// A snapshot has these.
+	Spans, Events, Metrics, Resource decode.Record
 }
 
-type fields [len(fieldNames)]decode.Record
-
-func (f *fields) read(value decode.Record) { decode.Fields(value, fieldNames[:], f[:]) }
+func (f *fields) read(value decode.Record) { decode.Fields(value, f) }
 
 func (f *fields) spanType() (span.Type, bool) {
-	return typeNamed(cmp.Or(f[fieldType].Str, f[fieldKind].Str))
+	return typeNamed(cmp.Or(f.Type.Str, f.Kind.Str))
 }
 
 func (f *fields) isSpan() bool {
 	_, known := f.spanType()
-	hasID := f[fieldTraceID].Exists() || f[fieldSpanID].Exists()
-	return hasID && known || f[fieldStart].Exists() && typeOfID(f[fieldSpanID].Str) != span.TypeOther
+	hasID := f.TraceID.Exists() || f.SpanID.Exists()
+	return hasID && known || f.StartTime.Exists() && typeOfID(f.SpanID.Str) != span.TypeOther
 }
 
 func (f *fields) isSnapshot() bool {
-	if !f[fieldSpans].IsArray() {
+	if !f.Spans.IsArray() {
 		return false
 	}
-	first := f[fieldSpans].Get("0")
+	first := f.Spans.Get("0")
 	if !first.Exists() {
-		return f[fieldEvents].Exists() || f[fieldMetrics].Exists()
+		return f.Events.Exists() || f.Metrics.Exists()
 	}
 	var inner fields
 	inner.read(first)
-	return inner.isSpan() || f[fieldEvents].IsArray() && f[fieldMetrics].IsObject()
+	return inner.isSpan() || f.Events.IsArray() && f.Metrics.IsObject()
 }
 
 var errNotEvent = errors.New("the record is not an llm-sdk event: it needs type, traceId and spanId")
@@ -76,26 +57,27 @@ func (b *batch) read(position int, f *fields, origin *span.Origin, options decod
 }
 
 func (r *record) fill(f *fields, options decode.Options) error {
-	traceText, spanText, parentText := f[fieldTraceID].String(), f[fieldSpanID].String(), f[fieldParent].String()
+	traceText, spanText, parentText := f.TraceID.String(), f.SpanID.String(), f.ParentSpanID.String()
 	switch {
 	case !f.isSpan():
 		return errNotEvent
-	case !f[fieldTraceID].Exists():
+	case !f.TraceID.Exists():
 		return span.ErrNoTraceID
 	case spanText == "":
 		return span.ErrNoSpanID
 	}
 	var known bool
-	if r.Type, known = f.spanType(); !known {
+	r.Type, known = f.spanType()
+	if !known {
 		r.Type = typeOfID(spanText)
 	}
 	r.setIDs(traceText, spanText, parentText)
-	r.Name = f[fieldName].Str
+	r.Name = f.Name.Str
 	r.readTimes(f)
-	if status := f[fieldStatus]; status.Exists() && r.Status.UnmarshalText([]byte(status.Str)) != nil {
+	if status := f.Status; status.Exists() && r.Status.UnmarshalText([]byte(status.Str)) != nil {
 		r.Repairs |= span.RepairEnum
 	}
-	if attributes := f[fieldAttributes]; attributes.IsObject() {
+	if attributes := f.Attributes; attributes.IsObject() {
 		const usual = 10
 		limits := span.JSONLimits{Values: options.MaxAttributes, Depth: options.MaxDepth + 1}
 		r.Attrs = make(span.Attrs, 0, usual)
@@ -113,9 +95,11 @@ func (r *record) fill(f *fields, options decode.Options) error {
 }
 
 func (r *record) readTimes(f *fields) {
-	r.Start, r.End = readTime(f[fieldStart]), readTime(f[fieldEnd])
+	r.Start, r.End = readTime(f.StartTime), readTime(f.EndTime)
 	const maxDuration = 1e11 // ms
-	if duration := f[fieldDuration]; r.End == 0 && r.Start != 0 && duration.Exists() && duration.Float() >= 0 && duration.Float() < maxDuration {
+	duration := f.DurationMs
+	isDuration := duration.Exists() && duration.Float() >= 0 && duration.Float() < maxDuration
+	if r.End == 0 && r.Start != 0 && isDuration {
 		r.End = roundTime(r.Start + uint64(duration.Float()*1e6))
 	}
 }

@@ -37,7 +37,8 @@ func (e *Export) Add(position int, s *span.Span, traceText, spanText, parentText
 		e.passed = append(e.passed, r)
 		return
 	}
-	if r.span = *r.Clone(); own {
+	r.span = *r.Clone()
+	if own {
 		e.passed = append(e.passed, r)
 		return
 	}
@@ -101,7 +102,8 @@ func (b *batch) classifyParents() {
 	runningSince := map[span.TraceID]uint64{}
 	for _, r := range b.records {
 		var present bool
-		if r.parentType, present = types[spanRef{r.TraceID, r.Parent}]; present || r.Parent.IsZero() {
+		r.parentType, present = types[spanRef{r.TraceID, r.Parent}]
+		if present || r.Parent.IsZero() {
 			continue
 		}
 		dangling = append(dangling, r)

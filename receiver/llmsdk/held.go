@@ -9,15 +9,15 @@ import (
 )
 
 // Exports are cumulative, so a span that one cannot stitch yet comes again in
-// the next. It is held in its own trace meanwhile, and the export that places
+// the next. It is held in its own trace meanwhile, and the export that stitches
 // it withdraws that copy. If none does, the copy leaves when it is due.
 
 // The hints of held spans.
 const (
 	// hintHeld has the span's fingerprint.
 	hintHeld = "held"
-	// hintPlaced says that a held span needs no mending.
-	hintPlaced = "placed"
+	// hintStitched says that a held span needs no mending.
+	hintStitched = "placed"
 )
 
 // maxNesting bounds the traces that one span is withdrawn from, which keeps deep chains linear.
@@ -101,19 +101,20 @@ func mend(parts []*span.Span, memos []*span.Memo) span.Mended {
 	}
 	anyDue := slices.ContainsFunc(parts, func(s *span.Span) bool { return s.Part.Due && isHeld(s) })
 	rest := make([]*span.Span, 0, len(parts))
-	var placed, held []*span.Span
+	var stitched, held []*span.Span
 	for _, s := range parts {
-		switch leaves := s.Part.Due || anyDue && s.Part.Wait != span.WaitRemember; {
+		leaves := s.Part.Due || anyDue && s.Part.Wait != span.WaitRemember
+		switch {
 		case isHeld(s) && !leaves:
 			held = append(held, s)
-		case s.Part.Hints.Get(hintPlaced) != nil:
-			placed = append(placed, s)
+		case s.Part.Hints.Get(hintStitched) != nil:
+			stitched = append(stitched, s)
 		default:
 			rest = append(rest, s)
 		}
 	}
 	mended := mendRun(rest, others)
-	mended.Ready = append(mended.Ready, placed...)
+	mended.Ready = append(mended.Ready, stitched...)
 	mended.Waiting = append(mended.Waiting, held...)
 	return mended
 }

@@ -16,7 +16,7 @@ const Scope = "combycode.telemetry"
 
 const (
 	formatName = "llm-sdk"
-	// keyAmbiguous marks a span whose place the evidence does not settle.
+	// keyAmbiguous marks a span for which several parents fit the evidence.
 	keyAmbiguous = span.OwnPrefix + "ambiguous"
 )
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"tracefixd/receiver/decode"
 	"tracefixd/span"
 )
 
@@ -18,9 +19,9 @@ const (
 // maxMemos bounds the running agents, and the ended ones, that a trace remembers.
 const maxMemos = 64
 
-// home is the span id of an agent that is still running. The agent's own span
+// runningAgent is an agent that has not ended, and its span id. The agent's own span
 // comes last, so on a long run its children must tell each other.
-type home struct {
+type runningAgent struct {
 	agent key
 	span  span.ID
 	// since is the start of the first child that named this parent.
@@ -31,50 +32,50 @@ type home struct {
 	stored *span.Memo
 }
 
-func (g *group) findHomes() {
+func (g *group) findRunning() {
 	for _, known := range g.remembered {
-		if h := g.noteHome(known.agent, known.span, known.since); h != nil {
-			*h = *known
+		if run := g.noteRunning(known.agent, known.span, known.since); run != nil {
+			*run = *known
 		}
 	}
 	for _, m := range g.spans {
 		if m.parentType == span.TypeAgent && (m.Type == span.TypeLLM || m.Type == span.TypeTool) {
-			g.noteHome(m.agent, m.Parent, m.Start)
+			g.noteRunning(m.agent, m.Parent, m.Start)
 		}
 	}
 	for _, m := range g.spans {
-		if h := g.homes[m.agent]; h != nil && !h.confirmed && m.Type == span.TypeTool {
-			h.confirmed, h.stored = true, nil
+		if run := g.runningByID[m.agent]; run != nil && !run.confirmed && m.Type == span.TypeTool {
+			run.confirmed, run.stored = true, nil
 		}
 		if m.Type == span.TypeHTTP && m.parentType == span.TypeAgent {
-			g.noteHome(0, m.Parent, m.Start)
+			g.noteRunning(0, m.Parent, m.Start)
 		}
 	}
 	for _, message := range g.messages {
 		if message.parentType == span.TypeAgent {
-			g.noteHome(0, message.Parent, message.Start)
+			g.noteRunning(0, message.Parent, message.Start)
 		}
 	}
 }
 
-// noteHome takes the earliest evidence, since later children may be misplaced
-// under agents that started meanwhile. It returns the home if this evidence counts.
-func (g *group) noteHome(agent key, id span.ID, since uint64) *home {
+// noteRunning takes the earliest evidence, since later children may have been given
+// agents that started meanwhile. It returns the agent if this evidence counts.
+func (g *group) noteRunning(agent key, id span.ID, since uint64) *runningAgent {
 	if g.byID[id] != nil {
 		return nil // the run has ended
 	}
-	h := &home{agent: agent, span: id, since: since}
-	if g.running == nil || since < g.running.since {
-		g.running = h
+	run := &runningAgent{agent: agent, span: id, since: since}
+	if g.earliestRunning == nil || since < g.earliestRunning.since {
+		g.earliestRunning = run
 	}
-	if old := g.homes[agent]; agent == 0 || old != nil && old.since <= since {
+	if old := g.runningByID[agent]; agent == 0 || old != nil && old.since <= since {
 		return nil
 	}
-	if g.homes == nil {
-		g.homes = map[key]*home{}
+	if g.runningByID == nil {
+		g.runningByID = map[key]*runningAgent{}
 	}
-	g.homes[agent] = h
-	return h
+	g.runningByID[agent] = run
+	return run
 }
 
 // memos returns what later spans need to know of the spans that leave.
@@ -97,16 +98,18 @@ func (g *group) memos(closed bool) (kept []*span.Memo) {
 	if request != nil {
 		kept = append(kept, request.asMemo())
 	}
-	slices.SortStableFunc(agents, func(a, b *member) int { return cmp.Or(cmp.Compare(b.End, a.End), slices.Compare(a.ID[:], b.ID[:])) })
+	slices.SortStableFunc(agents, func(a, b *member) int {
+		return cmp.Or(cmp.Compare(b.End, a.End), slices.Compare(a.ID[:], b.ID[:]))
+	})
 	agents = slices.CompactFunc(agents, func(a, b *member) bool { return a.ID == b.ID })
 	for _, agent := range agents[:min(len(agents), maxMemos)] {
 		kept = append(kept, agent.asMemo())
 	}
-	homes := slices.SortedFunc(maps.Values(g.homes), func(a, b *home) int {
+	running := slices.SortedFunc(maps.Values(g.runningByID), func(a, b *runningAgent) int {
 		return cmp.Or(cmp.Compare(a.since, b.since), cmp.Compare(a.agent, b.agent))
 	})
-	for _, h := range homes[:min(len(homes), maxMemos)] {
-		kept = append(kept, h.asMemo())
+	for _, run := range running[:min(len(running), maxMemos)] {
+		kept = append(kept, run.asMemo())
 	}
 	return kept
 }
@@ -116,56 +119,46 @@ func (g *group) recall(memos []*span.Memo) {
 	for _, memo := range memos {
 		switch memo.Kind {
 		case kindSent:
-			g.sent = append(g.sent, readSent(memo))
+			m := &member{node: node{Span: &span.Span{}, order: memo.After - 1}, memo: memo}
+			decode.ReadFacts(memo.Facts, m.sentFacts)
+			m.Parent, m.ParentElsewhere = m.found.id, m.found.elsewhere
+			g.sent = append(g.sent, m)
 		case kindRunning:
-			g.remembered = append(g.remembered, readRunning(memo))
+			run := &runningAgent{stored: memo}
+			decode.ReadFacts(memo.Facts, run.facts)
+			g.remembered = append(g.remembered, run)
 		}
 	}
 }
 
-// asMemo remembers a span that leaves, under the parent that it was given.
+// sentFacts lists what is remembered of a span that has left, with the parent that was found for it.
+func (m *member) sentFacts(f *decode.Facts) {
+	m.evidence(f)
+	f.ID("id", &m.ID)
+	f.ID("parent_id", &m.found.id)
+	f.Bool("elsewhere", &m.found.elsewhere)
+	decode.Int(f, "type", &m.Type)
+	decode.Int(f, "start", &m.Start)
+	decode.Int(f, "end", &m.End)
+}
+
 func (m *member) asMemo() *span.Memo {
 	if m.memo != nil {
 		return m.memo
 	}
-	facts := m.appendHints(nil)
-	facts.Add("id", span.Bytes(string(m.ID[:])))
-	facts.Add("parent_id", span.Bytes(string(m.place.parent[:])))
-	facts.Add("elsewhere", span.Bool(m.place.elsewhere))
-	facts.Add("type", span.Int(int64(m.Type)))
-	facts.Add("start", span.Int(int64(m.Start)))
-	facts.Add("end", span.Int(int64(m.End)))
-	return &span.Memo{Kind: kindSent, Wait: span.WaitRemember, Facts: facts}
+	return decode.NewMemo(kindSent, span.WaitRemember, m.sentFacts)
 }
 
-func readSent(memo *span.Memo) *member {
-	facts := memo.Facts
-	m := &member{memo: memo}
-	m.order = memo.After - 1
-	m.Span = &span.Span{
-		ID: facts.ID("id"), Parent: facts.ID("parent_id"), ParentElsewhere: facts.Bool("elsewhere"),
-		Type: span.Type(facts.Int("type")), Start: uint64(facts.Int("start")), End: uint64(facts.Int("end")),
-	}
-	m.place = m.given()
-	m.readHints(facts)
-	return m
+func (run *runningAgent) facts(f *decode.Facts) {
+	decode.Int(f, "agent", &run.agent)
+	f.ID("id", &run.span)
+	decode.Int(f, "since", &run.since)
+	f.Bool("confirmed", &run.confirmed)
 }
 
-func (h *home) asMemo() *span.Memo {
-	if h.stored != nil {
-		return h.stored
+func (run *runningAgent) asMemo() *span.Memo {
+	if run.stored != nil {
+		return run.stored
 	}
-	m := &span.Memo{Kind: kindRunning, Wait: span.WaitRemember}
-	m.Facts.Add(hintAgent, span.Int(int64(h.agent)))
-	m.Facts.Add("id", span.Bytes(string(h.span[:])))
-	m.Facts.Add("since", span.Int(int64(h.since)))
-	m.Facts.Add("confirmed", span.Bool(h.confirmed))
-	return m
-}
-
-func readRunning(m *span.Memo) *home {
-	return &home{
-		agent: key(m.Facts.Int(hintAgent)), span: m.Facts.ID("id"), since: uint64(m.Facts.Int("since")),
-		confirmed: m.Facts.Bool("confirmed"), stored: m,
-	}
+	return decode.NewMemo(kindRunning, span.WaitRemember, run.facts)
 }

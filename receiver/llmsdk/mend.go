@@ -4,24 +4,27 @@ import (
 	"cmp"
 	"math/bits"
 	"slices"
+	"sort"
 
+	"tracefixd/receiver/decode"
 	"tracefixd/span"
 )
 
-// place is where a span hangs.
-type place struct {
-	parent    span.ID
+// parentRef is a parent, and whether it is known to be in another process.
+type parentRef struct {
+	id        span.ID
 	elsewhere bool
 }
 
-func under(n *node) place { return place{parent: n.ID} }
+func under(n *node) parentRef { return parentRef{id: n.ID} }
 
-func (p place) isTop() bool { return p.parent.IsZero() || p.elsewhere }
+func (p parentRef) isTop() bool { return p.id.IsZero() || p.elsewhere }
 
 // member is a part of the trace being mended. Its span stays as it came until it leaves.
 type member struct {
 	node
-	place place
+	// found is the parent that mending has found, and at first the given one.
+	found parentRef
 	// copies are replays of the span. They leave after it, to be counted as duplicates.
 	copies []*span.Span
 	// chainStart is, for a tool, the first of the parallel tools that the SDK chained it under.
@@ -31,7 +34,7 @@ type member struct {
 	memo *span.Memo
 }
 
-func (m *member) given() place { return place{m.Parent, m.ParentElsewhere} }
+func (m *member) given() parentRef { return parentRef{m.Parent, m.ParentElsewhere} }
 
 func (m *member) stays() bool { return !m.leaving }
 
@@ -39,15 +42,15 @@ func (m *member) stays() bool { return !m.leaving }
 type group struct {
 	// spans are in the order they end. sent have left, and are known from memos.
 	spans, sent, messages []*member
-	remembered            []*home
+	remembered            []*runningAgent
 
 	byID               map[span.ID]*member
-	homes              map[key]*home
+	runningByID        map[key]*runningAgent
 	agents, agentsByID timeline[*member]
 	calls, requests    timeline[*member]
 	tools              timeline[*node]
-	// running is the earliest agent known to have started and not to have ended.
-	running *home
+	// earliestRunning is the first agent known to have started and not to have ended.
+	earliestRunning *runningAgent
 	// rootRequest is an http span that is the trace's root for want of its model call.
 	rootRequest *member
 }
@@ -60,7 +63,8 @@ func mendRun(parts []*span.Span, memos []*span.Memo) span.Mended {
 	waiting := g.deliverMessages()
 	var kept []*span.Memo
 	// A run that came whole needs no memos.
-	if whole := triggered && len(memos) == 0 && !slices.ContainsFunc(g.spans, (*member).stays); !whole {
+	whole := triggered && len(memos) == 0 && !slices.ContainsFunc(g.spans, (*member).stays)
+	if !whole {
 		kept = g.memos(closed)
 	}
 	ready := make([]*span.Span, 0, len(g.spans))
@@ -70,20 +74,20 @@ func mendRun(parts []*span.Span, memos []*span.Memo) span.Mended {
 			continue
 		}
 		m.markIfAmbiguous()
-		ready = append(ready, m.place.applyTo(m.Span))
+		ready = append(ready, m.found.applyTo(m.Span))
 		for _, replay := range m.copies {
-			ready = append(ready, m.place.applyTo(replay))
+			ready = append(ready, m.found.applyTo(replay))
 		}
 	}
 	return span.Mended{Ready: ready, Waiting: waiting, Memos: kept}
 }
 
-func (p place) applyTo(s *span.Span) *span.Span {
-	if p.parent != s.Parent {
+func (p parentRef) applyTo(s *span.Span) *span.Span {
+	if p.id != s.Parent {
 		if !s.Parent.IsZero() {
 			s.Attrs.Set(span.KeyOriginalParent, span.Str(s.Parent.String()))
 		}
-		s.Parent, s.ParentElsewhere = p.parent, p.elsewhere
+		s.Parent, s.ParentElsewhere = p.id, p.elsewhere
 		s.Repairs |= span.RepairParent
 	}
 	return s
@@ -101,15 +105,17 @@ func gather(parts []*span.Span) *group {
 	for i, s := range parts {
 		m := &members[i]
 		m.Span, m.order = s, i
-		m.place = m.given()
-		m.readHints(s.Part.Hints)
+		m.found = m.given()
+		decode.ReadFacts(s.Part.Hints, m.evidence)
 		id := identity{s.ID, s.Start, s.End, s.Type}
 		first := seen[id]
 		switch {
 		case first == nil && s.Part.Fragment:
-			seen[id], g.messages = m, append(g.messages, m)
+			seen[id] = m
+			g.messages = append(g.messages, m)
 		case first == nil:
-			seen[id], g.spans = m, append(g.spans, m)
+			seen[id] = m
+			g.spans = append(g.spans, m)
 		case !s.Part.Fragment:
 			first.addCopy(m)
 		}
@@ -143,11 +149,12 @@ func (g *group) chooseLeaving() (closed, triggered bool) {
 	for _, m := range g.spans {
 		due, trigger := m.state()
 		m.leaving = due
-		closes := m.place.isTop() && (due || trigger && !m.awaitsAgent())
+		closes := m.found.isTop() && (due || trigger && !m.awaitsAgent())
 		if closes || due && m.Part.Wait != span.WaitMoment {
 			horizon = max(horizon, m.End)
 		}
-		closed, triggered = closed || closes && m.Type != span.TypeHTTP, triggered || closes && trigger
+		closed = closed || closes && m.Type != span.TypeHTTP
+		triggered = triggered || closes && trigger
 	}
 	for _, m := range g.spans {
 		m.leaving = m.leaving || m.End <= horizon && !m.awaitsAgent()
@@ -155,7 +162,7 @@ func (g *group) chooseLeaving() (closed, triggered bool) {
 	return closed, triggered
 }
 
-func (m *member) awaitsAgent() bool { return m.Part.Wait == span.WaitRemember && m.place.isTop() }
+func (m *member) awaitsAgent() bool { return m.Part.Wait == span.WaitRemember && m.found.isTop() }
 
 // deliverMessages makes each message an event of its owner, if that is leaving, and returns the others.
 func (g *group) deliverMessages() (waiting []*span.Span) {
@@ -167,8 +174,8 @@ func (g *group) deliverMessages() (waiting []*span.Span) {
 		owners[message.Parent] = nil
 	}
 	for _, m := range g.spans {
-		if sharers, wanted := owners[m.ID]; wanted {
-			owners[m.ID] = append(sharers, m)
+		if sameID, wanted := owners[m.ID]; wanted {
+			owners[m.ID] = append(sameID, m)
 		}
 	}
 	slices.SortStableFunc(g.messages, func(a, b *member) int { return cmp.Compare(a.Start, b.Start) })
@@ -184,19 +191,19 @@ func (g *group) deliverMessages() (waiting []*span.Span) {
 
 // ownerAt picks, among spans with one id, the one that a message of that time
 // belongs to. A reply is emitted as its model call ends.
-func ownerAt(sharers []*member, time uint64) *member {
-	if len(sharers) == 0 {
+func ownerAt(sameID []*member, time uint64) *member {
+	if len(sameID) == 0 {
 		return nil
 	}
-	if sharers[0].Type != span.TypeLLM {
-		return sharers[0]
+	if sameID[0].Type != span.TypeLLM {
+		return sameID[0]
 	}
-	after, _ := slices.BinarySearchFunc(sharers, time+1, func(m *member, time uint64) int { return cmp.Compare(m.End, time) })
-	if after == 0 || time-sharers[after-1].End > hookLag && sharers[after-1].Parent.IsZero() {
+	after := sort.Search(len(sameID), func(i int) bool { return sameID[i].End > time })
+	if after == 0 || time-sameID[after-1].End > hookLag && sameID[after-1].Parent.IsZero() {
 		return nil
 	}
-	if after > 1 && sharers[after-2].End == sharers[after-1].End && len(sharers[after-2].Events) == 0 {
-		return sharers[after-2]
+	if after > 1 && sameID[after-2].End == sameID[after-1].End && len(sameID[after-2].Events) == 0 {
+		return sameID[after-2]
 	}
-	return sharers[after-1]
+	return sameID[after-1]
 }

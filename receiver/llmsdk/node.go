@@ -6,6 +6,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"tracefixd/receiver/decode"
 	"tracefixd/span"
 )
 
@@ -22,13 +23,6 @@ const (
 	oldKeyToolName   = "tool.name"
 )
 
-// The names of a part's hints.
-const (
-	hintAgent      = "agent"
-	hintTool       = "tool"
-	hintParentType = "parent"
-)
-
 // key stands for a text that is only ever compared. Zero is the empty text.
 type key uint64
 
@@ -39,7 +33,7 @@ func keyOf(text string) key {
 	return key(xxhash.Sum64String(text))
 }
 
-// node is a span with the evidence for its place in a run.
+// node is a span with the evidence for its parent.
 type node struct {
 	*span.Span
 	// order is the order of arrival. The SDK emits spans as they end.
@@ -79,31 +73,11 @@ func toolKey(name string) key {
 	return keyOf(name)
 }
 
-// appendHints keeps the evidence for the Mender, which sees attributes only after the content policy.
-func (n *node) appendHints(hints span.Attrs) span.Attrs {
-	if n.agent != 0 {
-		hints.Add(hintAgent, span.Int(int64(n.agent)))
-	}
-	if n.tool != 0 {
-		hints.Add(hintTool, span.Int(int64(n.tool)))
-	}
-	if n.parentType != span.TypeOther {
-		hints.Add(hintParentType, span.Int(int64(n.parentType)))
-	}
-	return hints
-}
-
-func (n *node) readHints(hints span.Attrs) {
-	for i := range hints {
-		switch hint := &hints[i]; hint.Key {
-		case hintAgent:
-			n.agent = key(hint.Int())
-		case hintTool:
-			n.tool = key(hint.Int())
-		case hintParentType:
-			n.parentType = span.Type(hint.Int())
-		}
-	}
+// evidence lists what a part's hints keep for the Mender, which sees attributes only after the content policy.
+func (n *node) evidence(f *decode.Facts) {
+	decode.Int(f, "agent", &n.agent)
+	decode.Int(f, "tool", &n.tool)
+	decode.Int(f, "parent", &n.parentType)
 }
 
 func (n *node) isTop() bool { return n.Parent.IsZero() || n.ParentElsewhere }

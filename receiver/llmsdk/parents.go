@@ -6,7 +6,7 @@ import (
 	"tracefixd/span"
 )
 
-// findParents sets each span's place. The SDK's own choice is merely the agent
+// findParents sets each span's found parent. The SDK's own choice is merely the agent
 // or tool that it opened last in the trace, and nothing for spans it never opened.
 func (g *group) findParents() {
 	for _, list := range [...][]*member{g.sent, g.spans} {
@@ -14,22 +14,22 @@ func (g *group) findParents() {
 			g.index(m)
 		}
 	}
-	g.findHomes()
-	g.placeAll(span.TypeTool, g.placeTool)
-	g.placeAll(span.TypeAgent, g.placeAgent)
-	g.placeAll(span.TypeLLM, g.placeCall)
-	g.placeAll(span.TypeMedia, g.placeCall)
-	g.placeAll(span.TypeMCP, g.placeParentless)
-	g.placeAll(span.TypeHTTP, g.placeRequest)
+	g.findRunning()
+	g.findAll(span.TypeTool, g.parentOfTool)
+	g.findAll(span.TypeAgent, g.parentOfAgent)
+	g.findAll(span.TypeLLM, g.parentOfCall)
+	g.findAll(span.TypeMedia, g.parentOfCall)
+	g.findAll(span.TypeMCP, g.parentByTime)
+	g.findAll(span.TypeHTTP, g.parentOfRequest)
 }
 
-func (g *group) placeAll(t span.Type, find func(*member) place) {
+func (g *group) findAll(t span.Type, find func(*member) parentRef) {
 	for _, m := range g.spans {
-		if m.Type != t || m.Repairs&span.RepairParent != 0 { // stitching has settled those
+		if m.Type != t || m.Repairs&span.RepairParent != 0 { // stitching has given those their parent
 			continue
 		}
-		if found := find(m); found.parent != m.ID {
-			m.place = found
+		if found := find(m); found.id != m.ID {
+			m.found = found
 		}
 	}
 }
@@ -65,12 +65,12 @@ func (g *group) agentOf(m *member) *member {
 	return g.agentsByID.first(m.agent, m.End, m.End)
 }
 
-func (g *group) placeTool(tool *member) place {
+func (g *group) parentOfTool(tool *member) parentRef {
 	if agent := g.agentOf(tool); agent != nil {
 		return under(&agent.node)
 	}
-	if h := g.homes[tool.agent]; h != nil && h.since <= tool.Start {
-		return place{parent: h.span}
+	if run := g.runningByID[tool.agent]; run != nil && run.since <= tool.Start {
+		return parentRef{id: run.span}
 	}
 	return g.chainStartOf(tool).given()
 }
@@ -81,7 +81,8 @@ func (g *group) chainStartOf(tool *member) *member {
 	for tool.chainStart == nil {
 		tool.chainStart = tool // also ends a climb that loops
 		climbed = append(climbed, tool)
-		if above := g.byID[tool.Parent]; above != nil && above.Type == span.TypeTool && above.agent == tool.agent && tool.agent != 0 {
+		above := g.byID[tool.Parent]
+		if above != nil && above.Type == span.TypeTool && above.agent == tool.agent && tool.agent != 0 {
 			tool = above
 		}
 	}
@@ -92,25 +93,26 @@ func (g *group) chainStartOf(tool *member) *member {
 	return start
 }
 
-func (g *group) placeAgent(agent *member) place {
+func (g *group) parentOfAgent(agent *member) parentRef {
 	if agent.isTop() {
 		return agent.given()
 	}
-	if found, ok := g.placeInTool(agent, agent.given(), agent.parentType); ok {
+	if found, ok := g.toolThatRan(agent, agent.given(), agent.parentType); ok {
 		return found
 	}
 	// Runs side by side under one traceparent are chained like parallel tools.
-	if above := g.byID[agent.Parent]; above != nil && above.Type == span.TypeAgent && above.place.elsewhere && agent.End > above.End {
-		return above.place
+	above := g.byID[agent.Parent]
+	if above != nil && above.Type == span.TypeAgent && above.found.elsewhere && agent.End > above.End {
+		return above.found
 	}
 	return agent.given()
 }
 
-// placeInTool finds the tool that ran m, which the SDK placed at given.
-func (g *group) placeInTool(m *member, given place, givenType span.Type) (found place, ok bool) {
+// toolThatRan finds the tool that ran m, to which the SDK gave the parent given.
+func (g *group) toolThatRan(m *member, given parentRef, givenType span.Type) (found parentRef, ok bool) {
 	tools := innermost(toolsAround(&g.tools, 0, &m.node))
 	tool, sure := chooseTool(&m.node, tools)
-	stillRunning := givenType == span.TypeTool && g.byID[given.parent] == nil
+	stillRunning := givenType == span.TypeTool && g.byID[given.id] == nil
 	if len(tools) == 0 || stillRunning && !endsWith(tools[0], &m.node) {
 		return given, false
 	}
@@ -118,42 +120,42 @@ func (g *group) placeInTool(m *member, given place, givenType span.Type) (found 
 	switch {
 	case tool != nil:
 		return under(tool), true
-	case slices.ContainsFunc(tools, func(tool *node) bool { return tool.ID == given.parent }):
+	case slices.ContainsFunc(tools, func(tool *node) bool { return tool.ID == given.id }):
 		return given, true
 	}
-	if shared := g.byID[tools[0].ID].place; !shared.isTop() {
+	if shared := g.byID[tools[0].ID].found; !shared.isTop() {
 		return shared, true // whichever tool it was, it is below this agent
 	}
 	return given, false
 }
 
-// placeCall places a model call or a generated medium.
-func (g *group) placeCall(call *member) place {
-	if own, ok := g.placeWithOwnAgent(call); ok {
+// parentOfCall finds the parent of a model call or a generated medium.
+func (g *group) parentOfCall(call *member) parentRef {
+	if own, ok := g.ownAgentOf(call); ok {
 		return own
 	}
 	given, givenType := call.given(), call.parentType
-	if request := g.requestOf(call); given.parent.IsZero() && request != nil {
+	if request := g.requestOf(call); given.id.IsZero() && request != nil {
 		given, givenType = request.given(), request.parentType
 	}
 	switch {
-	case given.parent.IsZero():
-		return g.placeParentless(call)
+	case given.id.IsZero():
+		return g.parentByTime(call)
 	case call.agent == 0 && givenType == span.TypeTool:
-		given, _ = g.placeInTool(call, given, givenType)
+		given, _ = g.toolThatRan(call, given, givenType)
 	}
 	return given
 }
 
-func (g *group) placeWithOwnAgent(call *member) (found place, ok bool) {
+func (g *group) ownAgentOf(call *member) (found parentRef, ok bool) {
 	if agent := g.agentOf(call); agent != nil {
 		found = under(&agent.node)
-	} else if h := g.homes[call.agent]; h != nil && h.confirmed && h.since <= call.End {
-		found = place{parent: h.span}
+	} else if run := g.runningByID[call.agent]; run != nil && run.confirmed && run.since <= call.End {
+		found = parentRef{id: run.span}
 	} else {
 		return found, false
 	}
-	if found.parent == call.Parent || call.Start == call.End {
+	if found.id == call.Parent || call.Start == call.End {
 		return found, true
 	}
 	// An agent makes no call while it waits for a tool: the tool has passed the conversation id on.
@@ -179,37 +181,37 @@ func (g *group) requestOf(call *member) *member {
 	return nil
 }
 
-func (g *group) placeParentless(m *member) place {
+func (g *group) parentByTime(m *member) parentRef {
 	if !m.Parent.IsZero() {
 		return m.given()
 	}
 	if m.agent == 0 {
-		if found, ok := g.placeInTool(m, place{}, span.TypeOther); ok {
+		if found, ok := g.toolThatRan(m, parentRef{}, span.TypeOther); ok {
 			return found
 		}
 	}
-	if h := g.homes[m.agent]; h != nil && h.since <= m.End {
-		return place{parent: h.span}
+	if run := g.runningByID[m.agent]; run != nil && run.since <= m.End {
+		return parentRef{id: run.span}
 	}
 	if agent := g.agents.first(0, m.End, m.End); agent != nil && agent.Start <= m.Start+2*tick && agent.Start < m.End+tick {
 		return under(&agent.node)
 	}
-	if g.running != nil && g.running.since <= m.Start {
-		return place{parent: g.running.span}
+	if g.earliestRunning != nil && g.earliestRunning.since <= m.Start {
+		return parentRef{id: g.earliestRunning.span}
 	}
 	if g.rootRequest != nil {
 		return under(&g.rootRequest.node)
 	}
-	return place{}
+	return parentRef{}
 }
 
-// placeRequest keeps an http span beside its model call, or under one that is a root.
-func (g *group) placeRequest(request *member) place {
+// parentOfRequest keeps an http span beside its model call, or under one that is a root.
+func (g *group) parentOfRequest(request *member) parentRef {
 	if !request.Parent.IsZero() {
 		for call := range g.calls.around(0, request.Start, request.End) {
 			opened := call.Parent == request.Parent && call.Start <= request.Start
-			if opened || call.Parent.IsZero() && !call.place.parent.IsZero() && g.requestOf(call) == request {
-				return call.place
+			if opened || call.Parent.IsZero() && !call.found.id.IsZero() && g.requestOf(call) == request {
+				return call.found
 			}
 		}
 		return request.given()
@@ -217,10 +219,10 @@ func (g *group) placeRequest(request *member) place {
 	for call := range g.calls.around(0, anyStart, request.End) {
 		switch {
 		case !call.Parent.IsZero():
-		case call.place.parent.IsZero():
+		case call.found.id.IsZero():
 			return under(&call.node)
-		case g.rootRequest != nil && call.place.parent == g.rootRequest.ID:
-			return call.place
+		case g.rootRequest != nil && call.found.id == g.rootRequest.ID:
+			return call.found
 		}
 	}
 	if g.rootRequest == nil {

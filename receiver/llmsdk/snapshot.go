@@ -10,21 +10,21 @@ import (
 
 // decodeSnapshot reads snapshot() or serialize(). Positions count its spans.
 func decodeSnapshot(snapshot *fields, options decode.Options, sink decode.Sink) {
-	origin := snapshotOrigin(snapshot[fieldResource], options)
+	origin := snapshotOrigin(snapshot.Resource, options)
 	b := batch{complete: true}
 	var f fields
 	position := 0
-	snapshot[fieldSpans].ForEach(func(_, value decode.Record) bool {
+	decode.Elements(snapshot.Spans, func(value decode.Record) {
 		position++
-		if f.read(value); f.isSpan() && !f[fieldEnd].Exists() && !f[fieldDuration].Exists() {
+		f.read(value)
+		if f.isSpan() && !f.EndTime.Exists() && !f.DurationMs.Exists() {
 			sink.Reject(position, "the span has not ended; a later snapshot will bring it")
 			b.running = true
-			return true
+			return
 		}
 		b.read(position, &f, origin, options, sink)
-		return true
 	})
-	log := readHookLog(snapshot[fieldEvents])
+	log := readHookLog(snapshot.Events)
 	b.running = b.running || log.openRuns > 0
 	for _, r := range b.records {
 		if r.Type == span.TypeLLM {
@@ -67,11 +67,11 @@ type completion struct {
 
 func readHookLog(events decode.Record) *hookLog {
 	log := &hookLog{}
-	names := []string{"name", "time", "traceId", "ctx"}
-	var values [4]decode.Record
-	events.ForEach(func(_, event decode.Record) bool {
-		decode.Fields(event, names, values[:])
-		switch name, at, trace, ctx := values[0].Str, readTime(values[1]), values[2].Str, values[3]; name {
+	decode.Elements(events, func(value decode.Record) {
+		var event struct{ Name, Time, TraceID, Ctx decode.Record }
+		decode.Fields(value, &event)
+		at, trace, ctx := readTime(event.Time), event.TraceID.Str, event.Ctx
+		switch event.Name.Str {
 		case "onRunStart":
 			log.openRuns++
 		case "onRunComplete", "onRunError":
@@ -84,7 +84,6 @@ func readHookLog(events decode.Record) *hookLog {
 				log.lazyCalls.add(keyOf(trace)^keyOf(decode.Field(ctx, "callId").Str), at, at, tool)
 			}
 		}
-		return true
 	})
 	return log
 }
@@ -95,26 +94,27 @@ func callKey(trace string, input, output int64) key {
 }
 
 func (l *hookLog) addCompletion(trace string, at uint64, ctx decode.Record) {
-	var outer [2]decode.Record
-	var response [3]decode.Record
-	var usage [5]decode.Record
-	decode.Fields(ctx, []string{"response", "ctx"}, outer[:])
-	decode.Fields(outer[0], []string{"usage", "id", "finishReason"}, response[:])
-	decode.Fields(response[0], []string{"inputTokens", "outputTokens", "cachedTokens", "cacheWriteTokens", "reasoningTokens"}, usage[:])
-	c := &completion{conversation: decode.Field(outer[1], "conversationId").Str}
-	for counter := span.CacheRead; counter <= span.Reasoning; counter++ {
+	var outer struct{ Response, Ctx decode.Record }
+	var response struct{ Usage, ID, FinishReason decode.Record }
+	var u struct{ InputTokens, OutputTokens, CachedTokens, CacheWriteTokens, ReasoningTokens decode.Record }
+	decode.Fields(ctx, &outer)
+	decode.Fields(outer.Response, &response)
+	decode.Fields(response.Usage, &u)
+	usage := decode.ReadUsage(u.InputTokens, u.OutputTokens, u.CachedTokens, u.CacheWriteTokens, u.ReasoningTokens)
+	c := &completion{conversation: decode.Field(outer.Ctx, "conversationId").Str}
+	for counter, n := range usage.All() {
 		// The SDK writes 0 where the provider reported nothing.
-		if n, ok := decode.Count(usage[counter]); ok && n > 0 {
+		if counter > span.Output && n > 0 {
 			c.attrs.Add(span.UsagePrefix+span.CounterNames[counter], span.Int(n))
 		}
 	}
-	if id := response[1].Str; isName(id) && !strings.HasPrefix(id, "stream_") { // the SDK makes those up
+	if id := response.ID.Str; isName(id) && !strings.HasPrefix(id, "stream_") { // the SDK makes those up
 		c.attrs.AddStr("gen_ai.response.id", id)
 	}
-	if reason := response[2].Str; isName(reason) {
+	if reason := response.FinishReason.Str; isName(reason) {
 		c.attrs.Add("gen_ai.response.finish_reasons", span.Strings(reason))
 	}
-	l.completions.add(callKey(trace, usage[span.Input].Int(), usage[span.Output].Int()), at, at, c)
+	l.completions.add(callKey(trace, usage.Get(span.Input), usage.Get(span.Output)), at, at, c)
 }
 
 // hookLag is how long before a span's own time its hook may have been logged.
@@ -144,7 +144,8 @@ func (r *record) count(c span.Counter) int64 {
 
 func (l *hookLog) nameLazyTool(r *record) {
 	var name string
-	for tool := range l.lazyCalls.around(keyOf(r.TraceText)^keyOf(r.Attrs.Str(keyCallID)), r.Start, r.Start-min(hookLag, r.Start)) {
+	call := keyOf(r.TraceText) ^ keyOf(r.Attrs.Str(keyCallID))
+	for tool := range l.lazyCalls.around(call, r.Start, r.Start-min(hookLag, r.Start)) {
 		name = tool
 	}
 	if isName(name) {

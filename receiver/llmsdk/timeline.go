@@ -37,7 +37,9 @@ func (t *timeline[T]) add(k key, start, end uint64, value T) {
 }
 
 func (t *timeline[T]) build() {
-	slices.SortStableFunc(t.entries, func(a, b entry[T]) int { return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.end, b.end)) })
+	slices.SortStableFunc(t.entries, func(a, b entry[T]) int {
+		return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.end, b.end))
+	})
 	leaves := 1
 	for leaves <= len(t.entries) { // a spare leaf, which starts at 0, ends every search
 		leaves *= 2
@@ -62,7 +64,8 @@ func (t *timeline[T]) next(at int, start uint64) int {
 		i++
 	}
 	for i < leaves {
-		if i *= 2; t.earliest[i] > start {
+		i *= 2
+		if t.earliest[i] > start {
 			i++
 		}
 	}
@@ -82,7 +85,8 @@ func (t *timeline[T]) around(k key, start, end uint64) iter.Seq[T] {
 			return t.entries[i].key > k || t.entries[i].key == k && t.entries[i].end >= end
 		})
 		for range maxCandidates {
-			if at = t.next(at, start); at >= len(t.entries) || t.entries[at].key != k || !yield(t.entries[at].value) {
+			at = t.next(at, start)
+			if at >= len(t.entries) || t.entries[at].key != k || !yield(t.entries[at].value) {
 				return
 			}
 			at++

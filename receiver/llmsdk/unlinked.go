@@ -20,34 +20,34 @@ func (b *batch) stitchUnlinked() {
 			roots = append(roots, r)
 		}
 	}
-	hosts := traceHosts{}
+	moves := traceMoves{}
 	for _, root := range roots {
 		// If the request begins after the agent did, part of its trace may have left already.
 		if b.complete || firstEnd <= root.Start {
-			hosts.adopt(root, toolsAround(&tools, 0, &root.node))
+			moves.adopt(root, toolsAround(&tools, 0, &root.node))
 		}
 	}
-	if len(hosts) == 0 {
+	if len(moves) == 0 {
 		return
 	}
 	if b.complete {
-		b.withdrawMoved(hosts)
+		b.withdrawMoved(moves)
 	}
 	for _, r := range b.records {
-		if host := hosts.outermost(r.TraceID); host != nil {
-			r.TraceID, r.TraceText = host.id, host.text
+		if target := moves.outermost(r.TraceID); target != nil {
+			r.TraceID, r.TraceText = target.id, target.text
 			r.Repairs |= span.RepairStitched
 		}
 	}
 }
 
 // withdrawMoved withdraws each span that moves from its own trace, and from those on its way.
-func (b *batch) withdrawMoved(hosts traceHosts) {
+func (b *batch) withdrawMoved(moves traceMoves) {
 	for _, r := range b.records {
 		from := traceName{r.TraceID, r.TraceText}
-		for depth := 0; hosts[from.id] != nil && depth < maxNesting; depth++ {
+		for depth := 0; moves[from.id] != nil && depth < maxNesting; depth++ {
 			b.withdrawn.add(r, from)
-			from = *hosts[from.id]
+			from = *moves[from.id]
 		}
 	}
 }
@@ -57,40 +57,44 @@ type traceName struct {
 	text string
 }
 
-// traceHosts maps a trace to the one it moves into.
-type traceHosts map[span.TraceID]*traceName
+// traceMoves maps a trace to the one it moves into.
+type traceMoves map[span.TraceID]*traceName
 
-func (h traceHosts) adopt(root *record, tools []*node) {
-	tools = slices.DeleteFunc(tools, func(tool *node) bool { return tool.TraceID == root.TraceID || !wraps(tool, &root.node) })
+func (h traceMoves) adopt(root *record, tools []*node) {
+	tools = slices.DeleteFunc(tools, func(tool *node) bool {
+		return tool.TraceID == root.TraceID || !wraps(tool, &root.node)
+	})
 	tools = slices.CompactFunc(tools, func(a, b *node) bool { return a.ID == b.ID })
-	if root.ambiguous = len(tools) > 1; len(tools) != 1 {
+	root.ambiguous = len(tools) > 1
+	if len(tools) != 1 {
 		return
 	}
 	tool := tools[0]
-	host := h.outermost(tool.TraceID)
-	if host == nil {
-		host = &traceName{tool.TraceID, tool.TraceText}
+	target := h.outermost(tool.TraceID)
+	if target == nil {
+		target = &traceName{tool.TraceID, tool.TraceText}
 	}
-	if earlier := h.outermost(root.TraceID); host.id == root.TraceID || earlier != nil && earlier.id != host.id {
+	if earlier := h.outermost(root.TraceID); target.id == root.TraceID || earlier != nil && earlier.id != target.id {
 		return
 	}
-	h[root.TraceID] = host
+	h[root.TraceID] = target
 	root.Parent, root.parentType = tool.ID, span.TypeTool
 	root.Repairs |= span.RepairParent
 }
 
 // outermost returns the trace that id ends up in, or nil if it stays.
-func (h traceHosts) outermost(id span.TraceID) *traceName {
-	host := h[id]
-	if host == nil {
+func (h traceMoves) outermost(id span.TraceID) *traceName {
+	target := h[id]
+	if target == nil {
 		return nil
 	}
-	for h[host.id] != nil {
-		host = h[host.id]
+	for h[target.id] != nil {
+		target = h[target.id]
 	}
-	for id != host.id { // shorten the way for the next span
+	for id != target.id { // shorten the way for the next span
 		next := h[id].id
-		h[id], id = host, next
+		h[id] = target
+		id = next
 	}
-	return host
+	return target
 }

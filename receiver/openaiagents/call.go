@@ -10,65 +10,55 @@ import (
 	"tracefixd/span"
 )
 
-const (
-	replyID = iota
-	replyModel
-	replyUsage
-	replyChoices
-	replyOutput
-)
-
-var replyNames = [...]string{"id", "model", "usage", "choices", "output"}
-
 // describeCall reads a response or a generation. A generation's output is a
 // list of messages, or of one whole reply of the Chat Completions or Responses API.
 func describeCall(s *span.Span, d *spanData) {
-	decode.Chat.Describe(s, d[dataModel].Str)
+	decode.Chat.Describe(s, d.Model.Str)
 	readModelConfig(s, d)
-	var reply [len(replyNames)]decode.Record
-	decode.Fields(d[dataOutput].Get("0"), replyNames[:], reply[:])
-	id, output := d[dataResponseID].Str, text(d[dataOutput])
+	var reply struct{ ID, Model, Usage, Choices, Output decode.Record }
+	decode.Fields(d.Output.Get("0"), &reply)
+	id, output := d.ResponseID.Str, text(d.Output)
 	switch {
-	case reply[replyChoices].IsArray():
-		id, output = reply[replyID].Str, reply[replyChoices].Get("#.message").Raw
-		if reason := reply[replyChoices].Get("0.finish_reason").Str; reason != "" {
+	case reply.Choices.IsArray():
+		id, output = reply.ID.Str, reply.Choices.Get("#.message").Raw
+		if reason := reply.Choices.Get("0.finish_reason").Str; reason != "" {
 			s.Attrs.Add("gen_ai.response.finish_reasons", span.Strings(reason))
 		}
-	case reply[replyOutput].IsArray():
-		id, output = reply[replyID].Str, reply[replyOutput].Raw
+	case reply.Output.IsArray():
+		id, output = reply.ID.Str, reply.Output.Raw
 	}
 	if id != "FAKE_ID" && id != "__fake_id__" { // what the SDKs call a reply put together from a stream
 		s.Attrs.AddStr("gen_ai.response.id", id)
 	}
-	s.Attrs.AddStr("gen_ai.response.model", reply[replyModel].Str)
-	s.Attrs.AddStr("gen_ai.input.messages", text(d[dataInput]))
+	s.Attrs.AddStr("gen_ai.response.model", reply.Model.Str)
+	s.Attrs.AddStr("gen_ai.input.messages", text(d.Input))
 	s.Attrs.AddStr("gen_ai.output.messages", output)
 	var usage span.Usage
-	readUsage(&usage, reply[replyUsage], true)
-	readUsage(&usage, d[dataUsage], true)
+	readUsage(&usage, reply.Usage, true)
+	readUsage(&usage, d.Usage, true)
 	s.Tokens = decode.CallTokens(&usage, s.ID)
 }
 
-var (
-	configNames = [...]string{"temperature", "top_p", "frequency_penalty", "presence_penalty", "max_tokens", "provider", "model_impl"}
-	configKeys  = [...]string{"gen_ai.request.temperature", "gen_ai.request.top_p", "gen_ai.request.frequency_penalty", "gen_ai.request.presence_penalty"}
-)
-
 func readModelConfig(s *span.Span, d *spanData) {
-	const maxTokens, provider, adapter = len(configKeys), len(configKeys) + 1, len(configKeys) + 2
-	var config [len(configNames)]decode.Record
-	decode.Fields(d[dataModelConfig], configNames[:], config[:])
+	var config struct {
+		Temperature, TopP, FrequencyPenalty, PresencePenalty, MaxTokens, Provider, ModelImpl decode.Record
+	}
+	decode.Fields(d.ModelConfig, &config)
 	name := "openai"
-	if prefix, _, prefixed := strings.Cut(d[dataModel].Str, "/"); prefixed && config[adapter].Exists() {
+	if prefix, _, prefixed := strings.Cut(d.Model.Str, "/"); prefixed && config.ModelImpl.Exists() {
 		name = prefix // adapters such as LiteLLM name models "provider/model"
 	}
-	s.Attrs.AddStr("gen_ai.provider.name", cmp.Or(config[provider].Str, name))
-	for i, key := range configKeys {
-		if config[i].Type == gjson.Number {
-			s.Attrs.Add(key, span.Double(config[i].Num))
+	s.Attrs.AddStr("gen_ai.provider.name", cmp.Or(config.Provider.Str, name))
+	addNumber := func(key string, value decode.Record) {
+		if value.Type == gjson.Number {
+			s.Attrs.Add(key, span.Double(value.Num))
 		}
 	}
-	if n, ok := decode.Count(config[maxTokens]); ok {
+	addNumber("gen_ai.request.temperature", config.Temperature)
+	addNumber("gen_ai.request.top_p", config.TopP)
+	addNumber("gen_ai.request.frequency_penalty", config.FrequencyPenalty)
+	addNumber("gen_ai.request.presence_penalty", config.PresencePenalty)
+	if n, ok := decode.Count(config.MaxTokens); ok {
 		s.Attrs.Add("gen_ai.request.max_tokens", span.Int(n))
 	}
 }
@@ -99,7 +89,8 @@ func readUsage(usage *span.Usage, object decode.Record, top bool) {
 
 // sumTokens reads the usage of a span that covers others.
 func sumTokens(usage decode.Record, role span.Role) (tokens span.Tokens) {
-	if readUsage(&tokens.Usage, usage, true); tokens.Reported != 0 {
+	readUsage(&tokens.Usage, usage, true)
+	if tokens.Reported != 0 {
 		tokens.Role = role
 	}
 	return tokens

@@ -17,37 +17,24 @@ const (
 // Format reads {"data":[...]} bodies, and their items without the envelope.
 var Format = decode.Format{Name: formatName, Decode: decodeBody, Recognizes: recognizes, Mend: mend}
 
-const (
-	fieldObject = iota
-	fieldID
-	fieldTraceID
-	fieldParent
-	fieldStart
-	fieldEnd
-	fieldSpanData
-	fieldError
-	fieldWorkflow
-	fieldGroup
-	fieldData
-)
-
-var fieldNames = [...]string{"object", "id", "trace_id", "parent_id", "started_at", "ended_at", "span_data", "error", "workflow_name", "group_id", "data"}
-
 // item is a trace, a span, or the envelope around them.
-type item [len(fieldNames)]decode.Record
+type item struct {
+	Object, ID, TraceID, ParentID, StartedAt, EndedAt, SpanData, Error, WorkflowName, GroupID, Data decode.Record
+}
 
-func (it *item) read(value decode.Record) { decode.Fields(value, fieldNames[:], it[:]) }
+func (it *item) read(value decode.Record) { decode.Fields(value, it) }
 
-func (it *item) isTrace() bool { return strings.EqualFold(it[fieldObject].Str, "trace") }
+func (it *item) isTrace() bool { return strings.EqualFold(it.Object.Str, "trace") }
 
 func (it *item) isSpan() bool {
-	return strings.EqualFold(it[fieldObject].Str, "trace.span") || it[fieldSpanData].IsObject()
+	return strings.EqualFold(it.Object.Str, "trace.span") || it.SpanData.IsObject()
 }
 
 func recognizes(record decode.Record) bool {
 	var it item
-	if it.read(record); it[fieldData].IsArray() {
-		it.read(it[fieldData].Get("0"))
+	it.read(record)
+	if it.Data.IsArray() {
+		it.read(it.Data.Get("0"))
 	}
 	return it.isTrace() || it.isSpan()
 }
@@ -66,14 +53,14 @@ func decodeBody(body []byte, options decode.Options, sink decode.Sink) error {
 	d := decoder{sink: sink, options: options, origin: span.NewOrigin(options.ServiceOr(formatName), scope)}
 	var it item
 	err := decode.Records(body, options, sink, func(_ int, record decode.Record) {
-		if it.read(record); !it[fieldData].IsArray() {
+		it.read(record)
+		if !it.Data.IsArray() {
 			d.item(&it)
 			return
 		}
-		it[fieldData].ForEach(func(_, value decode.Record) bool {
+		decode.Elements(it.Data, func(value decode.Record) {
 			it.read(value)
 			d.item(&it)
-			return true
 		})
 	})
 	if err == nil && d.position > 0 && d.ours == 0 {
@@ -103,16 +90,16 @@ func (d *decoder) item(it *item) {
 }
 
 func (d *decoder) readSpan(s *span.Span, it *item) error {
-	if !it[fieldSpanData].IsObject() {
+	if !it.SpanData.IsObject() {
 		return errors.New("span_data is missing or not an object")
 	}
-	setTraceID(s, it[fieldTraceID].String())
-	s.ID, s.Parent = spanID(it[fieldID].String()), spanID(it[fieldParent].String())
-	s.Start, s.End = decode.Time(it[fieldStart]), decode.Time(it[fieldEnd])
-	if budget := describe(s, it[fieldSpanData], d.options.MaxAttributes); budget < 0 {
+	setTraceID(s, it.TraceID.String())
+	s.ID, s.Parent = spanID(it.ID.String()), spanID(it.ParentID.String())
+	s.Start, s.End = decode.Time(it.StartedAt), decode.Time(it.EndedAt)
+	if budget := describe(s, it.SpanData, d.options.MaxAttributes); budget < 0 {
 		return decode.AttributesError(d.options)
 	}
-	if failure := it[fieldError]; failure.IsObject() || failure.Str != "" {
+	if failure := it.Error; failure.IsObject() || failure.Str != "" {
 		markFailed(s, failure)
 	}
 	return nil
@@ -120,7 +107,8 @@ func (d *decoder) readSpan(s *span.Span, it *item) error {
 
 func setTraceID(s *span.Span, text string) {
 	const prefix = "trace_"
-	if len(text) > len(prefix) && strings.EqualFold(text[:len(prefix)], prefix) && decode.Hex(s.TraceID[:], text[len(prefix):]) {
+	hasPrefix := len(text) > len(prefix) && strings.EqualFold(text[:len(prefix)], prefix)
+	if hasPrefix && decode.Hex(s.TraceID[:], text[len(prefix):]) {
 		return
 	}
 	s.TraceID, s.TraceText = decode.TraceID(text), text

@@ -10,50 +10,24 @@ import (
 	"tracefixd/span"
 )
 
-const (
-	dataType = iota
-	dataName
-	dataInput
-	dataOutput
-	dataUsage
-	dataModel
-	dataModelConfig
-	dataResponseID
-	dataCustom
-	dataSDKType
-	dataTurn
-	dataAgentName
-	dataTools
-	dataHandoffs
-	dataOutputType
-	dataFrom
-	dataTo
-	dataTriggered
-	dataServer
-	dataResult
-	dataMCP
-)
-
-var dataNames = [...]string{
-	"type", "name", "input", "output", "usage", "model", "model_config", "response_id", "data", "sdk_span_type", "turn", "agent_name",
-	"tools", "handoffs", "output_type", "from_agent", "to_agent", "triggered", "server", "result", "mcp_data",
-}
-
 // spanData is an item's span_data. Only the fields named here are read: any other may be content.
-type spanData [len(dataNames)]decode.Record
+type spanData struct {
+	Type, Name, Input, Output, Usage, Model, ModelConfig, ResponseID, Data, Turn, AgentName decode.Record
+	Tools, Handoffs, OutputType, FromAgent, ToAgent, Triggered, Server, Result, MCPData     decode.Record
+}
 
 // read returns the span's type. Tasks and turns travel inside custom spans.
 func (d *spanData) read(value decode.Record) string {
-	decode.Fields(value, dataNames[:], d[:])
-	kind := strings.ToLower(d[dataType].Str)
+	decode.Fields(value, d)
+	kind := strings.ToLower(d.Type.Str)
 	if kind != "custom" {
 		return kind
 	}
-	inner := strings.ToLower(decode.Field(d[dataCustom], dataNames[dataSDKType]).Str)
+	inner := strings.ToLower(decode.Field(d.Data, "sdk_span_type").Str)
 	if inner != "task" && inner != "turn" {
 		return kind
 	}
-	decode.Fields(d[dataCustom], dataNames[:], d[:])
+	decode.Fields(d.Data, d)
 	return inner
 }
 
@@ -61,46 +35,46 @@ func (d *spanData) read(value decode.Record) string {
 func describe(s *span.Span, value decode.Record, budget int) int {
 	var d spanData
 	kind := d.read(value)
-	name := d[dataName].Str
+	name := d.Name.Str
 	s.Attrs.AddStr("openai_agents.span_type", kind)
 	switch kind {
 	case "task":
 		decode.InvokeWorkflow.Describe(s, name)
-		s.Tokens = sumTokens(d[dataUsage], span.RoleWrapper)
+		s.Tokens = sumTokens(d.Usage, span.RoleWrapper)
 	case "agent":
 		decode.InvokeAgent.Describe(s, name)
-		s.Attrs.AddStr("openai_agents.output_type", d[dataOutputType].Str)
-		addNames(s, "openai_agents.tools", d[dataTools], &budget)
-		addNames(s, "openai_agents.handoffs", d[dataHandoffs], &budget)
+		s.Attrs.AddStr("openai_agents.output_type", d.OutputType.Str)
+		addNames(s, "openai_agents.tools", d.Tools, &budget)
+		addNames(s, "openai_agents.handoffs", d.Handoffs, &budget)
 	case "turn":
 		describeStep(s, kind, "")
-		if turn, ok := decode.Count(d[dataTurn]); ok {
+		if turn, ok := decode.Count(d.Turn); ok {
 			s.Attrs.Add("openai_agents.turn", span.Int(turn))
 		}
-		s.Attrs.AddStr("gen_ai.agent.name", d[dataAgentName].Str)
-		s.Tokens = sumTokens(d[dataUsage], span.RoleTotal)
+		s.Attrs.AddStr("gen_ai.agent.name", d.AgentName.Str)
+		s.Tokens = sumTokens(d.Usage, span.RoleTotal)
 	case "response", "generation":
 		describeCall(s, &d)
 	case "function":
 		decode.ExecuteTool.Describe(s, name)
-		s.Attrs.AddStr("openai_agents.mcp_server", decode.Field(gjson.Parse(text(d[dataMCP])), "server").Str)
-		s.Attrs.AddStr("gen_ai.tool.call.arguments", text(d[dataInput]))
-		s.Attrs.AddStr("gen_ai.tool.call.result", text(d[dataOutput]))
+		s.Attrs.AddStr("openai_agents.mcp_server", decode.Field(gjson.Parse(text(d.MCPData)), "server").Str)
+		s.Attrs.AddStr("gen_ai.tool.call.arguments", text(d.Input))
+		s.Attrs.AddStr("gen_ai.tool.call.result", text(d.Output))
 	case "handoff":
-		describeStep(s, kind, d[dataTo].Str)
-		s.Attrs.AddStr("openai_agents.from_agent", d[dataFrom].Str)
-		s.Attrs.AddStr("openai_agents.to_agent", d[dataTo].Str)
+		describeStep(s, kind, d.ToAgent.Str)
+		s.Attrs.AddStr("openai_agents.from_agent", d.FromAgent.Str)
+		s.Attrs.AddStr("openai_agents.to_agent", d.ToAgent.Str)
 	case "guardrail":
 		describeStep(s, kind, name)
-		s.Attrs.Add("openai_agents.triggered", span.Bool(d[dataTriggered].Bool()))
+		s.Attrs.Add("openai_agents.triggered", span.Bool(d.Triggered.Bool()))
 	case "mcp_tools":
 		s.Name, s.Kind, s.Type = "tools/list", span.KindClient, span.TypeMCP
 		s.Attrs.AddStr("mcp.method.name", s.Name)
-		s.Attrs.AddStr("openai_agents.mcp_server", d[dataServer].Str)
-		addNames(s, "openai_agents.tools", d[dataResult], &budget)
+		s.Attrs.AddStr("openai_agents.mcp_server", d.Server.Str)
+		addNames(s, "openai_agents.tools", d.Result, &budget)
 	case "transcription", "speech":
-		s.Name, s.Kind, s.Type = strings.TrimSpace(kind+" "+d[dataModel].Str), span.KindClient, span.TypeMedia
-		s.Attrs.AddStr("gen_ai.request.model", d[dataModel].Str)
+		s.Name, s.Kind, s.Type = strings.TrimSpace(kind+" "+d.Model.Str), span.KindClient, span.TypeMedia
+		s.Attrs.AddStr("gen_ai.request.model", d.Model.Str)
 	case "custom":
 		describeStep(s, cmp.Or(name, kind), "")
 	default:

@@ -15,11 +15,11 @@ const (
 // readTrace makes s a fragment of the trace item, which is sent when a run starts.
 // Its names are attributes, not a memo's facts, so that the content policy applies to them.
 func readTrace(s *span.Span, it *item) {
-	setTraceID(s, it[fieldID].String())
+	setTraceID(s, it.ID.String())
 	// The item has no span id or times, and a fragment's are never sent.
 	s.ID, s.Start, s.End, s.Name = decode.HashID("trace"), 1, 1, "trace"
-	s.Attrs.AddStr(keyConversation, it[fieldGroup].String())
-	s.Attrs.AddStr(keyWorkflow, it[fieldWorkflow].Str)
+	s.Attrs.AddStr(keyConversation, it.GroupID.String())
+	s.Attrs.AddStr(keyWorkflow, it.WorkflowName.Str)
 	s.Part.Fragment, s.Part.Wait = true, span.WaitRemember
 }
 

@@ -19,8 +19,8 @@ type builder struct {
 	err      error
 	position int
 	depth    int
-	// strange is set by an unknown field where spans could have been.
-	strange bool
+	// hasUnknown is set by an unknown field where spans could have been.
+	hasUnknown bool
 
 	notes
 	// budget is the number of values that the current span, resource or scope may still have.
@@ -63,7 +63,9 @@ func (b *builder) release() {
 		return
 	}
 	*b = builder{
-		span:    span.Span{Attrs: wiped(s.Attrs), Events: wiped(s.Events), Links: wiped(s.Links), Stripped: wiped(s.Stripped)},
+		span: span.Span{
+			Attrs: wiped(s.Attrs), Events: wiped(s.Events), Links: wiped(s.Links), Stripped: wiped(s.Stripped),
+		},
 		linkIDs: wiped(b.linkIDs), open: wiped(b.open), closed: wiped(b.closed), text: b.text[:0],
 	}
 	builders.Put(b)
@@ -82,14 +84,16 @@ func (b *builder) fail(err error) {
 
 // descend enters one level of nesting, which the caller leaves with b.depth--.
 func (b *builder) descend() {
-	if b.depth++; b.depth > b.options.MaxDepth {
+	b.depth++
+	if b.depth > b.options.MaxDepth {
 		b.fail(decode.DepthError(b.options))
 	}
 }
 
 // spend reports whether there is room for one more value.
 func (b *builder) spend() bool {
-	if b.budget--; b.budget == -1 {
+	b.budget--
+	if b.budget == -1 {
 		b.problem = decode.AttributesError(b.options).Error()
 	}
 	return b.budget >= 0
@@ -128,7 +132,8 @@ func (b *builder) endOrigin()   { b.lasting = false }
 
 // chargeOrigin accounts for an origin that has spans.
 func (b *builder) chargeOrigin(origin *span.Origin) {
-	if b.originBudget -= countValues(origin.Resource) + countValues(origin.ScopeAttrs); b.originBudget < 0 {
+	b.originBudget -= countValues(origin.Resource) + countValues(origin.ScopeAttrs)
+	if b.originBudget < 0 {
 		b.fail(decode.AttributesError(b.options))
 	}
 }

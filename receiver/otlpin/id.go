@@ -40,7 +40,8 @@ func idFromBytes(id, field []byte) (improper string) {
 		return view.String(field)
 	}
 	// A stock protobuf JSON parser reads hex as base64, which can be undone. Zeros would read as "AAAA".
-	if text := base64.StdEncoding.EncodeToString(field); len(text) == hex.EncodedLen(len(id)) && isHex(text) && strings.Trim(text, "A") != "" {
+	text := base64.StdEncoding.EncodeToString(field)
+	if len(text) == hex.EncodedLen(len(id)) && isHex(text) && strings.Trim(text, "A") != "" {
 		return text
 	}
 	return hex.EncodeToString(field)

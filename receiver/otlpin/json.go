@@ -43,7 +43,7 @@ func readJSON(b *builder, body []byte) error {
 		return r.err
 	case r.requests == 0 && r.foreign != nil:
 		return r.foreign
-	case r.position == 0 && r.strange:
+	case r.position == 0 && r.hasUnknown:
 		return ErrMisplacedSpans
 	}
 	return nil
@@ -92,7 +92,7 @@ func (r *jsonReader) value() {
 
 // request reports whether the next value had a list of resources, and what else it had.
 func (r *jsonReader) request() (known bool, other error) {
-	strange := r.fields(requestFields, func(name string) {
+	hasUnknown := r.fields(requestFields, func(name string) {
 		switch name {
 		case "batches":
 			r.repairs |= span.RepairKeys
@@ -112,7 +112,7 @@ func (r *jsonReader) request() (known bool, other error) {
 			r.raw()
 		}
 	})
-	if strange && other == nil {
+	if hasUnknown && other == nil {
 		other = decode.ErrOtherFormat
 	}
 	return known, other
@@ -124,7 +124,7 @@ func (r *jsonReader) resourceSpans() {
 	var (
 		resource    span.Origin
 		hasResource bool
-		putOff      [][]byte
+		deferred    [][]byte
 		origins     = make([]*span.Origin, 0, 8)
 	)
 	scopeSpans := func() {
@@ -132,7 +132,7 @@ func (r *jsonReader) resourceSpans() {
 			origins = append(origins, origin)
 		}
 	}
-	strange := r.fields(resourceSpansFields, func(name string) {
+	hasUnknown := r.fields(resourceSpansFields, func(name string) {
 		switch name {
 		case "resource":
 			hasResource = true
@@ -146,17 +146,17 @@ func (r *jsonReader) resourceSpans() {
 			if hasResource {
 				r.repeated(scopeSpans)
 			} else {
-				putOff = append(putOff, r.raw())
+				deferred = append(deferred, r.raw())
 			}
 		}
 	})
-	for _, raw := range putOff {
+	for _, raw := range deferred {
 		r.within(raw, func() { r.repeated(scopeSpans) })
 	}
 	for _, origin := range origins {
 		origin.ResourceSchema = resource.ResourceSchema
 	}
-	r.strange, r.notes = r.strange || strange, outer
+	r.hasUnknown, r.notes = r.hasUnknown || hasUnknown, outer
 }
 
 func (r *jsonReader) resource(origin *span.Origin) {
@@ -175,7 +175,7 @@ func (r *jsonReader) resource(origin *span.Origin) {
 func (r *jsonReader) scopeSpans(origin span.Origin) (shared *span.Origin) {
 	outer := r.notes
 	var hasScope bool
-	var putOff [][]byte
+	var deferred [][]byte
 	record := func() {
 		if shared == nil {
 			shared = new(origin)
@@ -183,7 +183,7 @@ func (r *jsonReader) scopeSpans(origin span.Origin) (shared *span.Origin) {
 		}
 		r.record(shared)
 	}
-	strange := r.fields(scopeSpansFields, func(name string) {
+	hasUnknown := r.fields(scopeSpansFields, func(name string) {
 		switch name {
 		case "instrumentationLibrary", "instrumentationScope":
 			r.repairs |= span.RepairKeys
@@ -197,17 +197,17 @@ func (r *jsonReader) scopeSpans(origin span.Origin) (shared *span.Origin) {
 			if hasScope {
 				r.repeated(record)
 			} else {
-				putOff = append(putOff, r.raw())
+				deferred = append(deferred, r.raw())
 			}
 		}
 	})
-	for _, raw := range putOff {
+	for _, raw := range deferred {
 		r.within(raw, func() { r.repeated(record) })
 	}
 	if shared != nil {
 		shared.ScopeSchema = origin.ScopeSchema
 	}
-	r.strange, r.notes = r.strange || strange, outer
+	r.hasUnknown, r.notes = r.hasUnknown || hasUnknown, outer
 	return shared
 }
 

@@ -61,15 +61,15 @@ func (r *jsonReader) members(each func(key string)) {
 
 // fields calls each for the members that are among names and not null, under their proper names.
 // It reports whether it passed over a member that could have held spans.
-func (r *jsonReader) fields(names []string, each func(name string)) (strange bool) {
+func (r *jsonReader) fields(names []string, each func(name string)) (hasUnknown bool) {
 	if r.in.Next() != jx.Object {
-		r.misshapen()
+		r.skipWrongType()
 		return true
 	}
 	r.members(func(key string) {
 		at, kind := decode.FieldIndex(names, key), r.in.Next()
 		if at < 0 || kind == jx.Null {
-			strange = strange || kind != jx.Null
+			hasUnknown = hasUnknown || kind != jx.Null
 			r.raw()
 			return
 		}
@@ -78,7 +78,7 @@ func (r *jsonReader) fields(names []string, each func(name string)) (strange boo
 		}
 		each(names[at])
 	})
-	return strange
+	return hasUnknown
 }
 
 // elements calls each for every element of the array that comes next. It must read the element.
@@ -109,8 +109,8 @@ func (r *jsonReader) repeated(each func()) {
 	})
 }
 
-// misshapen passes over a value that its field cannot hold.
-func (r *jsonReader) misshapen() {
+// skipWrongType passes over a value that its field cannot hold.
+func (r *jsonReader) skipWrongType() {
 	r.repairs |= span.RepairValue
 	r.raw()
 }

@@ -15,9 +15,9 @@ import (
 
 var (
 	spanFields = []string{
-		"traceId", "spanId", "parentSpanId", "name", "kind", "startTimeUnixNano", "endTimeUnixNano", "attributes", "status", "flags",
-		"events", "links", "droppedAttributesCount", "droppedEventsCount", "droppedLinksCount", "traceState",
-		"parentId", "startTime", "endTime",
+		"traceId", "spanId", "parentSpanId", "name", "kind", "startTimeUnixNano", "endTimeUnixNano", "attributes",
+		"status", "flags", "events", "links", "droppedAttributesCount", "droppedEventsCount", "droppedLinksCount",
+		"traceState", "parentId", "startTime", "endTime",
 	}
 	statusFields = []string{"code", "message", "statusCode", "description"}
 	eventFields  = []string{"timeUnixNano", "name", "attributes", "droppedAttributesCount", "time", "timestamp"}
@@ -68,16 +68,16 @@ func (r *jsonReader) spanField(name string) {
 	case "traceState":
 		s.TraceState = r.str()
 	case "parentId":
-		r.standIn("parentSpanId", s.Parent.IsZero() && r.ids.parent == "")
+		r.readAlias("parentSpanId", s.Parent.IsZero() && r.ids.parent == "")
 	case "startTime":
-		r.standIn("startTimeUnixNano", s.Start == 0)
+		r.readAlias("startTimeUnixNano", s.Start == 0)
 	case "endTime":
-		r.standIn("endTimeUnixNano", s.End == 0)
+		r.readAlias("endTimeUnixNano", s.End == 0)
 	}
 }
 
-// standIn reads a field that OTLP does not have as the one that it stands for, if that is missing.
-func (r *jsonReader) standIn(name string, missing bool) {
+// readAlias reads a field that OTLP does not have as the one that it stands for, if that is missing.
+func (r *jsonReader) readAlias(name string, missing bool) {
 	if !missing {
 		r.raw()
 		return
@@ -170,7 +170,8 @@ func (r *jsonReader) id(id []byte) (improper string) {
 	var field []byte
 	list.ForEach(func(_, item gjson.Result) bool {
 		n, ok := decode.Count(item)
-		if field = append(field, byte(n)); !ok || n > math.MaxUint8 {
+		field = append(field, byte(n))
+		if !ok || n > math.MaxUint8 {
 			field = nil
 		}
 		return field != nil

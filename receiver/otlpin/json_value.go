@@ -15,7 +15,8 @@ import (
 var (
 	keyValueFields = []string{"key", "value"}
 	anyValueFields = []string{
-		"stringValue", "intValue", "doubleValue", "boolValue", "arrayValue", "kvlistValue", "bytesValue", "stringValueStrindex",
+		"stringValue", "intValue", "doubleValue", "boolValue", "arrayValue", "kvlistValue", "bytesValue",
+		"stringValueStrindex",
 	}
 )
 
@@ -159,7 +160,7 @@ func (r *jsonReader) listValue(readValues func()) span.Attrs {
 		case isValues && kind == jx.Array:
 			readValues()
 		case isValues && kind != jx.Null:
-			r.misshapen()
+			r.skipWrongType()
 		default:
 			r.raw()
 		}

@@ -38,7 +38,8 @@ func (r *protoReader) next(m *message) bool {
 		return false
 	}
 	var err error
-	if m.rest, err = m.NextField(m.rest); err != nil || m.FieldNum == 0 {
+	m.rest, err = m.NextField(m.rest)
+	if err != nil || m.FieldNum == 0 {
 		r.malformed = true
 		return false
 	}
@@ -84,7 +85,7 @@ func readProto(b *builder, body []byte) error {
 		return r.err
 	case r.malformed:
 		return errNotProto
-	case r.position == 0 && len(body) > 0 && (r.strange || !known):
+	case r.position == 0 && len(body) > 0 && (r.hasUnknown || !known):
 		return decode.ErrOtherFormat
 	case r.timed || r.position == 0:
 		return nil
@@ -136,7 +137,7 @@ func (r *protoReader) resourceSpans(data []byte) {
 			origin.ResourceSchema = r.str(m)
 		case instrumentationLibrarySpans:
 		default:
-			r.strange = true
+			r.hasUnknown = true
 		}
 	}
 	origin.Resource = r.closeList(0)
@@ -176,7 +177,7 @@ func (r *protoReader) scopeSpans(data []byte, origin span.Origin) {
 		case 3:
 			origin.ScopeSchema = r.str(m)
 		default:
-			r.strange = true
+			r.hasUnknown = true
 		}
 	}
 	origin.ScopeAttrs = r.closeList(0)

@@ -8,7 +8,8 @@ import (
 	"tracefixd/span"
 )
 
-// WantStrippable fails if content matches anywhere in spans but the places that the content policy strips. It empties those.
+// WantStrippable fails if content matches anywhere in spans but the places that the content policy strips.
+// It empties those.
 func WantStrippable(t *testing.T, spans []*span.Span, content *regexp.Regexp) {
 	t.Helper()
 	for _, s := range spans {

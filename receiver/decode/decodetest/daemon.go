@@ -155,5 +155,6 @@ func Read(t testing.TB, path string) []byte {
 
 // Lines returns the lines of body that are not blank.
 func Lines(body []byte) [][]byte {
-	return slices.DeleteFunc(slices.Collect(bytes.Lines(body)), func(line []byte) bool { return len(bytes.TrimSpace(line)) == 0 })
+	isBlank := func(line []byte) bool { return len(bytes.TrimSpace(line)) == 0 }
+	return slices.DeleteFunc(slices.Collect(bytes.Lines(body)), isBlank)
 }

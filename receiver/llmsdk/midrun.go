@@ -30,14 +30,14 @@ func (s *steps) leadTo(trace span.TraceID, start uint64) bool {
 	return false
 }
 
-// holdScattered holds the 2.0.1 spans below a top that a later export could still place, and withdraws earlier copies.
-func (b *batch) holdScattered(s *scattered, records []*record) {
-	waits := b.unsettledTops(s, records)
+// holdOld holds the 2.0.1 spans below a top that a later export could still find a parent for, and withdraws earlier copies.
+func (b *batch) holdOld(s *oldExport, records []*record) {
+	waits := b.topsAwaitingParent(s, records)
 	for _, r := range records {
 		trace := s.traces[&r.node]
 		wait, held := waits[trace.top]
 		if held {
-			r.hold(wait, span.Attrs{{Key: hintPlaced, Value: span.Bool(true)}})
+			r.hold(wait, span.Attrs{{Key: hintStitched, Value: span.Bool(true)}})
 		}
 		// An earlier export had it in the trace of whichever span above it had ended last.
 		var last span.TraceID
@@ -50,7 +50,7 @@ func (b *batch) holdScattered(s *scattered, records []*record) {
 	}
 }
 
-func (b *batch) unsettledTops(s *scattered, records []*record) map[*node]span.Wait {
+func (b *batch) topsAwaitingParent(s *oldExport, records []*record) map[*node]span.Wait {
 	var tops []*node
 	var open steps
 	running, firstStep := b.running, uint64(anyStart)
@@ -73,7 +73,8 @@ func (b *batch) unsettledTops(s *scattered, records []*record) map[*node]span.Wa
 	}
 	waits := make(map[*node]span.Wait, len(tops))
 	for _, top := range tops {
-		if waits[top] = span.WaitHold; running && b.isRecent(top) {
+		waits[top] = span.WaitHold
+		if running && b.isRecent(top) {
 			waits[top] = span.WaitRemember
 		}
 	}
@@ -81,7 +82,7 @@ func (b *batch) unsettledTops(s *scattered, records []*record) map[*node]span.Wa
 }
 
 // awaitsParent is false for a span with too many candidates: no later export has fewer.
-func (s *scattered) awaitsParent(r *record) bool {
+func (s *oldExport) awaitsParent(r *record) bool {
 	switch r.Type {
 	case span.TypeTool:
 		return s.agentsByID.first(r.agent, r.Start, r.End) == nil
@@ -98,7 +99,8 @@ func (s *scattered) awaitsParent(r *record) bool {
 func namesRun(traceText string) bool {
 	const uuidLength = 36
 	run := traceText[strings.LastIndexByte(traceText, ':')+1:]
-	return len(run) == uuidLength && strings.Count(run, "-") == 4 && run != traceText && !strings.HasPrefix(traceText, "sess_")
+	isUUID := len(run) == uuidLength && strings.Count(run, "-") == 4
+	return isUUID && run != traceText && !strings.HasPrefix(traceText, "sess_")
 }
 
 // holdUnlinked holds the traces that began as a tool of an open run did, and that this tool could still adopt.
@@ -116,18 +118,21 @@ func (b *batch) holdUnlinked() {
 	if len(open.entries) == 0 {
 		return
 	}
-	starts, settled, inRun := map[span.TraceID]uint64{}, map[span.TraceID]bool{}, map[span.TraceID]bool{}
+	starts, independent, inRun := map[span.TraceID]uint64{}, map[span.TraceID]bool{}, map[span.TraceID]bool{}
 	for _, r := range b.records {
 		if start, seen := starts[r.TraceID]; !seen || r.Start < start {
 			starts[r.TraceID] = r.Start
 		}
 		if r.ParentElsewhere || r.Parent.IsZero() && r.Type == span.TypeAgent && !b.mayYetBeWrapped(&r.node) {
-			settled[r.TraceID] = true
+			independent[r.TraceID] = true
 		}
-		inRun[r.TraceID] = inRun[r.TraceID] || r.Type == span.TypeAgent || !r.isTop() && !ended[spanRef{r.TraceID, r.Parent}]
+		if r.Type == span.TypeAgent || !r.isTop() && !ended[spanRef{r.TraceID, r.Parent}] {
+			inRun[r.TraceID] = true
+		}
 	}
 	for _, r := range b.records {
-		if r.Part != nil && !r.Part.Fragment && inRun[r.TraceID] && !settled[r.TraceID] && open.leadTo(r.TraceID, starts[r.TraceID]) {
+		mayBeNested := inRun[r.TraceID] && !independent[r.TraceID]
+		if r.Part != nil && !r.Part.Fragment && mayBeNested && open.leadTo(r.TraceID, starts[r.TraceID]) {
 			r.hold(span.WaitRemember, r.Part.Hints)
 		}
 	}

@@ -18,11 +18,12 @@ func (r *record) isOld() bool {
 	case r.Type == span.TypeLLM:
 		return r.Attrs.Get(oldKeyModel) != nil
 	}
-	return (r.Type == span.TypeAgent || r.Type == span.TypeTool) && r.Attrs.Get(oldKeyAgentID) != nil && r.Attrs.Get(keyAgentID) == nil
+	hasOldID := r.Attrs.Get(oldKeyAgentID) != nil && r.Attrs.Get(keyAgentID) == nil
+	return hasOldID && (r.Type == span.TypeAgent || r.Type == span.TypeTool)
 }
 
-// scattered puts the runs of one 2.0.1 export together.
-type scattered struct {
+// oldExport puts the runs of one 2.0.1 export together.
+type oldExport struct {
 	parents map[*node]*node
 	// runs has each agent under the trace id that newer versions give its run.
 	// Calls made inside the run's tools carry that id already.
@@ -44,31 +45,36 @@ type runTrace struct {
 	top *node
 }
 
-func stitchScattered(records []*record) *scattered {
-	s := &scattered{
-		parents: make(map[*node]*node, len(records)), runs: map[string]*node{}, outerRun: map[*node]*node{}, inOpenRun: map[*node]bool{},
-		own: make(map[*node]traceName, len(records)), traces: make(map[*node]runTrace, len(records)),
+func stitchOld(records []*record) *oldExport {
+	s := &oldExport{
+		parents:   make(map[*node]*node, len(records)),
+		runs:      map[string]*node{},
+		outerRun:  map[*node]*node{},
+		inOpenRun: map[*node]bool{},
+		own:       make(map[*node]traceName, len(records)),
+		traces:    make(map[*node]runTrace, len(records)),
 	}
 	var byType [span.TypeStep][]*record
-	for _, r := range slices.SortedStableFunc(slices.Values(records), func(a, b *record) int { return cmp.Compare(a.End, b.End) }) {
+	byEnd := func(a, b *record) int { return cmp.Compare(a.End, b.End) }
+	for _, r := range slices.SortedStableFunc(slices.Values(records), byEnd) {
 		byType[r.Type] = append(byType[r.Type], r)
 		s.index(r)
 	}
 	for _, r := range byType[span.TypeTool] {
-		s.placeTool(r)
+		s.attachTool(r)
 	}
-	s.placeCalls(byType[span.TypeLLM])
+	s.attachCalls(byType[span.TypeLLM])
 	for _, r := range byType[span.TypeAgent] {
-		s.placeAgent(&r.node)
+		s.attachAgent(&r.node)
 	}
 	for _, r := range byType[span.TypeMCP] {
-		s.placeMCP(r)
+		s.attachMCP(r)
 	}
 	for _, r := range byType[span.TypeMedia] {
-		s.placeInNamedRun(&r.node)
+		s.attachToNamedRun(&r.node)
 	}
 	for _, r := range byType[span.TypeHTTP] {
-		s.placeHTTP(&r.node)
+		s.attachHTTP(&r.node)
 	}
 	s.apply(records)
 	return s
@@ -87,7 +93,7 @@ func ownTrace(r *record) traceName {
 	return traceName{r.TraceID, r.TraceText}
 }
 
-func (s *scattered) index(r *record) {
+func (s *oldExport) index(r *record) {
 	n := &r.node
 	s.own[n] = ownTrace(r)
 	switch r.Type {
@@ -104,18 +110,20 @@ func (s *scattered) index(r *record) {
 	}
 }
 
-func (s *scattered) placeTool(tool *record) {
+func (s *oldExport) attachTool(tool *record) {
 	if tool.spanText == "tool:"+tool.TraceText {
 		tool.Attrs.Set(keyCallID, span.Str(tool.TraceText))
 	}
-	runs := slices.DeleteFunc(slices.Collect(s.agentsByID.around(tool.agent, tool.Start, tool.End)), func(run *node) bool { return !tool.inside(run) })
-	if tool.ambiguous = len(runs) != 1; !tool.ambiguous {
+	runs := slices.Collect(s.agentsByID.around(tool.agent, tool.Start, tool.End))
+	runs = slices.DeleteFunc(runs, func(run *node) bool { return !tool.inside(run) })
+	tool.ambiguous = len(runs) != 1
+	if !tool.ambiguous {
 		s.parents[&tool.node] = runs[0]
 	}
 }
 
-// placeCalls takes the calls in the order they end.
-func (s *scattered) placeCalls(calls []*record) {
+// attachCalls takes the calls in the order they end.
+func (s *oldExport) attachCalls(calls []*record) {
 	latest := map[*node]*node{} // the last call that each agent got by its times alone
 	for _, r := range calls {
 		call := &r.node
@@ -123,9 +131,9 @@ func (s *scattered) placeCalls(calls []*record) {
 		if (agent == nil || call.agent == 0) && !r.standalone {
 			agent = s.onlyCaller(call, call.Attrs.Str(oldKeyModel))
 			// An agent makes one call at a time, so of two that overlap one is somebody else's.
-			if rival := latest[agent]; agent != nil && rival != nil && rival.End > call.Start {
-				delete(s.parents, rival)
-				rival.ambiguous, call.ambiguous = true, true
+			if previous := latest[agent]; agent != nil && previous != nil && previous.End > call.Start {
+				delete(s.parents, previous)
+				previous.ambiguous, call.ambiguous = true, true
 			}
 			latest[agent] = call
 		}
@@ -139,13 +147,13 @@ func (s *scattered) placeCalls(calls []*record) {
 	}
 	for _, r := range calls {
 		if s.parents[&r.node] == nil {
-			s.placeInNamedRun(&r.node)
+			s.attachToNamedRun(&r.node)
 		}
 	}
 }
 
 // onlyCaller returns the one agent that uses model, was running, and was not waiting for a tool.
-func (s *scattered) onlyCaller(call *node, model string) (caller *node) {
+func (s *oldExport) onlyCaller(call *node, model string) (caller *node) {
 	for agent := range s.agentsByModel.around(keyOf(model), call.Start, call.End) {
 		if tool := s.toolsByAgent.first(agent.agent, call.Start, call.End); tool != nil && call.End > call.Start {
 			continue
@@ -159,8 +167,8 @@ func (s *scattered) onlyCaller(call *node, model string) (caller *node) {
 	return caller
 }
 
-// placeInNamedRun places a call that carries a run's id but is no agent's own.
-func (s *scattered) placeInNamedRun(call *node) {
+// attachToNamedRun finds the parent of a call that carries a run's id but is no agent's own.
+func (s *oldExport) attachToNamedRun(call *node) {
 	run := s.runs[call.TraceText]
 	if run == nil {
 		return
@@ -172,7 +180,7 @@ func (s *scattered) placeInNamedRun(call *node) {
 	}
 }
 
-func (s *scattered) placeAgent(agent *node) {
+func (s *oldExport) attachAgent(agent *node) {
 	if outer := s.outerRun[agent]; outer != nil && agent.inside(outer) {
 		tool, sure := chooseTool(agent, toolsAround(&s.toolsByAgent, outer.agent, agent))
 		s.parents[agent], agent.ambiguous = outer, !sure
@@ -182,28 +190,31 @@ func (s *scattered) placeAgent(agent *node) {
 		return
 	}
 	tools := slices.DeleteFunc(toolsAround(&s.tools, 0, agent), func(tool *node) bool { return !wraps(tool, agent) })
-	if agent.ambiguous = len(tools) > 1; len(tools) == 1 {
+	agent.ambiguous = len(tools) > 1
+	if len(tools) == 1 {
 		s.parents[agent] = tools[0]
 	}
 }
 
-func (s *scattered) placeMCP(r *record) {
+func (s *oldExport) attachMCP(r *record) {
 	if r.tool == 0 {
 		return // a connection
 	}
 	call := &r.node
-	tools := slices.DeleteFunc(toolsAround(&s.tools, 0, call), func(tool *node) bool { return tool.tool != call.tool && !wraps(tool, call) })
+	tools := toolsAround(&s.tools, 0, call)
+	tools = slices.DeleteFunc(tools, func(tool *node) bool { return tool.tool != call.tool && !wraps(tool, call) })
 	// Tools of one agent can be paired by order: a mistake there moves nothing into a stranger's trace.
 	oneAgent := !slices.ContainsFunc(tools, func(tool *node) bool { return tool.agent != tools[0].agent })
 	tool, sure := chooseTool(call, tools)
-	if call.ambiguous = !sure; tool != nil && (sure || oneAgent) {
+	call.ambiguous = !sure
+	if tool != nil && (sure || oneAgent) {
 		s.parents[call] = tool
 		return
 	}
 	r.TraceID, r.TraceText = s.own[call].id, s.own[call].text
 }
 
-func (s *scattered) placeHTTP(http *node) {
+func (s *oldExport) attachHTTP(http *node) {
 	call := s.callsByTrace.first(keyOf(http.TraceText), anyStart, http.End)
 	switch {
 	case call == nil: // a failed model call leaves only its attempts
@@ -211,7 +222,7 @@ func (s *scattered) placeHTTP(http *node) {
 		if agent := s.onlyCaller(http, model); agent != nil {
 			s.parents[http] = agent
 		} else {
-			s.placeInNamedRun(http)
+			s.attachToNamedRun(http)
 		}
 	case s.parents[call] == nil:
 		s.parents[http], http.ambiguous = call, call.ambiguous
@@ -220,7 +231,7 @@ func (s *scattered) placeHTTP(http *node) {
 	}
 }
 
-func (s *scattered) apply(records []*record) {
+func (s *oldExport) apply(records []*record) {
 	for _, r := range records {
 		s.traceOf(&r.node)
 	}
@@ -230,7 +241,8 @@ func (s *scattered) apply(records []*record) {
 			r.TraceID, r.TraceText = trace.id, trace.text
 			r.Repairs |= span.RepairStitched
 		}
-		// Ids repeat within a run, and children must find the right parent.
+		// Ids repeat within a run. The splice stage would give the second span a new one,
+		// but could not tell whose the children are.
 		ref := spanRef{r.TraceID, r.ID}
 		if other := first[ref]; other == nil {
 			first[ref] = r
@@ -247,7 +259,7 @@ func (s *scattered) apply(records []*record) {
 }
 
 // traceOf notes the trace of n and of the spans above it.
-func (s *scattered) traceOf(n *node) {
+func (s *oldExport) traceOf(n *node) {
 	top, traces := n, s.traces
 	trace, known := traces[top]
 	for !known && s.parents[top] != nil {
@@ -257,7 +269,8 @@ func (s *scattered) traceOf(n *node) {
 	if !known {
 		trace = runTrace{s.own[top], top}
 	}
-	for traces[top] = trace; n != top; n = s.parents[n] {
+	traces[top] = trace
+	for ; n != top; n = s.parents[n] {
 		traces[n] = trace
 	}
 }
