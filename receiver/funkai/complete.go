@@ -62,10 +62,10 @@ func (r *run) resultCameLast() bool { return r.resultAt >= r.lastHookAt }
 // Calls alone prove nothing once the result has followed them, since not every agent needs to have the hook.
 func (r *run) lacksHooks() bool {
 	n := r.countHooks()
-	if r.result == nil || len(r.hooks) == 0 {
-		return false
-	}
-	if r.result.isTimed() && n.starts+n.finishes > 0 {
+	switch {
+	case r.result == nil || len(r.hooks) == 0:
+		return n.starts > n.finishes
+	case r.result.isTimed() && n.starts+n.finishes > 0:
 		return r.lacksSteps(n)
 	}
 	return !r.resultCameLast() && (n.starts > n.finishes || r.lacksCalls(n))

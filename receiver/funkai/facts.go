@@ -86,12 +86,7 @@ func (s *sentRun) facts(f *decode.Facts) {
 	f.Bytes("seed", s.seed[:])
 	decode.Int(f, "spans", &s.spans)
 	f.IDs("digests", &s.digests)
-	decode.List(f, "sizes", &s.sizes, (*size).facts)
 	decode.Optional(f, "result", &s.result, (*result).facts)
+	f.Bool("had_result", &s.hadResult)
 	f.Bool("covered", &s.covered)
-}
-
-func (s *size) facts(f *decode.Facts) {
-	decode.Int(f, "in", &s.in)
-	decode.Int(f, "out", &s.out)
 }

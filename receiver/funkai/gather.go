@@ -15,10 +15,9 @@ const slack = uint64(time.Second)
 // gatherer sorts records into runs: those of one request, or those that wait in one group.
 type gatherer struct {
 	// runs start with those that have been sent, which late records may still join.
-	runs  []*run
-	named map[string]*run
-	// seen has the digests of the bare hook lines and the timed results so far, and all digests of the sent runs.
-	seen map[span.ID]bool
+	runs, sent []*run
+	named      map[string]*run
+	seen       map[span.ID]bool
 	// series are the hook lines without a run id, a run each. events has the steps' events in the last.
 	series [][]*record
 	events map[stepEvent]bool
@@ -31,7 +30,7 @@ type stepEvent struct {
 	finish bool
 }
 
-// gather returns the runs of the records, and those of sent. It leaves out repeats, and the usage records that name no run.
+// gather finds the runs of the records and of sent, without repeats. Usage records that name no run are left to joinUsage.
 func gather(records []*record, sent []*sentRun) *gatherer {
 	g := &gatherer{named: map[string]*run{}, seen: map[span.ID]bool{}}
 	for _, s := range sent {
@@ -47,8 +46,7 @@ func gather(records []*record, sent []*sentRun) *gatherer {
 			g.usage = append(g.usage, rec)
 		case rec.result == nil || !rec.result.isTimed():
 			g.newRun().add(rec)
-		case !g.seen[rec.result.digest]: // times make a result unique, and a repeat must not compete for its hooks
-			g.seen[rec.result.digest] = true
+		case g.isNew(rec.result.digest): // times make a result unique, and a repeat must not compete for its hooks
 			g.newRun().add(rec)
 		}
 	}
@@ -57,7 +55,7 @@ func gather(records []*record, sent []*sentRun) *gatherer {
 }
 
 func (g *gatherer) newRun() *run {
-	r := &run{seen: map[span.ID]bool{}}
+	r := &run{}
 	g.runs = append(g.runs, r)
 	return r
 }
@@ -77,18 +75,32 @@ func (g *gatherer) runNamed(id string) *run {
 func (g *gatherer) resume(s *sentRun) {
 	r := g.runNamed(s.runID)
 	r.sent, r.envelope, r.result = s, s.envelope, s.result
-	for _, digest := range s.digests {
-		r.seen[digest], g.seen[digest] = true, true
+	g.sent = append(g.sent, r)
+}
+
+// sentWith returns the last sent run that has the digest, or nil.
+func (g *gatherer) sentWith(digest span.ID) *run {
+	for _, r := range slices.Backward(g.sent) {
+		if r.sent.has(digest) {
+			return r
+		}
 	}
+	return nil
+}
+
+// isNew reports whether the digest of a bare hook line or a timed result comes for the first time.
+func (g *gatherer) isNew(digest span.ID) bool {
+	isNew := !g.seen[digest] && g.sentWith(digest) == nil
+	g.seen[digest] = true
+	return isNew
 }
 
 // addHookLine adds a line to the latest series. A step's index is unique in a run, so a second use starts the next.
 func (g *gatherer) addHookLine(line *record) {
 	h := line.hooks[0]
-	if g.seen[h.digest] {
+	if !g.isNew(h.digest) {
 		return
 	}
-	g.seen[h.digest] = true
 	event := stepEvent{h.index, h.finish}
 	if len(g.series) == 0 || h.call == nil && g.events[event] {
 		g.series = append(g.series, nil)
@@ -132,7 +144,7 @@ func (g *gatherer) joinHookLines() {
 	repeats := map[*run]bool{}
 	for _, r := range untimed {
 		isLone := r.sent == nil && r.runID == "" && len(r.hooks) == 0
-		repeats[r] = isLone && (withHooks[r.result.digest] || g.seen[r.result.digest])
+		repeats[r] = isLone && (withHooks[r.result.digest] || g.sentWith(r.result.digest) != nil)
 	}
 	g.runs = slices.DeleteFunc(g.runs, func(r *run) bool { return repeats[r] })
 }
@@ -247,17 +259,7 @@ func (runs timedRuns) takeCall(line *record) bool {
 // joinUsage gives each usage record that names no run to the run whose first record came last before it, or else
 // to the first run. A record of another workflow than that run's, or without any run, joins its workflow's own.
 func (g *gatherer) joinUsage() {
-	var open []*run
-	sentSizes := map[size]*run{}
-	for _, r := range g.runs {
-		if r.sent == nil {
-			open = append(open, r)
-			continue
-		}
-		for _, s := range r.sent.sizes {
-			sentSizes[*s] = r
-		}
-	}
+	open := slices.DeleteFunc(slices.Clone(g.runs), func(r *run) bool { return r.sent != nil })
 	slices.SortStableFunc(open, func(a, b *run) int { return cmp.Compare(a.position, b.position) })
 	byWorkflow := map[string]*run{}
 	var r *run
@@ -268,9 +270,7 @@ func (g *gatherer) joinUsage() {
 		if len(open) > 0 {
 			nearest = open[max(after-1, 0)]
 		}
-		switch sent := sentSizes[sizeOf(&c.usage)]; {
-		case g.seen[c.digest] && after == 0:
-			continue
+		switch sent := g.sentWith(sizeDigest(&c.usage)); {
 		case sent != nil && after == 0:
 			sent.add(rec)
 			continue

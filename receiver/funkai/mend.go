@@ -18,7 +18,7 @@ const kindSent = "sent"
 const (
 	// maxWaiting and maxSent bound the runs that wait in a service's group, and those that it remembers.
 	maxWaiting = 8192
-	maxSent    = 256
+	maxSent    = 128
 	// manyRuns in one request make the Mender enforce maxWaiting. No timer does that in a file.
 	manyRuns = 64
 )
@@ -109,7 +109,7 @@ func mend(parts []*span.Span, memos []*span.Memo) span.Mended {
 		}
 		last := slices.MaxFunc(r.records, func(a, b *record) int { return cmp.Compare(a.position, b.position) })
 		isQuiet := last.held.End <= quiet
-		mustLeave := last.held.Parts[0].Part.Due || last.isStale() || surplus > 0 && r.sent == nil
+		mustLeave := slices.ContainsFunc(r.records, (*record).isDue) || last.isStale() || surplus > 0 && r.sent == nil
 		if r.sent == nil {
 			surplus--
 		}

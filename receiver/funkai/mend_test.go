@@ -51,6 +51,20 @@ func TestEnvelopesOfOneRunAddUp(t *testing.T) {
 	wantSent(t, d.Expire(span.WaitMoment), strings.Replace(traps, "flow", "flow.review", 1), "510/58")
 }
 
+func TestAnEndWaitsForOpenStepsButNotForAResult(t *testing.T) {
+	hooks := decodetest.Lines(sample(t, "04*.ndjson"))
+	const envelope = `{"runId":"r","finishedAt":1798868835407,"hooks":%s}`
+	d := decodetest.New(t, Format).Post(fmt.Appendf(nil, envelope, array(hooks[0])))
+	wantSent(t, d.Expire(span.WaitMoment), "", "")
+	d.Post(fmt.Appendf(nil, envelope, array(slices.Concat(hooks[1:]...))))
+	wantSent(t, d.Expire(span.WaitMoment), "flow(parse(45/4))", "45/4")
+	d.Post(fmt.Appendf(nil, `{"runId":"r","result":%s}`, sample(t, "04*.json")))
+	wantSent(t, d.Expire(span.WaitMoment), "flow(parse(45/4))", "45/4")
+	if len(d.Rejected) != 1 {
+		t.Errorf("%d records are counted as rejected, want the late result", len(d.Rejected))
+	}
+}
+
 func TestAFlowThatThrewDoesNotTakeTheNextRunsHooks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) { // its clock starts before the samples' times
 		d := decodetest.New(t, Format).Post(sample(t, "04*.json")).Expire(span.WaitMoment)

@@ -159,6 +159,8 @@ func (b *body) addHook(rec *record, line *fields, copies copyCounter) {
 	}
 }
 
+func (rec *record) isDue() bool { return rec.held.Parts[0].Part.Due }
+
 // isStale reports whether the record has waited longer than a run is expected to be silent.
 func (rec *record) isStale() bool {
 	const longestSilence = 15 * time.Minute

@@ -26,6 +26,8 @@ type run struct {
 	completed bool
 	// sent is set if the run has left, and the records are late.
 	sent *sentRun
+	// hasLateResult says that a result has come for a run that left without one.
+	hasLateResult bool
 
 	// The rest is set by assemble.
 
@@ -39,6 +41,18 @@ type run struct {
 	timeless bool
 }
 
+// isNew reports whether the run sees the digest for the first time.
+func (r *run) isNew(digest span.ID) bool {
+	if r.seen[digest] || r.sent.has(digest) {
+		return false
+	}
+	if r.seen == nil {
+		r.seen = map[span.ID]bool{}
+	}
+	r.seen[digest] = true
+	return true
+}
+
 // add takes from the records what the run lacks.
 func (r *run) add(records ...*record) {
 	for _, rec := range records {
@@ -46,8 +60,7 @@ func (r *run) add(records ...*record) {
 		known := r.envelope
 		r.fill(&rec.envelope)
 		for _, h := range rec.hooks {
-			if !r.seen[h.digest] {
-				r.seen[h.digest] = true
+			if r.isNew(h.digest) {
 				r.hooks = append(r.hooks, h)
 				r.lastHookAt = max(r.lastHookAt, rec.position)
 			}
@@ -55,17 +68,19 @@ func (r *run) add(records ...*record) {
 		// Where nothing dates a run or names it, an equal usage record may as well be another call.
 		dated := r.runID != "" || r.result != nil || len(r.hooks) > 0 || r.sent != nil
 		for _, c := range rec.usage {
-			if !r.seen[c.digest] || !dated {
-				r.seen[c.digest] = true
+			if r.isNew(c.digest) || !dated {
 				r.usage = append(r.usage, c)
 			}
 		}
-		isNew := len(r.hooks)+len(r.usage) > before || r.envelope != known
+		adds := len(r.hooks)+len(r.usage) > before || r.envelope != known
 		if rec.result != nil && r.result == nil && r.sent == nil {
-			r.result, r.resultAt, isNew = rec.result, rec.position, true
+			r.result, r.resultAt, adds = rec.result, rec.position, true
+		}
+		if rec.result != nil && r.sent != nil && !r.sent.hadResult {
+			r.hasLateResult, adds = true, true
 		}
 		r.completed = r.completed || rec.completes
-		if isNew || len(r.records) == 0 && r.sent == nil {
+		if adds || len(r.records) == 0 && r.sent == nil {
 			r.records = append(r.records, rec)
 			r.position = min(cmp.Or(r.position, rec.position), rec.position)
 		}

@@ -1,9 +1,9 @@
 package funkai
 
 import (
-	"bytes"
 	"maps"
 	"slices"
+	"strconv"
 
 	"tracefixd/receiver/decode"
 	"tracefixd/span"
@@ -19,12 +19,11 @@ type sentRun struct {
 	// seed and spans, the number of spans below the root, give the span ids.
 	seed  span.TraceID
 	spans int
-	// digests are those of its result, hooks and usage records.
+	// digests are those of its result, hooks and usage records, and of the sizes of its calls and agents.
 	digests []span.ID
-	// sizes are those of its calls and its agents, by which a late report of them is recognised.
-	sizes []*size
 	// result is kept if the run left with nothing else.
-	result *result
+	result    *result
+	hadResult bool
 	// covered says that its calls had all the tokens of its agents, so that any other call is a new one.
 	covered bool
 
@@ -33,22 +32,30 @@ type sentRun struct {
 
 func (s *sentRun) memo() *span.Memo { return decode.NewMemo(kindSent, span.WaitRemember, s.facts) }
 
-// dropUseless drops what came late and can give no span, and returns how many model calls may be lost by that.
+// has reports whether s, which may be nil, had a record or a size with this digest.
+func (s *sentRun) has(digest span.ID) bool { return s != nil && slices.Contains(s.digests, digest) }
+
+// sizeDigest is the same for a hook and a usage record of one call.
+func sizeDigest(usage *span.Usage) span.ID {
+	s := sizeOf(usage)
+	return decode.HashID(strconv.FormatInt(s.in, 10), strconv.FormatInt(s.out, 10))
+}
+
+// dropUseless drops what came late and can give no span, and returns how many records may be lost by that.
 // A run that left with its result alone takes everything; any other takes only calls that it cannot have counted.
 func (r *run) dropUseless() (lost int) {
 	if r.result != nil {
 		return 0
 	}
-	// A hook and a usage record with one size are the same call.
-	sizes := map[size]bool{}
-	for _, s := range r.sent.sizes {
-		sizes[*s] = true
-	}
-	r.usage = slices.DeleteFunc(r.usage, func(c *call) bool { return sizes[sizeOf(&c.usage)] })
-	r.hooks = slices.DeleteFunc(r.hooks, func(h *hook) bool { return h.call == nil || sizes[sizeOf(&h.call.usage)] })
+	isCounted := func(c *call) bool { return c == nil || r.sent.has(sizeDigest(&c.usage)) }
+	r.usage = slices.DeleteFunc(r.usage, isCounted)
+	r.hooks = slices.DeleteFunc(r.hooks, func(h *hook) bool { return isCounted(h.call) })
 	if !r.sent.covered {
 		lost = len(r.hooks) + len(r.usage)
 		r.hooks, r.usage = nil, nil
+	}
+	if r.hasLateResult {
+		lost++
 	}
 	return lost
 }
@@ -57,13 +64,15 @@ func (r *run) dropUseless() (lost int) {
 func (r *run) remember(s *sentRun) *sentRun {
 	s.envelope = r.envelope
 	s.start, s.end = r.root.start, r.root.end
+	s.hadResult = r.result != nil || r.hasLateResult || r.sent != nil && r.sent.hadResult
 	s.covered = r.sent == nil || r.sent.covered || r.result != nil
+	s.digests = slices.Collect(maps.Keys(r.seen))
 	if r.sent != nil {
-		s.sizes = r.sent.sizes
+		s.digests = append(s.digests, r.sent.digests...)
 	}
 	for _, n := range r.nodes {
 		if n.usage.Reported != 0 && n.kind != stepNode {
-			s.sizes = append(s.sizes, new(sizeOf(&n.usage)))
+			s.digests = append(s.digests, sizeDigest(&n.usage))
 		}
 		s.covered = s.covered && (n.kind != agentNode || n.uncounted().fits(size{}))
 	}
@@ -72,8 +81,7 @@ func (r *run) remember(s *sentRun) *sentRun {
 	}
 	// Nothing tells the repeat of a lone result without times from another run.
 	if r.result != nil && (r.result.isTimed() || s.result == nil) {
-		r.seen[r.result.digest] = true
+		s.digests = append(s.digests, r.result.digest)
 	}
-	s.digests = slices.SortedFunc(maps.Keys(r.seen), func(a, b span.ID) int { return bytes.Compare(a[:], b[:]) })
 	return s
 }

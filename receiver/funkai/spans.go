@@ -25,7 +25,7 @@ type writer struct {
 func (w *writer) run(r *run) *sentRun {
 	if r.sent != nil {
 		for range r.dropUseless() {
-			w.sink.Reject(r.position, "the model call came after its run, which may have counted it")
+			w.sink.Reject(r.position, "the record came after its run was sent")
 		}
 	}
 	r.assemble()
