@@ -107,9 +107,8 @@ func (e *event) readText(text string) {
 	// The text is cut, so often not valid JSON; gjson reads up to the field.
 	switch {
 	case e.kind == toolCall && e.tool == delegationTool:
-		const longestName = 128 // the model wrote the arguments
 		e.promptHash = decode.HashID(gjson.Get(text, "prompt").Str)
-		if name := gjson.Get(text, "agent_name").Str; len(name) <= longestName {
+		if name := gjson.Get(text, "agent_name").Str; isName(name) {
 			e.agent = name
 		}
 	case e.kind == toolResult && (e.tool == delegationTool || e.tool == ""):
@@ -117,6 +116,12 @@ func (e *event) readText(text string) {
 			e.child = keyOf(id)
 		}
 	}
+}
+
+// isName keeps prose out: an agent's name in a call's arguments is whatever the model wrote.
+func isName(text string) bool {
+	const longest, mostWords = 128, 3
+	return len(text) <= longest && len(strings.Fields(text)) <= mostWords
 }
 
 // call is a model or tool call. One of its events may be missing.

@@ -20,6 +20,12 @@ func TestWaitingRowsStoreNoContent(t *testing.T) {
 	}
 }
 
+func TestProseAsAnAgentsNameIsNotStored(t *testing.T) {
+	d := decodetest.New(t, decodetest.Watched(t, Format, content, new(int)))
+	d.Post([]byte(`{"task_id":"t","type":"TOOL_CALL","created_at":1e9,
+		"payload":{"tool":"agent-mcp__task","arguments":{"agent_name":"please refund this invoice"}}}`)).Finish()
+}
+
 func TestRowsMayOvertakeEachOther(t *testing.T) {
 	rows := decodetest.Lines(sample(t, "02*.ndjson"))
 	for seed := range uint64(50) {

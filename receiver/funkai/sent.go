@@ -1,6 +1,7 @@
 package funkai
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 	"strconv"
@@ -19,7 +20,7 @@ type sentRun struct {
 	// seed and spans, the number of spans below the root, give the span ids.
 	seed  span.TraceID
 	spans int
-	// digests are those of its result, hooks and usage records, and of the sizes of its calls and agents.
+	// digests are those of its result, hooks and usage records, and of the sizes of its calls and agents, sorted.
 	digests []span.ID
 	// result is kept if the run left with nothing else.
 	result    *result
@@ -33,7 +34,15 @@ type sentRun struct {
 func (s *sentRun) memo() *span.Memo { return decode.NewMemo(kindSent, span.WaitRemember, s.facts) }
 
 // has reports whether s, which may be nil, had a record or a size with this digest.
-func (s *sentRun) has(digest span.ID) bool { return s != nil && slices.Contains(s.digests, digest) }
+func (s *sentRun) has(digest span.ID) bool {
+	if s == nil {
+		return false
+	}
+	_, found := slices.BinarySearchFunc(s.digests, digest, compareIDs)
+	return found
+}
+
+func compareIDs(a, b span.ID) int { return bytes.Compare(a[:], b[:]) }
 
 // sizeDigest is the same for a hook and a usage record of one call.
 func sizeDigest(usage *span.Usage) span.ID {
@@ -83,5 +92,6 @@ func (r *run) remember(s *sentRun) *sentRun {
 	if r.result != nil && (r.result.isTimed() || s.result == nil) {
 		s.digests = append(s.digests, r.result.digest)
 	}
+	slices.SortFunc(s.digests, compareIDs)
 	return s
 }
