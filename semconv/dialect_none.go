@@ -8,7 +8,7 @@ const keyEventName = "event.name"
 var notAI = dialect{
 	name:  NoDialect,
 	title: "Every span",
-	notes: "Keys of OpenTelemetry's general conventions. A span that no dialect recognises keeps its name and keys; " +
+	notes: "Keys of OpenTelemetry's general conventions. A span that no dialect recognises is not renamed; " +
 		"only the content policy applies. The registry's other keys hold labels, and pass as such.",
 	shared: []rule{
 		{keys: []string{"url.full", "http.url", "url.original"}, action: actURL, sign: signURL},

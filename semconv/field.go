@@ -161,6 +161,8 @@ func (f field) class() content.Class {
 		return content.Identifier
 	case errorType:
 		return content.ErrorClass
+	case mcpMethod:
+		return content.OneWord
 	case rpcStatusCode:
 		return content.StatusCode
 	default:

@@ -175,7 +175,7 @@ func (r *reading) collect() {
 			s.ParentElsewhere = !s.Parent.IsZero()
 		}
 		switch {
-		case rule.sign == signDatabase:
+		case rule.sign == signDatabase && content.IsClass(a.Str): // one token, so that it is sent too
 			r.database = a.Str
 		case rule.sign == signStatement:
 			r.statement = a.Str

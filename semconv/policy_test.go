@@ -1,6 +1,7 @@
 package semconv
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,6 +45,8 @@ func TestContentPolicy(t *testing.T) {
 		{"long string on a span that is not AI", newSpan("pg", "q", `{"a":"`+longText+`"}`), wants(noContent)},
 		{"error text", newSpan("x", "s", `{"error.message":"CANARY"}`, failed(canary), event("exception", `{"exception.type":"E","exception.message":"CANARY","exception.stacktrace":"CANARY"}`)), wants(noContent, `event:exception.type="E"`, "status=error", `error.type="E"`)},
 		{"a dialect's event on any span", newSpan("x", "s", `{}`, event("codex.user_prompt", `{"prompt":"CANARY"}`)), wants(noContent)},
+		{"message event", newSpan("x", "s", `{}`, event("gen_ai.choice", `{"x":"CANARY","finish_reason":"stop","index":0}`)), wants(noContent, `event:finish_reason="stop"`)},
+		{"a dialect's other event", newSpan("x", "s", `{}`, event("codex.api_request", `{"attempt":"1","x":"CANARY a"}`)), wants(noContent, `event:attempt="1"`)},
 		{"event named by event.name", newSpan("x", "s", `{}`, event("log", `{"event.name":"gen_ai.user.message","content":"CANARY"}`)), wants(noContent)},
 		{"application's event", newSpan("x", "s", `{}`, event("log", `{"event.name":"cart.add","item":"socks"}`)), wants(`event:item="socks"`)},
 		{"link", newSpan("x", "s", `{}`, link), wants(noContent, `link:why="retry"`)},
@@ -273,16 +276,21 @@ func TestShortening(t *testing.T) {
 	}
 }
 
-// FuzzMap puts any value under any key of any dialect.
+// FuzzMap puts any value under any key of any dialect, and in the name and the status message.
 func FuzzMap(f *testing.F) {
 	listings := listRules()
 	for i := range 40 {
 		f.Add(uint16(i*17), uint16(i*5), uint8(i), `{"messages":[{"role":"user","content":[{"type":"image","url":"data:a,b"}]}]}`, "chat")
+		f.Add(uint16(i+33), uint16(i*7), uint8(i), "KeyError: 429 a@h.test", "GET https://u:p@h.test/a?b=c")
+		f.Add(uint16(i+33), uint16(i+34), uint8(0), "postgresql", "SELECT 'a' /* b */")
 	}
 	small := configured(func(c *Config) { c.Content, c.MaxValueSize = ContentEvents, minValueSize })
 	f.Fuzz(func(t *testing.T, first, second uint16, pick uint8, a, b string) {
 		d := dialects[int(pick)%len(dialects)]
-		s := newSpan(append(slices.Clone(d.ownScopes), "x")[0], "span", `{}`, func(s *span.Span) { s.Kind = span.Kind(pick % 6) })
+		s := newSpan(append(slices.Clone(d.ownScopes), "x")[0], cmp.Or(b, "span"), `{}`, func(s *span.Span) { s.Kind = span.Kind(pick % 6) })
+		if first%2 == 0 {
+			failed(a)(s)
+		}
 		if len(d.kinds) > 0 && d.kindKey != "" {
 			s.Attrs.Add(d.kindKey, span.Str(d.kinds[int(second)%len(d.kinds)].word))
 		}

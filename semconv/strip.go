@@ -20,8 +20,8 @@ type place uint8
 const (
 	elsewhere place = iota // on the span, a link or an origin
 	onEvent
-	onTextEvent // whose name is a key that names content, so that a bare "value" is that content
-	onAIEvent   // named in an AI namespace, so that no key on it is the application's
+	onTextEvent    // whose name would name content as a key, such as user.prompt
+	onMessageEvent // that a dialect lists as a message, such as gen_ai.choice
 )
 
 // stripSpan applies the content policy, and removes the attributes that have become fields.
@@ -62,22 +62,37 @@ func (r *reading) stripSpan() {
 
 func (r *reading) stripEvent(e *span.Event) {
 	name, ok := r.admitName(keyEventName, e.Name)
-	at := onEvent
-	switch {
-	case r.namesAIEvent(e.Name) || r.namesAIEvent(e.Attrs.Str(keyEventName)):
-		at = onAIEvent
-	case ok && len(e.Attrs) > 0 && r.policy.Key(name).Class >= content.Result:
-		at = onTextEvent
-	}
-	r.stripList(&e.Attrs, at)
+	r.stripList(&e.Attrs, r.placeOf(e))
 	if !ok {
 		name = cmp.Or(e.Attrs.Str(keyEventName), "event")
 	}
 	e.Name = name
 }
 
-func (r *reading) namesAIEvent(name string) bool {
-	return r.ruleFor(name).action == actContent || r.table.names.find(name, idNotAI) != idNotAI
+func (r *reading) placeOf(e *span.Event) place {
+	at := onEvent
+	for _, name := range [...]string{e.Name, e.Attrs.Str(keyEventName)} {
+		switch {
+		case name == "" || len(e.Attrs) == 0:
+		case r.ruleFor(name).slot != content.NoSlot:
+			return onMessageEvent
+		case r.policy.Key(name).Class >= content.Result:
+			at = onTextEvent
+		}
+	}
+	return at
+}
+
+// judges returns the class that an unlisted key has in this place.
+func (at place) judges(class content.Class) content.Class {
+	switch {
+	case at == onMessageEvent && !class.Describes(), at == onTextEvent && class == content.Bare:
+		return max(class, content.Text)
+	case at == onTextEvent && class == content.Label:
+		return content.OneWord
+	default:
+		return class
+	}
 }
 
 func (r *reading) stripList(attrs *span.Attrs, at place) {
@@ -163,8 +178,8 @@ func (r *reading) admit(a *span.Attr, by *rule, at place) bool {
 		return false
 	case isNumberOrBool(&a.Value):
 		return true
-	case by == &passRule && (at == onAIEvent && !class.Describes() || at == onTextEvent && class == content.Bare):
-		class = max(class, content.Text)
+	case by == &passRule:
+		class = at.judges(class)
 	}
 	return r.admitByShape(a, class)
 }

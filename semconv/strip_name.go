@@ -24,11 +24,11 @@ func (r *reading) stripName() {
 }
 
 func (r *reading) admitSpanName(name string) (string, bool) {
-	if strings.IndexByte(name, ' ') < 0 || r.wanted(keySpanName) {
+	if r.wanted(keySpanName) {
 		return r.admitName(keySpanName, name)
 	}
 	verb, subject, _ := strings.Cut(name, " ")
-	if r.isSubject(subject) && (operations[verb] != nil || verb == r.text(mcpMethod)) {
+	if subject != "" && r.isSubject(subject) && (operations[verb] != nil || verb == r.text(mcpMethod)) {
 		return name, true // the conventions' form, whose parts have been judged
 	}
 	// Some clients name a span after its whole statement, or the start of it.

@@ -43,7 +43,7 @@ func isLabel(text string, class Class) bool {
 	case class >= Result:
 		var buffer [16]byte
 		return IsFlag(text) || class == Result && len(text) < len(buffer) && outcomes[toLower(buffer[:0], text)]
-	case len(text) > maxIdentifierBytes, class == OneWord && strings.Contains(text, " "):
+	case len(text) > maxIdentifierBytes, class == OneWord && strings.ContainsFunc(text, unicode.IsSpace):
 		return false
 	case consistsOf(text, isPlain):
 		return len(text) <= maxLabelBytes || class == Identifier || text[0] == '/' || strings.HasPrefix(text, "arn:")
@@ -146,8 +146,8 @@ func isTitle(text string) bool {
 		if sentenceMarks[last] && word != "IT" && word != "US" || isShouted || isOneOf(word[len(word)-1], ".,:") {
 			return false
 		}
-		isVersion := strings.ContainsAny(word, "0123456789")
-		if unicode.IsLetter(initial) && !unicode.IsUpper(initial) && !titleJoiners[word] && !isVersion {
+		isCode := strings.ContainsAny(word, "0123456789_/") // a version, or an operation such as invoke_agent
+		if unicode.IsLetter(initial) && !unicode.IsUpper(initial) && !titleJoiners[word] && !isCode {
 			capitalised = false
 		}
 	}

@@ -170,7 +170,8 @@ func TestNames(t *testing.T) {
 		"POST /ask http send": true, "SELECT shop.orders": true, "Senior Data Research Analyst": true,
 		"Head of Customer Success.agent": true, "Customer support triage agent": true, "GET /users/{id:int}": true,
 		"executing api route (app) /api/chat": true, "request handler - /ask": true, "Claude 3.5 Sonnet v2": true,
-		"event otel/src/events.rs:868": true, "agent_run [kiln]": true,
+		"invoke_agent Senior Data Research Analyst": true,
+		"event otel/src/events.rs:868":              true, "agent_run [kiln]": true,
 		"GET {controller=Home}/{action=Index}/{id?}": true, `GET ^api/(?P<id>\d+)/$`: true,
 
 		"Summarize quarterly revenue report": false, "Where Is My Parcel": false, "draft a note.task now": false,

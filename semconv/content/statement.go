@@ -43,7 +43,7 @@ func (p *Policy) Statement(text, system string) (string, bool) {
 	switch {
 	case isAny(vectorStores):
 		return "", false
-	case isAny(commandStores), system == "" && commands[verb]:
+	case isAny(commandStores), system == "" && commands[verb] && strings.HasPrefix(text, verb+" "):
 		text = withoutArguments(text)
 	case isSQL && isSQLVerb(verb), StartsAsSQL(text):
 		text = withoutLiterals(text, !isAny(doubleQuotingStores))
