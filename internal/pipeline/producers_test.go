@@ -468,6 +468,6 @@ func TestOrdinaryOTLPComesOutEqual(t *testing.T) {
 		"links":[{"traceId":"2122232425262728292a2b2c2d2e2f30","spanId":"3132333435363738","traceState":"v=2","flags":256,"droppedAttributesCount":7,
 			"attributes":[{"key":"why","value":{"stringValue":"batch"}}]}]}]}]}]}`)))
 	for format, encoder := range map[string]ptrace.Marshaler{"otlp": &ptrace.JSONMarshaler{}, "otlp-proto": &ptrace.ProtoMarshaler{}} {
-		sameOutput(t, format, onDisk(t, "semconv: {keep: [status.message, text]}").post(format, must(encoder.MarshalTraces(request))).kill().finish(), output{sentSpanOf(request)})
+		sameOutput(t, format, onDisk(t, "semconv: {keep: [status.message, text, bytes]}").post(format, must(encoder.MarshalTraces(request))).kill().finish(), output{sentSpanOf(request)})
 	}
 }
