@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"tracefixd/bench/rig"
 	"tracefixd/bench/workload"
@@ -66,6 +67,9 @@ func loads() []load {
 		{name: "backlog", peer: sameJob, shape: shape{Spans: 1_200_000}, outage: true},
 		{name: "backlog-x10", shape: shape{Spans: 12_000_000}, outage: true, settings: rig.Settings{"store.max_size": "16GiB"}},
 		{name: "recovery", shape: shape{Spans: 1_200_000}, outage: true, crash: true},
+		// An hour of runs is four times splice.remember.
+		{name: "open-20000", shape: shape{Spans: 5_000_000, OpenRuns: 20_000, Speed: 20}},
+		{name: "open-100000", shape: shape{Spans: 6_300_000, OpenRuns: 100_000, Speed: 5}, settings: rig.Settings{"store.max_size": "4GiB"}},
 		{name: "idle", peer: sameJob},
 	}
 }
@@ -87,6 +91,7 @@ func manyRules(n int) string {
 }
 
 func (l load) idle() bool    { return l.shape.Spans == 0 }
+func (l load) timed() bool   { return l.shape.OpenRuns > 0 }
 func (l load) sampled() bool { return l.percent != 0 }
 
 func (l load) compression() string {
@@ -105,6 +110,10 @@ func (l load) daemonSettings(sink string) rig.Settings {
 	}
 	if l.sampled() {
 		settings["sampler.rate"] = fmt.Sprint(float64(l.percent) / 100)
+	}
+	if l.timed() { // the defaults, on the workload's clock
+		settings["splice.hold"] = l.shape.Compressed(5 * time.Minute).String()
+		settings["splice.remember"] = l.shape.Compressed(15 * time.Minute).String()
 	}
 	if l.keepErrors {
 		settings["sampler.keep"] = "{errors: true}"

@@ -106,6 +106,8 @@ func (o *options) prepare() (err error) {
 }
 
 func (o options) compare(ctx context.Context, l load) (row, error) {
+	const fastestClock = 50 // so that a short run is short, and yet a hiccup is not taken for minutes
+	l.shape.Speed = min(l.shape.Speed/min(o.length, 1), fastestClock)
 	shape := l.shape
 	shape.Spans, shape.PerRequest = int(float64(shape.Spans)*o.length), cmp.Or(shape.PerRequest, 512)
 	work, err := workload.New(shape)

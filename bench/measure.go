@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"tracefixd/bench/rig"
@@ -24,12 +25,16 @@ const (
 // result is one program's run of one load.
 type result struct {
 	rig.Usage
-	elapsed  time.Duration
-	ackP99   time.Duration
-	restart  time.Duration
-	disk     int64
+	elapsed time.Duration
+	ackP99  time.Duration
+	restart time.Duration
+	disk    int64
+	// course has the resident memory and the disk, second by second, while a timed load is sent.
+	course   []sample
 	findings workload.Findings
 }
+
+type sample struct{ resident, disk int64 }
 
 // trial is a run in progress.
 type trial struct {
@@ -121,7 +126,9 @@ func (t *trial) pass(ctx context.Context, r *result) error {
 		target.Address = t.http
 	}
 	start := time.Now()
+	stopWatching := t.watch(ctx, &r.course)
 	waits, err := t.work.Send(ctx, target)
+	stopWatching()
 	if err != nil {
 		return err
 	}
@@ -145,6 +152,23 @@ func (t *trial) pass(ctx context.Context, r *result) error {
 	end, err := t.awaitDelivery(ctx)
 	r.elapsed = end.Sub(start)
 	return err
+}
+
+// watch samples a timed load until stop is called.
+func (t *trial) watch(ctx context.Context, course *[]sample) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for t.timed() && sleep(ctx, time.Second) == nil {
+			usage, _ := t.Usage() // a program that has gone fails the run
+			disk, _ := rig.DiskUsage(t.store)
+			*course = append(*course, sample{usage.Resident, disk})
+		}
+	})
+	return func() {
+		cancel()
+		watching.Wait()
+	}
 }
 
 // awaitDelivery returns the time of the last arrival, or that of its own start if later.

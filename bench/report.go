@@ -45,12 +45,27 @@ func (r row) notes() string {
 	notes := r.cell("%.0f", func(x result) float64 {
 		return 100 * float64(x.findings.Orphans) / float64(max(1, x.findings.Spans))
 	}) + " % orphans"
-	if r.crash {
+	if r.timed() {
+		notes += "; " + r.cell("%.0f", func(x result) float64 { return float64(x.findings.Unwanted) }) + " kept against the rule"
+		notes += "; most MiB in each sixth: " + r.bySixth(func(s sample) int64 { return s.resident }) + " resident, "
+		notes += r.bySixth(func(s sample) int64 { return s.disk }) + " on disk"
+	} else if r.crash {
 		notes += "; ready " + r.cell("%.2f", func(x result) float64 { return x.restart.Seconds() }) + " s after kill -9"
 	} else if r.outage {
 		notes += "; " + r.cell("%.0f", func(x result) float64 { return float64(x.disk) / mib }) + " MiB on disk after the drain"
 	}
 	return notes
+}
+
+// bySixth lists the peak of a figure in each sixth of the first run.
+func (r row) bySixth(figure func(sample) int64) string {
+	var peaks [6]int64
+	course := r.daemon[0].course
+	for i, s := range course {
+		sixth := i * len(peaks) / len(course)
+		peaks[sixth] = max(peaks[sixth], figure(s)/mib)
+	}
+	return strings.Trim(fmt.Sprint(peaks), "[]")
 }
 
 // cell has each program's median of a figure.

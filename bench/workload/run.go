@@ -42,7 +42,7 @@ func (s *span) survivingParent() pcommon.SpanID {
 	return pcommon.SpanID{}
 }
 
-// run is one trace: server > agent > 2-5 steps > a model call and 0-2 tools, each over an HTTP call.
+// run is one trace: server > agent > steps > a model call and 0-2 tools, each over an HTTP call.
 type run struct {
 	index  int
 	spans  []*span
@@ -57,16 +57,28 @@ type planner struct {
 	clock time.Duration
 }
 
-func planRun(random *rand.Rand, index int, start time.Duration) *run {
-	p := planner{random, &run{index: index}, start}
+func planRun(random *rand.Rand, index int, start time.Duration, planSteps func(*planner, *span)) *run {
+	p := &planner{random, &run{index: index}, start}
 	p.within(nil, server, func(root *span) {
-		p.within(root, agent, func(agent *span) {
-			for range 2 + p.IntN(4) {
-				p.within(agent, step, p.planStep)
-			}
-		})
+		p.within(root, agent, func(agent *span) { planSteps(p, agent) })
 	})
 	return p.run
+}
+
+func (p *planner) planQuickSteps(agent *span) {
+	for range 2 + p.IntN(4) {
+		p.within(agent, step, p.planStep)
+	}
+}
+
+// planLongSteps plans eight steps of about 30 s to 2 minutes. The calls of each come at its start, and so wait longest.
+func (p *planner) planLongSteps(agent *span) {
+	for range 8 {
+		p.within(agent, step, func(step *span) {
+			p.planStep(step)
+			p.clock += 27*time.Second + time.Duration(p.Int64N(int64(90*time.Second)))
+		})
+	}
 }
 
 func (p *planner) planStep(step *span) {

@@ -21,7 +21,8 @@ import (
 )
 
 const (
-	spansPerRun = 20 // about
+	spansPerRun, spansPerLongRun = 20, 42 // about
+	longRun                      = 10 * time.Minute
 	// A run lasts about 8 s, so one every 25 ms keeps some 330 open.
 	runInterval = 25 * time.Millisecond
 	// A lap ends at whichever comes first.
@@ -41,7 +42,14 @@ type Shape struct {
 	Attributes int
 	// JSON encodes requests as OTLP/JSON, not protobuf.
 	JSON bool
+	// OpenRuns, if set, makes the runs last ten minutes, and sends each span when it ends, with that many runs open.
+	// The clock of such a workload runs Speed times as fast as a real one.
+	OpenRuns int
+	Speed    float64
 }
+
+// Compressed returns how long a stretch of the workload's time takes.
+func (s Shape) Compressed(d time.Duration) time.Duration { return time.Duration(float64(d) / s.Speed) }
 
 // Workload is a sequence of OTLP requests, with spans in order of ending.
 type Workload struct {
@@ -53,6 +61,8 @@ type Workload struct {
 	templates []template
 	laps      int
 	lapTime   time.Duration
+	// interval is the time between the starts of two runs.
+	interval time.Duration
 }
 
 // template is an encoded request, and where in it each span has what changes from lap to lap.
@@ -66,16 +76,26 @@ type place struct{ traceID, start, end int }
 
 // New plans and encodes a workload. The same shape gives the same workload.
 func New(shape Shape) (*Workload, error) {
-	w := &Workload{shape: shape}
-	runs := max(1, shape.Spans/spansPerRun)
+	w := &Workload{shape: shape, interval: runInterval}
+	runs, plan := max(1, shape.Spans/spansPerRun), (*planner).planQuickSteps
+	if shape.OpenRuns > 0 {
+		runs, plan = max(1, shape.Spans/spansPerLongRun), (*planner).planLongSteps
+		w.interval = longRun / time.Duration(shape.OpenRuns)
+	}
 	runBytes := 6000 + 4*shape.Text + 100*shape.Attributes // about
 	w.laps = 1 + (runs-1)/min(maxLapRuns, maxLapBytes/runBytes)
 
 	random := rand.New(rand.NewPCG(1, 2))
 	var spans []*span
 	for i := range runs / w.laps {
-		w.runs = append(w.runs, planRun(random, i, time.Duration(i)*runInterval+time.Duration(random.Int64N(1e6))))
+		start := time.Duration(i)*w.interval + time.Duration(random.Int64N(1e6))
+		w.runs = append(w.runs, planRun(random, i, start, plan))
 		spans = append(spans, w.runs[i].spans...)
+	}
+	if shape.OpenRuns > 0 {
+		for _, s := range spans {
+			s.start, s.end = shape.Compressed(s.start), shape.Compressed(s.end)
+		}
 	}
 	slices.SortStableFunc(spans, func(a, b *span) int { return cmp.Compare(a.end, b.end) })
 	w.Spans, w.lapTime = w.laps*len(spans), spans[len(spans)-1].end
@@ -140,6 +160,9 @@ type Request struct {
 
 // Requests yields the workload in order. Each lap is dated to have just ended.
 func (w *Workload) Requests() iter.Seq[Request] {
+	if w.shape.OpenRuns > 0 {
+		return w.timedRequests
+	}
 	return func(yield func(Request) bool) {
 		for lap := range w.laps {
 			start := pcommon.NewTimestampFromTime(time.Now().Add(-w.lapTime))
@@ -150,6 +173,29 @@ func (w *Workload) Requests() iter.Seq[Request] {
 			}
 		}
 	}
+}
+
+// timedRequests yields each request when its last span ends. The laps overlap, as if each were a process of its own.
+func (w *Workload) timedRequests(yield func(Request) bool) {
+	var requests []Request
+	began := time.Now()
+	for lap := range w.laps {
+		start := began.Add(w.shape.Compressed(time.Duration(lap*len(w.runs)) * w.interval))
+		for i := range w.templates {
+			requests = append(requests, Request{w, &w.templates[i], lap * len(w.runs), pcommon.NewTimestampFromTime(start)})
+		}
+	}
+	slices.SortStableFunc(requests, func(a, b Request) int { return a.due().Compare(b.due()) })
+	for _, request := range requests {
+		time.Sleep(time.Until(request.due()))
+		if !yield(request) {
+			return
+		}
+	}
+}
+
+func (r Request) due() time.Time {
+	return r.lapStart.AsTime().Add(r.template.spans[len(r.template.spans)-1].end)
 }
 
 // Body writes the request over body, which may be nil, and returns it.
