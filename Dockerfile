@@ -14,6 +14,8 @@ COPY --from=build /out/tracefixd /tracefixd
 # A new named volume takes its owner from this folder.
 COPY --from=build --chown=65532:65532 /out/data /var/lib/tracefixd
 COPY --chmod=0644 deploy/tracefixd.yaml /tracefixd.yaml
+# There is no /tmp. Large input to fix, or to the endpoint stdout, needs a temporary store.
+ENV TMPDIR=/var/lib/tracefixd
 USER 65532:65532
 VOLUME /var/lib/tracefixd
 EXPOSE 4317 4318 9464

@@ -79,7 +79,7 @@ func newTableRig(t *testing.T, maxSize setting.Size, maxMemory int) *tableRig {
 }
 
 func (r *tableRig) start() {
-	r.Table = must(OpenTable(must(openStore(r.dir, r.maxSize).OpenJournal("j", int64(r.maxSize))), TableConfig[*notes]{
+	r.Table = must(OpenTable(must(openStore(r.dir, r.maxSize).OpenJournal("j", 1<<20)), TableConfig[*notes]{
 		New: func() *notes { return &notes{} }, Now: func() time.Duration { return r.now }, MaxMemory: r.maxMemory, Remember: remember,
 	}))
 }
@@ -128,7 +128,7 @@ func (r *tableRig) pass(d time.Duration) {
 
 func TestATableIsAMapAtAnyMemoryAndAcrossCrashes(t *testing.T) {
 	for seed, maxMemory := range []int{1, 4 << 10, 1 << 20} {
-		r, random := newTableRig(t, setting.MiB, maxMemory), rand.New(rand.NewPCG(uint64(seed), 0))
+		r, random := newTableRig(t, 64*setting.MiB, maxMemory), rand.New(rand.NewPCG(uint64(seed), 0))
 		model := map[int]notes{}
 		for step := range 2500 {
 			switch action := random.IntN(400); {

@@ -117,8 +117,9 @@ func (t *Table[S]) Maintain(ctx context.Context, others int64) error {
 	t.mu.Lock()
 	t.failure = nil // evict tries again
 	t.mu.Unlock()
+	err := errors.Join(t.checkFiles(), t.archive.log.checkFiles(), t.compact(ctx, now))
 	t.evict()
-	err := errors.Join(t.checkFiles(), t.archive.log.checkFiles(), t.compact(ctx, now), t.Checkpoint(ctx))
+	err = errors.Join(err, t.Checkpoint(ctx))
 
 	maxSize := t.store.MaxSize()
 	room := max(maxSize-others-t.Size()-t.Stats().Live-t.index.size(), maxSize/8)

@@ -46,6 +46,9 @@ type Command struct {
 	// requests are read but not submitted, and unjudged counts the bytes that they were made of.
 	requests []*pipeline.Request
 	unjudged int
+	// clock moves on a second each time that they are.
+	clock    time.Time
+	rejected int64 // records that a complaint has been made of
 	failed   bool
 }
 
@@ -61,9 +64,11 @@ func (f *Command) Run(ctx context.Context) error {
 	f.progress = newProgress(f.Stderr, f.Files)
 	disk, output := store.Temporary(f.Config.Store.MaxSize, zerolog.Nop()), &pipeline.Direct{}
 	defer disk.Close()
-	// The clock stands still: in a file, nothing is late.
+	// In a file nothing is late. Only the moment that a producer's records wait for each other passes.
+	stages := f.Config.Pipeline()
+	stages.Splice.Hold = 1000 * time.Hour
 	options := pipeline.Options{
-		Formats: receiver.Formats(), Store: disk, Output: output, Now: func() time.Time { return time.Time{} },
+		Formats: receiver.Formats(), Store: disk, Output: output, Now: func() time.Time { return f.clock },
 		Log: zerolog.New(zerolog.ConsoleWriter{Out: f.Stderr, NoColor: true, PartsOrder: []string{zerolog.MessageFieldName}}),
 	}
 	if f.OTLP {
@@ -75,7 +80,7 @@ func (f *Command) Run(ctx context.Context) error {
 		options.Account = f.trees.Read
 	}
 	var err error
-	if f.pipeline, err = pipeline.New(f.Config.Pipeline(), options); err != nil {
+	if f.pipeline, err = pipeline.New(stages, options); err != nil {
 		return err
 	}
 	defer f.pipeline.Close()
@@ -87,6 +92,9 @@ func (f *Command) Run(ctx context.Context) error {
 		return err
 	}
 	totals := f.pipeline.Snapshot()
+	if incomplete := totals.Dropped[metrics.Rejected] - f.rejected; incomplete > 0 {
+		f.complain("at the end", report.Plural(int(incomplete), "record")+" cannot be used without the rest of the run")
+	}
 	totals.Dropped[metrics.SampledOut] += totals.Waiting[metrics.Parked] // no reason to keep them can come now
 	totals.Waiting[metrics.Parked] = 0
 	if err := errors.Join(f.trees.Finish(&totals), f.out.Flush()); err != nil || !f.failed {
@@ -146,18 +154,20 @@ func (f *Command) decode(body []byte, where string) {
 	}
 	if request.Outcome.Rejected > 0 {
 		f.complain(where, request.Outcome.Message())
+		f.rejected += int64(request.Outcome.Rejected)
 	}
 	f.requests = append(f.requests, request)
 }
 
 func (f *Command) submit(ctx context.Context) error {
 	requests := f.requests
-	f.requests = nil
+	f.requests, f.clock = nil, f.clock.Add(time.Second)
 	return f.pipeline.Submit(ctx, requests...)
 }
 
 func (f *Command) complain(where, problem string) {
-	if f.failed = true; where == "-" {
+	f.failed = true
+	if where == "-" {
 		where = "stdin"
 	}
 	f.progress.clear()

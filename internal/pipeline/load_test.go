@@ -78,7 +78,7 @@ func TestAFinishedTraceIsRememberedWhateverComesAfterIt(t *testing.T) {
 	r.kill().wait(4*time.Minute).send(call, made{id: 4, parent: 2, operation: "execute_tool"})
 	trace := r.sent.byTrace()[pcommon.TraceID(traceOf(0))]
 	equal(t, "tree", trace.tree(), "invoke_agent(chat execute_tool)")
-	equal(t, "after splice.remember", len(r.wait(16*time.Minute).send(call).timeOut().sent.byTrace()[trace[0].TraceID()]), 4)
+	equal(t, "after splice.remember", len(r.wait(16 * time.Minute).send(call).timeOut().sent.byTrace()[trace[0].TraceID()]), 4)
 }
 
 func TestATraceThatComesRootFirstCostsTheStoreLittle(t *testing.T) {

@@ -30,7 +30,9 @@ func (r *Request) Span(position int, s *span.Span) {
 		r.reject(position, err.Error(), rejectionKind(err))
 		return
 	}
-	r.Outcome.Accepted++
+	if position > 0 { // a further fragment of a record has none
+		r.Outcome.Accepted++
+	}
 	it := r.newItem(s)
 	it.route = r.route(s, s.Part != nil && s.Part.Provisional)
 	if it.route != dropped {

@@ -221,7 +221,7 @@ func TestParkedSpansNeverCrowdOutSampledOnes(t *testing.T) {
 			accepted[keep]++
 			// The newest segment, which is one request here, cannot be given up.
 			const newest = 400 << 10
-			anyParked = anyParked || r.wait(0).Snapshot().Waiting[metrics.Parked] > 0
+			anyParked = r.wait(0).Snapshot().Waiting[metrics.Parked] > 0 || anyParked
 			if parked, queued := r.diskUsed(pipeline.ParkedJournal), r.diskUsed(pipeline.TracesJournal); parked > max(min(512<<10, 2<<20-queued), newest) {
 				t.Fatalf("parked spans take %d bytes beside the queue's %d", parked, queued)
 			}
