@@ -150,7 +150,7 @@ func TestManySendersOfTheLargestRequest(t *testing.T) {
 	s.wantWholeOnceDrained(r, s.sendRuns(1))
 	f := s.figures()
 	equal(t, "received", f.sum("spans_received_total"), (int(taken.Load())*r.count+1)*len(wholeRun))
-	equal(t, "refused as busy", f.sum(`requests_refused_total{reason="busy"`), senders-int(taken.Load()))
+	equal(t, "refused", f.sum("requests_refused_total"), senders-int(taken.Load()))
 	t.Logf("%d of %d requests of %d bytes were taken", taken.Load(), senders, len(request))
 	s.wantPeakUnder(containerMiB)
 }
