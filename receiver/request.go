@@ -3,9 +3,7 @@ package receiver
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"runtime"
 
 	"tracefixd/receiver/decode"
 )
@@ -28,7 +26,7 @@ func (s *Server) ingest(ctx context.Context, r request) (outcome decode.Outcome,
 	defer buffer.release()
 	defer func() {
 		if cause := recover(); cause != nil {
-			s.logPanic(cause)
+			decode.LogPanic(s.log.Error(), cause).Msg("a request failed on a bug in tracefixd")
 			refused = refuse(panicked, "tracefixd failed on this request; its log has the details")
 		}
 	}()
@@ -53,19 +51,4 @@ func (s *Server) ingest(ctx context.Context, r request) (outcome decode.Outcome,
 			Msg("records rejected")
 	}
 	return outcome, nil
-}
-
-// logPanic leaves out the panic's value and the calls' arguments, which may hold content.
-func (s *Server) logPanic(cause any) {
-	what := fmt.Sprintf("%T", cause)
-	if fault, ok := cause.(runtime.Error); ok {
-		what = fault.Error()
-	}
-	var stack []string
-	var callers [32]uintptr
-	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers[:])])
-	for frame, more := frames.Next(); more; frame, more = frames.Next() {
-		stack = append(stack, fmt.Sprintf("%s:%d", frame.Function, frame.Line))
-	}
-	s.log.Error().Str("panic", what).Strs("stack", stack).Msg("a request failed on a bug in tracefixd")
 }

@@ -19,7 +19,7 @@ var notAI = dialect{
 		{keys: []string{"http.request.method", "http.method"}, sign: signHTTPMethod},
 		{keys: []string{"server.address"}, sign: signServer},
 		{keys: []string{keyEventName}, sign: signEventName},
-		{keys: []string{KeyDialect, span.KeyUsageInherited}, action: actOurs, sign: signSettled},
+		{keys: []string{KeyDialect, span.KeyUsageInherited}, action: actOurs, sign: signSecondPass},
 		{keys: []string{span.OwnPrefix + "*"}, action: actOurs},
 		anyShape("http.route").shows(signRoute),
 		anyShape("url.template", "http.status_text", "db.query.summary", "db.connection_string",

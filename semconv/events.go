@@ -19,7 +19,7 @@ const (
 func (r *reading) rebuildContent() {
 	var found content.Conversation
 	r.gatherAttributes(&found)
-	if !r.settled() {
+	if !r.isSecondPass() {
 		for i := range r.span.Events {
 			r.gatherEvent(&r.span.Events[i], &found)
 		}
@@ -102,7 +102,7 @@ func (r *reading) rebuilds(a *span.Attr, by *rule) bool {
 	if by.slot == content.NoSlot || isBlank(&a.Value) || r.config.Drop.Match(a.Key) {
 		return false
 	}
-	if r.settled() && r.config.Keep.Match(a.Key) {
+	if r.isSecondPass() && r.config.Keep.Match(a.Key) {
 		return false
 	}
 	return a.Key == by.slot.Key() || r.span.Type != span.TypeStep && !r.is(opEmbeddings)

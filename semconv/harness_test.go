@@ -141,7 +141,7 @@ func checkSecondPass(t testing.TB, m *Mapper, s *span.Span) {
 	if second.Type != first.Type || second.Dialect != first.Dialect || len(second.Stripped) > 0 {
 		t.Errorf("%s: %s in %s came back as %s in %s, and lost %q", s.Name, first.Type, first.Dialect, second.Type, second.Dialect, second.Stripped)
 	}
-	if settled := second.Tokens.Role == span.RoleSettled; settled != (first.Dialect != NoDialect) {
+	if settled := second.Tokens.Role == span.RoleFinal; settled != (first.Dialect != NoDialect) {
 		t.Errorf("%s in %s came back with role %d", s.Name, first.Dialect, second.Tokens.Role)
 	}
 }

@@ -85,7 +85,7 @@ func (m *Mapper) Map(s *span.Span, scratch *Scratch) {
 	case r.isOutgoingHTTP():
 		s.Type = span.TypeHTTP
 	}
-	r.settleTokens() // before the name changes
+	r.moveTokens() // before the name changes
 
 	r.readFailure()
 	if m.config.Content == ContentEvents && r.isAI() {
@@ -125,10 +125,10 @@ func (m *Mapper) MapOrigin(o *span.Origin) {
 
 func (r *reading) isAI() bool { return r.dialect != idNotAI }
 
-// settled reports whether the span has been through tracefixd before.
-func (r *reading) settled() bool { return r.signs&signSettled != 0 }
+// isSecondPass reports whether the span has been through tracefixd before.
+func (r *reading) isSecondPass() bool { return r.signs&signSecondPass != 0 }
 
-func (r *reading) rewrites() bool { return r.isAI() && !r.settled() }
+func (r *reading) rewrites() bool { return r.isAI() && !r.isSecondPass() }
 
 // recognise looks up every key and chooses the dialect.
 func (r *reading) recognise() {
@@ -142,12 +142,12 @@ func (r *reading) recognise() {
 		e := r.table.entry(s.Attrs[i].Key)
 		r.entries[i] = e
 		r.dialect = max(r.dialect, e.marks)
-		r.signs |= e.rules[idNotAI].sign & (signSettled | signEventName)
+		r.signs |= e.rules[idNotAI].sign & (signSecondPass | signEventName)
 	}
 	if r.signs&signEventName != 0 {
 		r.dialect = max(r.dialect, r.table.names.find(r.attr(keyEventName), idNotAI))
 	}
-	if r.settled() {
+	if r.isSecondPass() {
 		r.dialect = earlierDialect(s.Attrs.Get(KeyDialect))
 	} else {
 		r.dialect = r.table.recognise(s, r.dialect)
@@ -262,7 +262,7 @@ func (r *reading) writeMarks() {
 	}
 }
 
-// earlierType returns the type that a settled span had the first time.
+// earlierType returns the type that the span had in its first pass.
 func (r *reading) earlierType() (earlier span.Type) {
 	if name := r.attr(KeyType); name != "" && earlier.UnmarshalText([]byte(name)) == nil {
 		return earlier

@@ -66,7 +66,7 @@ const (
 	signURL
 	signRoute
 	signServer
-	signSettled
+	signSecondPass
 	signEventName
 	signDatabase
 	signStatement

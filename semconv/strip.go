@@ -174,7 +174,7 @@ func (r *reading) admit(a *span.Attr, by *rule, at place) bool {
 		return r.admitURL(a, by.action)
 	case by.action == actStatement:
 		return r.admitStatement(a)
-	case by.as != asIs && !r.settled() && !r.convert(&a.Value, by.as):
+	case by.as != asIs && !r.isSecondPass() && !r.convert(&a.Value, by.as):
 		return false
 	case isNumberOrBool(&a.Value):
 		return true

@@ -8,19 +8,19 @@ import (
 	"tracefixd/span"
 )
 
-// settleTokens moves the counts to the span's Tokens, and says what they are to its trace.
-func (r *reading) settleTokens() {
+// moveTokens moves the counts to the span's Tokens, and says what they are to its trace.
+func (r *reading) moveTokens() {
 	s, tokens := r.span, &r.span.Tokens
 	var read span.Usage
 	for rest := r.found & (1<<totalTokens - 1); rest != 0; rest &= rest - 1 {
 		f := field(bits.TrailingZeros64(rest))
 		n := r.count(f)
-		if n > 0 || f < textInput || r.settled() { // providers fill unused modalities with 0
+		if n > 0 || f < textInput || r.isSecondPass() { // providers fill unused modalities with 0
 			read.Set(span.Counter(f), n)
 		}
 	}
 	if read.Reported != 0 {
-		if !r.settled() {
+		if !r.isSecondPass() {
 			r.includeParts(&read)
 		}
 		for c, n := range read.All() {
@@ -69,8 +69,8 @@ func (r *reading) includeParts(u *span.Usage) {
 
 func (r *reading) role() span.Role {
 	switch {
-	case r.settled():
-		return span.RoleSettled
+	case r.isSecondPass():
+		return span.RoleFinal
 	case r.isModelCall() || r.operation == nil && r.span.Type == span.TypeLLM:
 		return span.RoleCall
 	case !r.callsRemoteAgent():

@@ -42,7 +42,7 @@ func valid() *span.Span {
 		Events:    []span.Event{{Time: 11, Name: "message.input", Attrs: everyKind(), DroppedAttrs: 6}, {Time: 12, Name: "retry"}},
 		Links:     []span.Link{{TraceID: span.TraceID{4}, ID: span.ID{5}, TraceState: "c=d", Flags: 1, Attrs: everyKind(), DroppedAttrs: 7}},
 		TraceText: "s:r", ParentElsewhere: true, Repairs: span.RepairHiddenFailure, Type: span.TypeStep,
-		Tokens: span.Tokens{Usage: usage(40, 0), Role: span.RoleSettled, Source: 8, Response: 9},
+		Tokens: span.Tokens{Usage: usage(40, 0), Role: span.RoleFinal, Source: 8, Response: 9},
 		Part:   &span.Part{Mender: "m", Group: span.ID{6}, Wait: span.WaitRemember, Trigger: true, Fragment: true, Provisional: true, Hints: everyKind()},
 	}
 }

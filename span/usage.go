@@ -107,8 +107,8 @@ const (
 	RoleCall
 	// RoleTotal covers everything below it, and counts what spans below it have not.
 	RoleTotal
-	// RoleSettled has been through tracefixd, and counts as it stands.
-	RoleSettled
+	// RoleFinal has been through tracefixd, and counts as it stands.
+	RoleFinal
 )
 
 // Tokens is a span's claim to usage. semconv moves the counts here from the

@@ -99,9 +99,20 @@ func (r *Request) recycle() {
 // newItem starts the item of a span. Decoders give their spans origin by origin.
 func (r *Request) newItem(s *span.Span) item {
 	if last := len(r.origins) - 1; last < 0 || r.origins[last].Origin != s.Origin {
-		r.origins = append(r.origins, origin{Origin: s.Origin, service: s.Origin.Service()})
+		r.origins = append(r.origins, origin{Origin: s.Origin, service: r.serviceOf(s.Origin)})
 	}
 	return item{traceID: s.TraceID, origin: len(r.origins) - 1, isPart: s.Part != nil}
+}
+
+// serviceOf returns an origin's service as the content policy leaves it, for the metrics and the account.
+func (r *Request) serviceOf(o *span.Origin) string {
+	name := o.Service()
+	if last := len(r.origins) - 1; last >= 0 && r.origins[last].Service() == name {
+		return r.origins[last].service
+	}
+	alone := span.NewOrigin(name, "")
+	r.mapper.MapOrigin(alone)
+	return alone.Service()
 }
 
 // service returns that of the latest item.

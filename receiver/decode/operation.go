@@ -85,5 +85,5 @@ func OwnTokens(total, counted *span.Usage) span.Tokens {
 	case rest.Reported == 0:
 		return span.Tokens{Usage: *total, Role: span.RoleWrapper}
 	}
-	return span.Tokens{Usage: rest, Role: span.RoleSettled}
+	return span.Tokens{Usage: rest, Role: span.RoleFinal}
 }

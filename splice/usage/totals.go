@@ -76,7 +76,7 @@ func (t *totals) count(tree Tree, entries []entry, shares []Share) {
 			e.presumed = &presumption{wrapper, added}
 			added = t.presume(tree, tree.Top(e.Node), *e.presumed)
 		}
-		if e.Role != span.RoleSettled {
+		if e.Role != span.RoleFinal {
 			share.Counted = withReportedZeros(added, &share.Counted)
 		}
 	}
