@@ -8,6 +8,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"tracefixd/internal/fix"
+	"tracefixd/internal/migrate"
 	"tracefixd/internal/pipeline"
 	"tracefixd/internal/status/account"
 	"tracefixd/internal/status/metrics"
@@ -38,7 +39,7 @@ func (d *Daemon) startBackend(options pipeline.Options) (err error) {
 	if err != nil {
 		return err
 	}
-	if d.store, err = store.Open(d.config.Store, d.log); err != nil {
+	if d.store, err = migrate.Open(d.config.Store, d.config.Pipeline(), d.log); err != nil {
 		client.Close()
 		return err
 	}
