@@ -3,6 +3,7 @@ package migrate
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
@@ -29,6 +30,7 @@ const (
 // The files of a segment. Only one that was closed cleanly has a seal.
 const (
 	valueLog = "000001.vlog"
+	keyLog   = "00001.mem"
 	sealFile = "SEAL"
 )
 
@@ -78,29 +80,25 @@ func isIntact(frame []byte) bool {
 // errMalformed is for a record that has passed its checksum and still makes no sense. It counts as damage.
 var errMalformed = errors.New("malformed record")
 
-// eachRecord visits the intact records from a position on, in order. A record is valid only during its call.
-func (m *migration) eachRecord(segments []segment, from uint64, visit func(position uint64, record string) error) error {
-	var next uint64 // or 0 before the first record
+// visitor takes a record, which is valid only during the call.
+type visitor func(position uint64, record string) error
+
+// eachRecord visits the intact records from a position on, in order, and notes the damage on its way.
+func (m *migration) eachRecord(segments []segment, from uint64, visit visitor) error {
+	var next uint64 // or 0, at the start and after a damaged segment
 	for _, s := range segments {
 		if s.isSealed && s.end <= from {
 			continue
 		}
-		var first, count uint64
-		isDamaged, err := scan(filepath.Join(s.dir, valueLog), func(position uint64, record string) error {
-			if count == 0 {
-				first = position
-			}
-			count++
-			if position < next { // a write that failed was repeated in the next segment
-				return nil
-			}
+		isDamaged, err := s.read(func(position uint64, record string) error {
 			if next != 0 && position > next {
 				m.noteDamage(s.dir)
 			}
 			next = position + 1
-			if position < from {
+			if position < from { // also where a write that failed was repeated in the next segment
 				return nil
 			}
+			from = next
 			err := visit(position, record)
 			if errors.Is(err, errMalformed) {
 				m.noteDamage(s.dir)
@@ -111,43 +109,79 @@ func (m *migration) eachRecord(segments []segment, from uint64, visit func(posit
 		if err != nil {
 			return err
 		}
-		if isDamaged || s.lacksRecords(first, count) {
+		if isDamaged {
 			m.noteDamage(s.dir)
-			next = 0 // the gap that follows is this same damage
+			next = 0
 		}
 	}
 	return nil
 }
 
-// lacksRecords reports whether the segment once had more than the count records from first on.
-func (s *segment) lacksRecords(first, count uint64) bool {
-	if s.isSealed {
-		return count < s.end-s.first
-	}
-	// Badger logs a key only after its value: the lengths of a versioned key and of a pointer, no expiry, and the key.
-	loggedKey := func(position uint64) []byte { return binary.BigEndian.AppendUint64([]byte{16, 12, 0}, position) }
-	keys, _ := os.ReadFile(filepath.Join(s.dir, "00001.mem")) // unreadable shows nothing
-	if count == 0 {
-		const fileHeader = 20
-		return len(bytes.TrimRight(keys, "\x00")) > fileHeader
-	}
-	return bytes.Contains(keys, loggedKey(first-1)) || bytes.Contains(keys, loggedKey(first+count))
+// frame is where an intact frame lies in its value log.
+type frame struct {
+	position uint64
+	offset   int64
+	size     int
 }
 
-// scan visits the intact frames in a value log, and reports whether there were damaged ones.
-func scan(path string, visit func(position uint64, record string) error) (isDamaged bool, err error) {
-	file, err := os.Open(path)
+// read visits the segment's intact records in order, and reports whether it had others.
+func (s *segment) read(visit visitor) (isDamaged bool, err error) {
+	file, err := os.Open(filepath.Join(s.dir, valueLog))
 	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil // a crash came before it was made, or else lacksRecords tells
+		return s.lacksRecords(nil), nil
 	} else if err != nil {
 		return false, err
 	}
 	defer file.Close()
-	info, err := file.Stat()
+	frames, isDamaged, err := scan(file)
 	if err != nil {
 		return false, err
 	}
-	var frame []byte
+	// A segment that was salvaged has its frames in no order.
+	slices.SortFunc(frames, func(a, b frame) int { return cmp.Compare(a.position, b.position) })
+	var buffer []byte
+	for _, f := range frames {
+		buffer, err = f.read(file, buffer)
+		if err == nil {
+			err = visit(f.position, view.String(buffer[frameHeader:f.size-1]))
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	return isDamaged || s.lacksRecords(frames), nil
+}
+
+func (f *frame) read(file *os.File, spare []byte) ([]byte, error) {
+	buffer := slices.Grow(spare[:0], f.size)[:f.size]
+	_, err := file.ReadAt(buffer, f.offset)
+	return buffer, err
+}
+
+// lacksRecords reports whether the segment once had records that left no trace in the value log.
+func (s *segment) lacksRecords(frames []frame) bool {
+	if s.isSealed {
+		return uint64(len(frames)) < s.end-s.first
+	}
+	keys, _ := os.ReadFile(filepath.Join(s.dir, keyLog)) // unreadable shows nothing
+	if len(frames) == 0 {
+		const fileHeader = 20
+		return len(bytes.TrimRight(keys, "\x00")) > fileHeader
+	}
+	// Badger logs a key only after its value: the lengths of a versioned key and of a pointer, no expiry, and the key.
+	isLogged := func(position uint64) bool {
+		return bytes.Contains(keys, binary.BigEndian.AppendUint64([]byte{16, 12, 0}, position))
+	}
+	return isLogged(frames[0].position-1) || isLogged(frames[len(frames)-1].position+1)
+}
+
+// scan finds the intact frames in a value log, and reports whether there are damaged ones.
+func scan(file *os.File) (frames []frame, isDamaged bool, err error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, false, err
+	}
+	var buffer []byte
 	input := bufio.NewReaderSize(file, 64<<10)
 	for offset := int64(0); ; {
 		skipped, err := input.ReadSlice(frameMagic[0])
@@ -156,34 +190,35 @@ func scan(path string, visit func(position uint64, record string) error) (isDama
 		case errors.Is(err, bufio.ErrBufferFull):
 			continue
 		case errors.Is(err, io.EOF):
-			return isDamaged, nil
+			return frames, isDamaged, nil
 		case err != nil:
-			return false, err
+			return nil, false, err
 		}
-		start := offset - 1
-		header, _ := input.Peek(frameHeader - 1) // an error comes again with the next read
-		if len(header) < frameHeader-1 || !bytes.HasPrefix(header, []byte(frameMagic[1:])) {
+		header, err := input.Peek(frameHeader - 1) // without its first byte
+		if err != nil && !errors.Is(err, io.EOF) {
+			return nil, false, err
+		}
+		if err != nil || !bytes.HasPrefix(header, []byte(frameMagic[1:])) {
 			continue
 		}
-		size := frameHeader + int(order.Uint32(header[len(header)-4:])) + 1
-		if start+int64(size) > info.Size() {
+		length := int(order.Uint32(header[15:]))
+		f := frame{position: order.Uint64(header[7:]), offset: offset - 1, size: frameHeader + length + 1}
+		if f.offset+int64(f.size) > info.Size() {
 			isDamaged = true
 			continue
 		}
-		frame = slices.Grow(frame[:0], size)[:size]
-		if _, err := file.ReadAt(frame, start); err != nil {
-			return false, err
+		buffer, err = f.read(file, buffer)
+		if err != nil {
+			return nil, false, err
 		}
-		if !isIntact(frame) {
-			isDamaged = isDamaged || frame[size-1] != 0 // one that a crash left unfinished ends in zeros
+		if !isIntact(buffer) {
+			isDamaged = isDamaged || buffer[f.size-1] != 0 // one that a crash left unfinished ends in zeros
 			continue
 		}
-		if err := visit(order.Uint64(frame[8:]), view.String(frame[frameHeader:size-1])); err != nil {
-			return false, err
-		}
-		offset = start + int64(size)
-		if _, err := input.Discard(size - 1); err != nil {
-			return false, err
+		frames = append(frames, f)
+		offset = f.offset + int64(f.size)
+		if _, err := input.Discard(f.size - 1); err != nil {
+			return nil, false, err
 		}
 	}
 }

@@ -17,9 +17,6 @@ func AppendUint[N ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~int | ~int64](b []byte
 	return binary.AppendUvarint(b, uint64(n))
 }
 
-// AppendFixed32 appends n in four bytes.
-func AppendFixed32(b []byte, n uint32) []byte { return binary.LittleEndian.AppendUint32(b, n) }
-
 // AppendFixed64 appends n in eight bytes.
 func AppendFixed64(b []byte, n uint64) []byte { return binary.LittleEndian.AppendUint64(b, n) }
 
@@ -92,33 +89,10 @@ func (r *Reader) Uint() uint64 {
 	return n
 }
 
-// Below reads a varint that must be less than limit.
-func (r *Reader) Below(limit int) int {
-	n := r.Uint()
-	if n >= uint64(limit) {
-		r.Fail()
-		return 0
-	}
-	return int(n)
-}
-
-// Byte reads one byte, which must be less than limit.
-func (r *Reader) Byte(limit int) (b byte) {
-	if r.rest == "" || int(r.rest[0]) >= limit {
-		r.Fail()
-		return 0
-	}
-	b, r.rest = r.rest[0], r.rest[1:]
-	return b
-}
-
-// Count reads the number of the items that follow, each at least a byte long.
-func (r *Reader) Count() int { return r.Below(len(r.rest)) }
-
 // String reads a string after its length.
 func (r *Reader) String() string {
-	size := r.Count()
-	if size > len(r.rest) {
+	size := r.Uint()
+	if size > uint64(len(r.rest)) {
 		r.Fail()
 		return ""
 	}
@@ -134,13 +108,6 @@ func (r *Reader) Fill(dst []byte) {
 		return
 	}
 	r.rest = r.rest[copy(dst, r.rest):]
-}
-
-// Fixed32 reads a four-byte number.
-func (r *Reader) Fixed32() uint32 {
-	var b [4]byte
-	r.Fill(b[:])
-	return binary.LittleEndian.Uint32(b[:])
 }
 
 // Fixed64 reads an eight-byte number.
