@@ -144,8 +144,8 @@ func (l *Log) End() uint64 {
 	return l.end
 }
 
-// Room returns why the log should not be given that many more bytes, or nil.
-func (l *Log) Room(bytes int64) error {
+// CheckRoom returns why the log should not be given that many more bytes, or nil.
+func (l *Log) CheckRoom(bytes int64) error {
 	l.mu.Lock()
 	failure, unsynced := l.failure, int64(l.end-l.durable)
 	l.mu.Unlock()

@@ -152,7 +152,7 @@ func TestALastingSyncErrorMakesNoFilesAndLosesNothing(t *testing.T) {
 	q := openQueued(t, dir)
 	check(q.add(0, "before"))
 	q.store.Sync = func(*os.File) error { return syscall.EIO }
-	if q.add(0, "during") == nil || q.Room(0) == nil {
+	if q.add(0, "during") == nil || q.CheckRoom(0) == nil {
 		t.Fatal("the error went unnoticed")
 	}
 	files := len(segmentFiles(dir))
@@ -163,7 +163,7 @@ func TestALastingSyncErrorMakesNoFilesAndLosesNothing(t *testing.T) {
 	}
 	q.want(q.a, "before/0")
 	q.store.Sync = func(*os.File) error { return nil }
-	check(errors.Join(q.add(0, "after"), q.Room(0)))
+	check(errors.Join(q.add(0, "after"), q.CheckRoom(0)))
 	q.close()
 
 	q = openQueued(t, dir)

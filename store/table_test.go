@@ -246,16 +246,16 @@ func TestAFullStoreForgetsTheOldestFinishedTracesAndThenRefuses(t *testing.T) {
 	r := newTableRig(t, setting.MiB, 16<<10)
 	r.write(-1, "open", time.Hour)
 	r.finish(0, 20_000)
-	if r.read(0) != "" || r.read(19_000) == "" || r.Stats().Forgotten == 0 || r.Room() != nil || r.DiskSize() > 1<<20 {
-		t.Errorf("%d bytes, %+v: %v", r.DiskSize(), r.Stats(), r.Room())
+	if r.read(0) != "" || r.read(19_000) == "" || r.Stats().Forgotten == 0 || r.CheckRoom() != nil || r.DiskSize() > 1<<20 {
+		t.Errorf("%d bytes, %+v: %v", r.DiskSize(), r.Stats(), r.CheckRoom())
 	}
 	open := 0
-	for ; r.Room() == nil && open < 2000; open++ {
+	for ; r.CheckRoom() == nil && open < 2000; open++ {
 		r.write(-2-open, strings.Repeat("x", 1000), time.Hour)
 		r.pass(0)
 	}
-	if !strings.Contains(fmt.Sprint(r.Room()), "splice.hold") || open < 250 || r.read(-1) != "open" {
-		t.Errorf("after %d open traces: %v", open, r.Room())
+	if !strings.Contains(fmt.Sprint(r.CheckRoom()), "splice.hold") || open < 250 || r.read(-1) != "open" {
+		t.Errorf("after %d open traces: %v", open, r.CheckRoom())
 	}
 }
 

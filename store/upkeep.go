@@ -92,8 +92,8 @@ func (t *Table[S]) Used() int64 {
 // DiskSize returns the bytes on disk, those of the Journal included.
 func (t *Table[S]) DiskSize() int64 { return t.Size() + t.index.size() + t.archive.log.Size() }
 
-// Room returns why the table should take in no more, or nil.
-func (t *Table[S]) Room() error {
+// CheckRoom returns why the table should take in no more, or nil.
+func (t *Table[S]) CheckRoom() error {
 	t.mu.Lock()
 	failure := t.failure
 	t.mu.Unlock()
@@ -107,7 +107,7 @@ func (t *Table[S]) Room() error {
 		}
 		return fmt.Errorf("the store has reached store.max_size (%s); %s", setting.Size(t.store.MaxSize()), cause)
 	}
-	return t.Log.Room(t.Stats().Live + t.index.size()) // each is written again before it can go
+	return t.Log.CheckRoom(t.Stats().Live + t.index.size()) // each is written again before it can go
 }
 
 // Maintain gives back the disk that is no longer needed. Call it a few times a second, from one goroutine.
@@ -203,7 +203,7 @@ func (t *Table[S]) compactionTarget(now time.Duration) uint64 {
 	isDelivered := t.oldestCursor() == end
 	t.Journal.mu.Unlock()
 
-	size, isTight := int64(end-floor), t.Used() > t.store.MaxSize()*3/4 || t.Log.Room(live) != nil
+	size, isTight := int64(end-floor), t.Used() > t.store.MaxSize()*3/4 || t.Log.CheckRoom(live) != nil
 	allowed := 2*live + 2*t.segmentSize
 	switch {
 	case isResting && isDelivered && t.restedAt != lastUsed && size > live+live/4+leastSlack:

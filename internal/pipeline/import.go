@@ -32,7 +32,7 @@ func NewImporter(config Config, formats []*decode.Format, disk *store.Store) (*I
 
 func (im *Importer) work(job func(context.Context, *worker) error) error {
 	ctx := context.Background()
-	if err := im.p.traces.Log.Room(0); err != nil {
+	if err := im.p.traces.Log.CheckRoom(0); err != nil {
 		return err
 	}
 	return im.p.work(ctx, func(w *worker) error { return job(ctx, w) })

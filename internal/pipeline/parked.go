@@ -133,7 +133,7 @@ func (w *worker) recall(ctx context.Context, ids []span.TraceID) error {
 // shedParked gives up the oldest parked runs, while they take more than their share, or room that sampled spans need.
 func (w *worker) shedParked(ctx context.Context) error {
 	room := min(w.parkedShare(), w.options.Store.MaxSize()-w.traces.Used())
-	if w.traces.Log.Room(0) != nil {
+	if w.traces.Log.CheckRoom(0) != nil {
 		room = 0
 	}
 	for before := w.parked.Size() + 1; w.parked.DiskSize() > room && w.parked.Size() < before; {
