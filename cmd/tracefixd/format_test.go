@@ -53,11 +53,14 @@ func storedRun(n uint64) runs {
 }
 
 var (
-	queuedRun, waitingRun, pinnedRun, cutDownRun, deliveredRun = storedRun(0), storedRun(1), storedRun(2), storedRun(3), storedRun(4)
-	// These are not sampled. costlyCall takes one past sampler.keep.tokens_over.
+	queuedRun, waitingRun, pinnedRun = storedRun(0), storedRun(1), storedRun(2)
+	cutDownRun, deliveredRun         = storedRun(3), storedRun(4)
+	// These are not sampled.
 	parkedRun, parkedWithoutRoot, recalledRun, cheapRun = storedRun(5), storedRun(6), storedRun(7), storedRun(8)
-	costlyCall                                          = []step{{11, 1, "chat", 100}}
 )
+
+// costlyCall takes a run past sampler.keep.tokens_over.
+var costlyCall = []step{{11, 1, "chat", 100}}
 
 func newStoreSite(t *testing.T) *site {
 	return newSite(t, settings{
@@ -140,7 +143,9 @@ func TestFormat1IsMigratedWhateverACrashLeft(t *testing.T) {
 		},
 		"a write that was repeated":  func(s *site) { copyTo(s, unsealed, "spool/000000000003") },
 		"a segment without files":    func(s *site) { check(os.Mkdir(s.storePath("spool/000000000003"), 0o700)) },
-		"half of an earlier attempt": func(s *site) { s.writeInStore("migrating/traces/0000000000000000.log", []byte("half")) },
+		"half of an earlier attempt": func(s *site) {
+			s.writeInStore("migrating/traces/0000000000000000.log", []byte("half"))
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStoreSite(t).unpack(plainStore)
@@ -321,9 +326,9 @@ func (s *site) leaveBusyStore() {
 
 	// A span is spliced when its hold is over, and leaves its tokens and its message to a parent that waits on.
 	s.configure(settings{"splice.hold": "2s"})
-	s.start().sendJSON(heirsChild)
+	s.start().sendJSON(splicedChild)
 	time.Sleep(1500 * time.Millisecond)
-	s.sendJSON(heir)
+	s.sendJSON(adopter)
 	s.await("the splice", func() bool { return s.figures().dropped("spliced") == 1 })
 	s.send(queuedRun.request(wholeRun, 0)) // this returns once the splice is durable
 	s.kill()
@@ -366,15 +371,14 @@ func (s *site) finishBusyStore() (delivered []string, meteredTokens int) {
 	s.send(waitingRun.request(levels[0], 0))
 	s.send(pinnedRun.request(slices.Concat(levels[:2]...), 0))
 	s.send(cutDownRun.request(slices.Concat(levels[:2]...), 0))
-	s.sendJSON(heirsRoot)
+	s.sendJSON(lateRoot)
 	s.sendEvents(beforeStop, secondHalf)
 	s.sendEvents(beforeKill, secondHalf)
 	s.reload(settings{"sampler.rate": 0})
 	s.send(parkedRun.request(costlyCall, 0))
 	s.send(parkedWithoutRoot.request(slices.Concat(levels[0], costlyCall), 0))
 	s.send(recalledRun.request([]step{{13, 1, "tool", 0}}, 0))
-	f := s.figures()
-	equal(s, "damage", f.sum("store_damage_total"), 0)
+	equal(s, "damage", s.figures().sum("store_damage_total"), 0)
 	meteredTokens = s.meteredInputTokens()
 	s.stop()
 	mu.Lock()
@@ -426,7 +430,8 @@ var streams = []struct {
 	id   string
 	cuts []int
 }{
-	{"llm-sdk", "producers/llm-sdk/v3.3.1/03-nested-agent.ontrace.ndjson", "33fe5f88", []int{1, 2, 4, 7, 10, 11, 14, 15, 18}},
+	{"llm-sdk", "producers/llm-sdk/v3.3.1/03-nested-agent.ontrace.ndjson", "33fe5f88",
+		[]int{1, 2, 4, 7, 10, 11, 14, 15, 18}},
 	{"activity-frames", "producers/activity-frames/02-parallel-error.ndjson", "req-102", []int{3, 4}},
 	{"openai-agents", "frameworks/openai-agents/traces.ingest.jsonl", "dc196078", []int{1, 3}},
 }
@@ -454,7 +459,8 @@ func (s *site) sendEvents(moment int, isSecondHalf bool) {
 func (s *site) sendJSON(span string) {
 	s.Helper()
 	s.send([]byte(`{"resourceSpans": [{"schemaUrl": "https://example.com/resource",
-		"resource": {"attributes": [{"key": "service.name", "value": {"stringValue": "shop"}}], "droppedAttributesCount": 1},
+		"resource": {"attributes": [{"key": "service.name", "value": {"stringValue": "shop"}}],
+			"droppedAttributesCount": 1},
 		"scopeSpans": [{"schemaUrl": "https://example.com/scope", "scope": {"name": "lib", "version": "1.2",
 		"attributes": [{"key": "app.on", "value": {"boolValue": true}}], "droppedAttributesCount": 2},
 		"spans": [{"startTimeUnixNano": "1790000000000000000", "endTimeUnixNano": "1790000001000000000", `+span+`}]}]}]}`),
@@ -474,10 +480,10 @@ const (
 		"links": [{"traceId": "22222222222222222222222222222222", "spanId": "0000000000000002", "traceState": "c=d",
 			"flags": 1, "droppedAttributesCount": 7, "attributes": [{"key": "app.n", "value": {"intValue": "3"}}]}]`
 
-	heirsRoot  = `"traceId": "33333333333333333333333333333333", "spanId": "0000000000000001", "name": "agent"`
-	heir       = `"traceId": "33333333333333333333333333333333", "spanId": "0000000000000002", "name": "tool",` + underRoot
-	underRoot  = `"parentSpanId": "0000000000000001"`
-	heirsChild = `"traceId": "33333333333333333333333333333333", "spanId": "0000000000000003", "name": "glue",
+	inOneTrace   = `"traceId": "33333333333333333333333333333333", `
+	lateRoot     = inOneTrace + `"spanId": "0000000000000001", "name": "agent"`
+	adopter      = inOneTrace + `"spanId": "0000000000000002", "name": "tool", "parentSpanId": "0000000000000001"`
+	splicedChild = inOneTrace + `"spanId": "0000000000000003", "name": "glue",
 		"parentSpanId": "0000000000000002", "events": [{"timeUnixNano": "1790000000500000000", "name": "message.output"}],
 		"attributes": [{"key": "app.step", "value": {"stringValue": "glue"}},
 			{"key": "gen_ai.operation.name", "value": {"stringValue": "chat"}},

@@ -2,12 +2,14 @@ package migrate
 
 import (
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/rs/zerolog"
 
 	"tracefixd/internal/pipeline"
 	"tracefixd/receiver"
+	"tracefixd/span"
 	"tracefixd/store"
 )
 
@@ -45,9 +47,57 @@ func (m *migration) build(config store.Config, stages pipeline.Config) (err erro
 	if err != nil {
 		return err
 	}
-	err = m.copySpool()
-	if err == nil {
-		err = m.copyParked()
+	return errors.Join(m.copyAll(), m.target.Close())
+}
+
+// copyAll writes the queue first, so that no trace keeps a segment of delivered spans on disk.
+func (m *migration) copyAll() error {
+	old, err := m.readSpool()
+	if err != nil {
+		return err
 	}
-	return errors.Join(err, m.target.Close())
+	if old.trees.blindBefore > 0 {
+		m.log.Warn().Msg("the previous version had run out of splice.max_memory; a run in progress may get an orphan")
+	}
+	if err := m.copyQueue(old); err != nil {
+		return err
+	}
+	if err := m.copyParked(); err != nil {
+		return err
+	}
+	return m.copyTraces(old.trees, old.parts.byTrace())
+}
+
+func (m *migration) copyTraces(trees *forest, parts map[span.TraceID][]storedSpan) error {
+	ids := slices.DeleteFunc(trees.ids(), func(id span.TraceID) bool { return parts[id] != nil })
+	ids = slices.AppendSeq(ids, maps.Keys(parts))
+	m.traces = len(ids)
+	var batch []pipeline.ImportedTrace
+	size := 0
+	for i, id := range ids {
+		trace := pipeline.ImportedTrace{ID: id}
+		if t := trees.take(id); t != nil {
+			trace.Tree, trace.Shared = t.encode()
+			size += len(trace.Tree)
+			m.waiting += int64(len(t.waiting))
+		}
+		for _, stored := range parts[id] {
+			part, s := convert(stored)
+			trace.Parts = append(trace.Parts, part)
+			size += len(part.Record)
+			if !s.Part.Fragment {
+				m.waiting++
+			}
+		}
+		delete(parts, id)
+		batch = append(batch, trace)
+		if size < batchSize && i < len(ids)-1 {
+			continue
+		}
+		if err := m.target.Traces(batch); err != nil {
+			return err
+		}
+		batch, size = nil, 0
+	}
+	return nil
 }

@@ -2,8 +2,8 @@ package migrate
 
 import (
 	"encoding/binary"
-	"iter"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
@@ -16,7 +16,7 @@ import (
 // as the previous version's memory was, since older entries are before the floor.
 type forest struct {
 	origins *origins
-	// A trace is in one of the two. Most are whole, and stay encoded, which takes a third of the memory.
+	// A trace is in one of the two. Most are whole, and stay encoded, which takes far less memory.
 	open    map[span.TraceID]*tree
 	encoded map[span.TraceID]string
 	// blindBefore is the latest start of a span whose pin may have been forgotten with its whole tree, or 0.
@@ -66,11 +66,8 @@ func (f *forest) take(id span.TraceID) *tree {
 	return t
 }
 
-func (f *forest) ids() iter.Seq[span.TraceID] {
-	return func(yield func(span.TraceID) bool) {
-		maps.Keys(f.open)(yield)
-		maps.Keys(f.encoded)(yield)
-	}
+func (f *forest) ids() []span.TraceID {
+	return slices.AppendSeq(slices.Collect(maps.Keys(f.open)), maps.Keys(f.encoded))
 }
 
 // noteSent gives a tree that was cut down for lack of memory a span that was sent, and the pin on its parent.

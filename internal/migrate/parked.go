@@ -120,8 +120,11 @@ func (m *migration) copyParked() error {
 			return nil
 		})
 	})
+	if err == nil {
+		err = m.target.Parked(batch)
+	}
 	if err != nil {
 		return err
 	}
-	return m.target.Parked(batch)
+	return m.target.FinishParked()
 }

@@ -138,10 +138,13 @@ func (im *Importer) Parked(items []ImportedParked) error {
 	})
 }
 
-// Close mends the parts of unsampled runs, which would be metered again if they left later, and closes the files.
+// FinishParked mends the parts of unsampled runs, which would be metered again if they left later.
+// Call it before Traces, since it takes every open trace through its stages.
+func (im *Importer) FinishParked() error {
+	return im.work(func(ctx context.Context, w *worker) error { return w.visitOpen(ctx, visit{flushParts: metered}) })
+}
+
+// Close notes where recovery starts, and closes the files.
 func (im *Importer) Close() error {
-	err := im.work(func(ctx context.Context, w *worker) error {
-		return cmp.Or(w.visitOpen(ctx, visit{flushParts: metered}), im.p.Checkpoint(ctx))
-	})
-	return errors.Join(err, im.p.Close())
+	return errors.Join(im.p.Checkpoint(context.Background()), im.p.Close())
 }
