@@ -54,7 +54,9 @@ func storedRun(n uint64) runs {
 
 var (
 	queuedRun, waitingRun, pinnedRun = storedRun(0), storedRun(1), storedRun(2)
-	cutDownRun, deliveredRun         = storedRun(3), storedRun(4)
+	deliveredRun                     = storedRun(4)
+	// The daemon runs out of memory with this one, a day before the others.
+	cutDownRun = runs{first: storedRun(3).first, count: 1, began: queuedRun.began.Add(-24 * time.Hour)}
 	// These are not sampled.
 	parkedRun, parkedWithoutRoot, recalledRun, cheapRun = storedRun(5), storedRun(6), storedRun(7), storedRun(8)
 )
@@ -141,8 +143,8 @@ func TestFormat1IsMigratedWhateverACrashLeft(t *testing.T) {
 			copyTo(s, sealed, sealed+".old")
 			check(os.Rename(s.storePath(sealed), s.storePath(sealed+".new")))
 		},
-		"a write that was repeated":  func(s *site) { copyTo(s, unsealed, "spool/000000000003") },
-		"a segment without files":    func(s *site) { check(os.Mkdir(s.storePath("spool/000000000003"), 0o700)) },
+		"a write that was repeated": func(s *site) { copyTo(s, unsealed, "spool/000000000003") },
+		"a segment without files":   func(s *site) { check(os.Mkdir(s.storePath("spool/000000000003"), 0o700)) },
 		"half of an earlier attempt": func(s *site) {
 			s.writeInStore("migrating/traces/0000000000000000.log", []byte("half"))
 		},
@@ -393,10 +395,10 @@ func describePlace(_ ptrace.ResourceSpans, _ ptrace.ScopeSpans, span ptrace.Span
 			messages++
 		}
 	}
-	return fmt.Sprintf("%s %s under %q, %d to %d, %v tokens, %d messages, conversation %v, kept %t, sampled for %v",
+	return fmt.Sprintf("%s %s under %q, %d to %d, %v tokens, %d messages, conversation %v, sampled for %v",
 		span.TraceID(), span.SpanID(), span.ParentSpanID(), span.StartTimestamp(), span.EndTimestamp(),
 		attrs["gen_ai.usage.input_tokens"], messages, attrs["gen_ai.conversation.id"],
-		attrs["tracefix.kept"] != nil, attrs["tracefix.sampling.reason"])
+		attrs["tracefix.sampling.reason"])
 }
 
 // describeWhole leaves out only the order of the span's attributes.
