@@ -31,13 +31,14 @@ func (l *Ledger) Append(b []byte, whole bool, idOf func(Node) span.ID) []byte {
 		e := &l.entries[l.saved]
 		var start int
 		b, start = tagged.Begin(b, ledgerEntry)
-		b = span.AppendID(b, entryNode, idOf(e.Node))
-		b = tagged.Fixed64(b, entryStart, e.Start)
-		b = tagged.Uint(b, entryLength, e.End-e.Start)
-		b = e.Tokens.Append(b, entryTokens)
-		if e.presumed != nil {
-			b = span.AppendID(b, entryPresumedUnder, idOf(e.presumed.wrapper))
-			b = e.presumed.usage.Append(b, entryPresumed)
+		b = span.AppendID(b, entryNode, idOf(e.node))
+		b = tagged.Fixed64(b, entryStart, e.start)
+		b = tagged.Uint(b, entryLength, e.end-e.start)
+		tokens := e.tokens()
+		b = tokens.Append(b, entryTokens)
+		if presumed := e.presumed(); presumed != nil {
+			b = span.AppendID(b, entryPresumedUnder, idOf(presumed.wrapper))
+			b = presumed.usage.Append(b, entryPresumed)
 		}
 		b = tagged.End(b, start)
 	}
@@ -52,7 +53,10 @@ func (l *Ledger) Apply(message string, nodeOf func(span.ID) Node) {
 			l.hasSource = true
 		case ledgerEntry:
 			claim, presumed := readEntry(r.Text(), nodeOf)
-			l.add(&claim).presumed = presumed
+			e := l.add(&claim)
+			if presumed != nil {
+				e.needRare().presumed = presumed
+			}
 		}
 	}
 	l.saved = len(l.entries)

@@ -7,7 +7,6 @@ package usage
 
 import (
 	"cmp"
-	"slices"
 
 	"tracefixd/span"
 )
@@ -60,19 +59,6 @@ type Ledger struct {
 	saved     int // how many entries have been encoded
 }
 
-type entry struct {
-	Claim
-	// claimed is the counters that no earlier twin has.
-	claimed span.CounterSet
-	// The first of a set of twins keeps what they have claimed together, their response, and the sources of the others.
-	isTwin       bool
-	twinResponse uint32
-	twinClaimed  span.CounterSet
-	twinSources  []uint32
-	previous     int32 // the entry before it in byCounts, or -1
-	presumed     *presumption
-}
-
 // Len returns the number of claims that the Ledger remembers.
 func (l *Ledger) Len() int { return len(l.entries) }
 
@@ -110,7 +96,7 @@ func (l *Ledger) Count(tree Tree, claims []Claim, shares []Share) []Share {
 const recentCalls = 64
 
 func (l *Ledger) add(claim *Claim) *entry {
-	e := entry{Claim: *claim, claimed: claim.Reported, twinClaimed: claim.Reported, previous: -1}
+	e := newEntry(claim)
 	if l.byCounts == nil && len(l.entries) >= recentCalls {
 		l.byCounts = map[[2]int64]int32{}
 		for i := range l.entries {
@@ -123,12 +109,12 @@ func (l *Ledger) add(claim *Claim) *entry {
 	if twin := l.twinOf(&e); twin != nil {
 		e.isTwin = true
 		e.claimed &^= twin.twinClaimed
-		twin.twinClaimed |= e.Reported
-		twin.twinSources = append(twin.twinSources, e.Source)
-		twin.twinResponse = cmp.Or(twin.twinResponse, e.Response)
+		twin.twinClaimed |= e.reported
+		rare := twin.needRare()
+		rare.twinSources = append(rare.twinSources, e.source)
+		twin.twinResponse = cmp.Or(twin.twinResponse, e.response)
 	}
-	l.hasTotal = l.hasTotal || IsTotal(e.Role)
-	e.twinResponse = e.Response
+	l.hasTotal = l.hasTotal || IsTotal(e.role)
 	l.entries = append(l.entries, e)
 	return &l.entries[len(l.entries)-1]
 }
@@ -142,7 +128,7 @@ func (l *Ledger) index(e *entry, position int) {
 
 // twinOf finds the same call as e, seen by another instrumentation.
 func (l *Ledger) twinOf(e *entry) *entry {
-	if e.Role != span.RoleCall {
+	if e.role != span.RoleCall {
 		return nil
 	}
 	position := len(l.entries) - 1
@@ -160,29 +146,4 @@ func (l *Ledger) twinOf(e *entry) *entry {
 		}
 	}
 	return nil
-}
-
-func (e *entry) isFirstOfTwins(later *entry) bool {
-	sameResponse := e.twinResponse == 0 || later.Response == 0 || e.twinResponse == later.Response
-	otherSource := e.Source != later.Source && !slices.Contains(e.twinSources, later.Source)
-	return e.Role == span.RoleCall && !e.isTwin && e.key() == later.key() &&
-		sameResponse && otherSource && overlap(&e.Claim, &later.Claim)
-}
-
-func (e *entry) key() [2]int64 { return [2]int64{e.Get(span.Input), e.Get(span.Output)} }
-
-// claim returns the entry's usage without what an earlier twin has.
-func (e *entry) claim() (claim span.Usage) {
-	for c, n := range e.All() {
-		if e.claimed&(1<<c) != 0 {
-			claim.Set(c, n)
-		}
-	}
-	return claim
-}
-
-// overlap is false for one call that starts as another ends, unless one of them took no time.
-func overlap(a, b *Claim) bool {
-	from, to := max(a.Start, b.Start), min(a.End, b.End)
-	return from < to || from == to && (a.Start == a.End || b.Start == b.End)
 }

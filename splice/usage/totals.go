@@ -8,7 +8,7 @@ import (
 	"tracefixd/span"
 )
 
-// totals keeps the worth of a trace up to date, in constant time a span for trees of any size.
+// totals keeps the worth of a trace up to date, in time a span that grows only with the nesting of totals.
 //
 // The tree is cut into subtrees at each node that reports a total, and at each top. A subtree is worth the
 // larger of its own total and the sum of what is below it. What a claim adds to the worth of its top, it counts.
@@ -17,7 +17,7 @@ type totals struct {
 	// shortcuts leads from a node that heads no subtree to an ancestor that does, or once did.
 	shortcuts map[Node]Node
 	// wrappers lists the first few wrappers that have counted.
-	wrappers []Claim
+	wrappers []entry
 }
 
 type subtree struct {
@@ -43,16 +43,16 @@ func newTotals(tree Tree, counted []entry) *totals {
 		e := &counted[i]
 		t.noteWrapper(e)
 		t.enter(tree, e)
-		if e.presumed != nil && isPresumable(tree, tree.Top(e.Node), e.presumed.wrapper) {
-			t.presume(tree, tree.Top(e.Node), *e.presumed)
+		if p := e.presumed(); p != nil && isPresumable(tree, tree.Top(e.node), p.wrapper) {
+			t.presume(tree, tree.Top(e.node), *p)
 		}
 	}
 	return t
 }
 
 func (t *totals) noteWrapper(e *entry) {
-	if e.Role == span.RoleWrapper && len(t.wrappers) < recentCalls {
-		t.wrappers = append(t.wrappers, e.Claim)
+	if e.role == span.RoleWrapper && len(t.wrappers) < recentCalls {
+		t.wrappers = append(t.wrappers, *e)
 	}
 }
 
@@ -64,8 +64,8 @@ func (t *totals) count(tree Tree, entries []entry, shares []Share) {
 	for i := range entries {
 		t.noteWrapper(&entries[i])
 		jobs[i] = job{i, math.MaxInt}
-		if IsTotal(entries[i].Role) {
-			jobs[i].depth = t.depth(tree, entries[i].Node)
+		if IsTotal(entries[i].role) {
+			jobs[i].depth = t.depth(tree, entries[i].node)
 		}
 	}
 	slices.SortStableFunc(jobs, func(a, b job) int { return cmp.Compare(b.depth, a.depth) })
@@ -73,10 +73,10 @@ func (t *totals) count(tree Tree, entries []entry, shares []Share) {
 		e, share := &entries[j.position], &shares[j.position]
 		added := t.enter(tree, e)
 		if wrapper := t.presumedWrapper(tree, e); wrapper != None && added.Reported != 0 {
-			e.presumed = &presumption{wrapper, added}
-			added = t.presume(tree, tree.Top(e.Node), *e.presumed)
+			e.needRare().presumed = &presumption{wrapper, added}
+			added = t.presume(tree, tree.Top(e.node), *e.presumed())
 		}
-		if e.Role != span.RoleFinal {
+		if e.role != span.RoleFinal {
 			share.Counted = withReportedZeros(added, &share.Counted)
 		}
 	}
@@ -99,16 +99,16 @@ func withReportedZeros(added span.Usage, claim *span.Usage) span.Usage {
 // enter adds an entry's claim, and returns by how much the worth of its top grew.
 func (t *totals) enter(tree Tree, e *entry) span.Usage {
 	claim := e.claim()
-	if !IsTotal(e.Role) {
-		return t.addBelow(tree, t.headOf(tree, e.Node), &claim, 1)
+	if !IsTotal(e.role) {
+		return t.addBelow(tree, t.headOf(tree, e.node), &claim, 1)
 	}
-	s := t.subtree(e.Node)
+	s := t.subtree(e.node)
 	s.own = claim
 	var excess span.Usage
 	for c, n := range claim.All() {
 		excess.Set(c, max(n-s.below.Get(c), 0))
 	}
-	return t.addBelow(tree, t.headAbove(tree, e.Node), &excess, 1)
+	return t.addBelow(tree, t.headAbove(tree, e.node), &excess, 1)
 }
 
 // addBelow adds usage below the head of a subtree, or with sign -1 takes it away.
@@ -162,13 +162,13 @@ func (t *totals) attach(tree Tree, n Node) {
 
 // presumedWrapper returns the latest wrapper that a claim may turn out to be under, or None.
 func (t *totals) presumedWrapper(tree Tree, e *entry) Node {
-	top := tree.Top(e.Node)
-	if e.Role == span.RoleWrapper || !tree.IsAwaited(top) {
+	top := tree.Top(e.node)
+	if e.role == span.RoleWrapper || !tree.IsAwaited(top) {
 		return None
 	}
 	for i := range slices.Backward(t.wrappers) {
-		if wrapper := &t.wrappers[i]; overlap(&e.Claim, wrapper) && isPresumable(tree, top, wrapper.Node) {
-			return wrapper.Node
+		if wrapper := &t.wrappers[i]; overlap(e, wrapper) && isPresumable(tree, top, wrapper.node) {
+			return wrapper.node
 		}
 	}
 	return None
