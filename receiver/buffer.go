@@ -31,7 +31,7 @@ type buffer struct {
 	mapped bool
 }
 
-// read returns the whole body of r, inflated. It is valid until release.
+// read returns the whole body of r, inflated. It is valid until free or release.
 func (b *buffer) read(r request) ([]byte, error) {
 	b.claim.interrupt = r.interrupt
 	var err error
@@ -95,13 +95,19 @@ func (b *buffer) grow(size, expected int64) error {
 	return nil
 }
 
-func (b *buffer) release() {
+// free gives up the body's memory, but not its room in the budget.
+func (b *buffer) free() {
 	if b.mapped {
 		b.mappings.put(b.bytes)
 	}
 	if b.block != nil {
 		blocks.Put(b.block)
 	}
+	b.block, b.bytes, b.mapped = nil, nil, false
+}
+
+func (b *buffer) release() {
+	b.free()
 	b.budget.endReading(&b.claim) // read has not, if it panicked
 	b.budget.release(&b.claim)
 }

@@ -39,13 +39,18 @@ func (s *Server) ingest(ctx context.Context, r request) (outcome decode.Outcome,
 	done, err := s.budget.awaitTurn(ctx, len(body))
 	if err == nil {
 		defer done()
-		outcome, err = s.ingester.Ingest(ctx, r.format, body, options)
+		store, decodeErr := s.ingester.Decode(r.format, body, options)
+		if decodeErr != nil {
+			return outcome, ingestRefusal(Explain(decodeErr, body))
+		}
+		buffer.free() // its room stays taken, for what was made of it
+		outcome, err = store(ctx)
 	}
 	switch {
 	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return outcome, refuse(unavailable, "the request was given up before it was stored")
 	case err != nil:
-		return outcome, ingestRefusal(Explain(err, body))
+		return outcome, ingestRefusal(err)
 	case outcome.Rejected > 0:
 		s.noisyLog.Warn().Str("format", r.format.Name).Int("rejected", outcome.Rejected).Str("why", outcome.Message()).
 			Msg("records rejected")

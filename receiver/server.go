@@ -19,11 +19,13 @@ import (
 	"tracefixd/receiver/decode"
 )
 
-// Ingester decodes a body and returns once its spans are durable. It keeps nothing of body.
+// Ingester takes a body in two steps. Decode keeps nothing of body, and store returns once its spans are durable.
 //
 // A *decode.UnavailableError asks the sender to try again. Any other error blames the body.
 type Ingester interface {
-	Ingest(ctx context.Context, format *decode.Format, body []byte, options decode.Options) (decode.Outcome, error)
+	Decode(
+		format *decode.Format, body []byte, options decode.Options,
+	) (store func(context.Context) (decode.Outcome, error), err error)
 }
 
 // Server serves both transports.

@@ -93,7 +93,12 @@ func (f *fixture) setIngest(ingest func(body []byte) error) {
 	f.ingest = ingest
 }
 
-func (f *fixture) Ingest(_ context.Context, format *decode.Format, body []byte, options decode.Options) (decode.Outcome, error) {
+func (f *fixture) Decode(format *decode.Format, body []byte, options decode.Options) (func(context.Context) (decode.Outcome, error), error) {
+	outcome, err := f.ingestNow(format, body, options)
+	return func(context.Context) (decode.Outcome, error) { return outcome, nil }, err
+}
+
+func (f *fixture) ingestNow(format *decode.Format, body []byte, options decode.Options) (decode.Outcome, error) {
 	f.mu.Lock()
 	ingest := f.ingest
 	f.mu.Unlock()

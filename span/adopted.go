@@ -103,7 +103,7 @@ const adoptedFailures = 1
 func (a *Adopted) Append(b []byte, number tagged.Number) []byte {
 	b, start := tagged.Begin(b, number)
 	b = tagged.Uint(b, adoptedFailures, a.Failures)
-	b = AppendEvents(b, a.Events)
+	b = appendEvents(b, a.Events)
 	return tagged.End(b, start)
 }
 

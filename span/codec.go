@@ -19,8 +19,8 @@ const (
 	recordParentElsewhere = 6
 	recordRepairs         = 7
 	recordTokens          = 8
-	// The outline ends here.
-	recordLeaves    = 9 // it has messages or a failure to leave to an ancestor
+	recordLeaves          = 9 // it has messages or a failure to leave to an ancestor
+	// The outline ends here. AppendOutline and OnlyOutline leave out recordLeaves, as such a span leaves nothing.
 	recordType      = 10
 	recordTraceText = 11
 	recordPart      = 12

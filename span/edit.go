@@ -72,7 +72,7 @@ func (e *Edit) AppendFinal(b []byte, record Borrowed, scratch *Span) []byte {
 	b = scratch.appendIdentity(b)
 	b = append(b, body...)
 	b = appendAttrs(b, spanAttributes, scratch.Attrs)
-	return AppendEvents(b, scratch.Events)
+	return appendEvents(b, scratch.Events)
 }
 
 // Usage returns what the span counts in all.

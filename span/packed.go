@@ -25,8 +25,8 @@ var NoOrigin = PackedOrigin{unique.Make(""), unique.Make("")}
 
 // Pack encodes o.
 func (o *Origin) Pack() PackedOrigin {
-	resource := o.appendResource(nil)
-	return PackedOrigin{unique.Make(view.String(resource)), unique.Make(view.String(o.appendScope(nil)))}
+	resource := o.AppendResource(nil)
+	return PackedOrigin{unique.Make(view.String(resource)), unique.Make(view.String(o.AppendScope(nil)))}
 }
 
 // Size returns the length of the encoded resource and scope.
@@ -44,9 +44,6 @@ type Borrowed Packed
 
 // Own returns a copy that may be kept.
 func (b Borrowed) Own() Packed { return Packed{b.Origin, strings.Clone(b.Record)} }
-
-// Pack encodes s and its Origin.
-func (s *Span) Pack() Packed { return Packed{s.Origin.Pack(), string(s.Append(nil))} }
 
 // Pack encodes m.
 func (m *Memo) Pack() Packed { return Packed{NoOrigin, string(m.Append(nil))} }

@@ -19,7 +19,7 @@ func (s *Span) appendBody(b []byte) []byte {
 	b = tagged.Text(b, 5, s.Name)
 	b = tagged.Uint(b, 6, s.Kind)
 	b = tagged.Uint(b, 10, s.DroppedAttrs)
-	b = AppendEvents(b, s.Events)
+	b = appendEvents(b, s.Events)
 	b = tagged.Uint(b, 12, s.DroppedEvents)
 	for i := range s.Links {
 		b = s.Links[i].append(b)
@@ -84,8 +84,8 @@ func (s *Span) readStatus(message string) {
 	}
 }
 
-// AppendEvents appends events as fields of a Span message.
-func AppendEvents(b []byte, events []Event) []byte {
+// appendEvents appends events as fields of a Span message.
+func appendEvents(b []byte, events []Event) []byte {
 	for i := range events {
 		e := &events[i]
 		var start int
@@ -146,8 +146,8 @@ func readLink(message string) (l Link) {
 	return l
 }
 
-// appendResource appends the fields of a ResourceSpans message but for its scopes.
-func (o *Origin) appendResource(b []byte) []byte {
+// AppendResource appends the fields of a ResourceSpans message but for its scopes.
+func (o *Origin) AppendResource(b []byte) []byte {
 	b, start := tagged.Begin(b, 1)
 	b = appendAttrs(b, 1, o.Resource)
 	b = tagged.Uint(b, 2, o.ResourceDropped)
@@ -155,8 +155,8 @@ func (o *Origin) appendResource(b []byte) []byte {
 	return tagged.Text(b, 3, o.ResourceSchema)
 }
 
-// appendScope appends the fields of a ScopeSpans message but for its spans.
-func (o *Origin) appendScope(b []byte) []byte {
+// AppendScope appends the fields of a ScopeSpans message but for its spans.
+func (o *Origin) AppendScope(b []byte) []byte {
 	b, start := tagged.Begin(b, 1)
 	b = tagged.Text(b, 1, o.Scope)
 	b = tagged.Text(b, 2, o.ScopeVersion)
@@ -166,7 +166,7 @@ func (o *Origin) appendScope(b []byte) []byte {
 	return tagged.Text(b, 3, o.ScopeSchema)
 }
 
-// readOrigin reads what appendResource and appendScope wrote.
+// readOrigin reads what AppendResource and AppendScope wrote.
 func readOrigin(resourceSpans, scopeSpans string) *Origin {
 	o := &Origin{}
 	var resource, scope string

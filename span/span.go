@@ -113,6 +113,10 @@ type Origin struct {
 	ScopeAttrs   Attrs
 	ScopeSchema  string
 	ScopeDropped uint32
+
+	// Unfinished says that its decoder may still set the schema URLs, which JSON puts after the spans.
+	// The decoder clears it before it returns.
+	Unfinished bool
 }
 
 // NewOrigin returns the origin for a producer that has no resource of its own.

@@ -56,7 +56,7 @@ func TestPackedSpansReadBackIntoAUsedSpan(t *testing.T) {
 	var unpacker span.Unpacker
 	var got span.Span
 	for _, want := range []*span.Span{valid(), {Origin: span.NewOrigin("other", "")}, valid()} {
-		field := tagged.Read(string(want.Pack().Append(nil, 1, share)))
+		field := tagged.Read(string(pack(want).Append(nil, 1, share)))
 		field.Next()
 		unpacker.Unpack(span.ReadPacked(field.Text(), func(i uint64) span.Shared { return shared[i] }), &got)
 		if d := diff(want, &got); d != "" {
@@ -76,7 +76,7 @@ func TestAFieldOfALaterVersionIsPassedOver(t *testing.T) {
 
 func TestTheOutlineIsAPrefix(t *testing.T) {
 	s := valid()
-	whole := span.Borrowed(s.Pack())
+	whole := span.Borrowed(pack(s))
 	if got := whole.OnlyOutline().Record; got != string(s.AppendOutline(nil)) {
 		t.Errorf("got %q", got)
 	}
@@ -161,7 +161,7 @@ func TestAnEditEndsUpInAttributes(t *testing.T) {
 		ID: span.ID{7: 3}, Parent: span.ID{7: 4}, Kept: span.KeptPinned, Repairs: span.RepairLoop,
 		Counted: usage(30, 5), Inherited: usage(math.MaxInt64, 1),
 	}
-	edit.Adopted.AdoptFrom(valid().Pack())
+	edit.Adopted.AdoptFrom(pack(valid()))
 	edit.Apply(s)
 	if s.ID != edit.ID || s.Parent != edit.Parent || len(s.Events) != 2 || s.Events[1].Name != span.EventRemovedFailure {
 		t.Fatalf("got %+v", s)
@@ -175,4 +175,8 @@ func TestAnEditEndsUpInAttributes(t *testing.T) {
 	if d := diff(want, s.Attrs); d != "" {
 		t.Error(d)
 	}
+}
+
+func pack(s *span.Span) span.Packed {
+	return span.Packed{Origin: s.Origin.Pack(), Record: string(s.Append(nil))}
 }

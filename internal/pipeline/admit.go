@@ -1,9 +1,11 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"hash/maphash"
 	"iter"
+	"slices"
 
 	"tracefixd/internal/status/metrics"
 	"tracefixd/span"
@@ -57,18 +59,19 @@ func (b *batch) itemsOf(position int) iter.Seq[*item] {
 func (w *worker) admit(ctx context.Context, requests ...*Request) error {
 	b := &w.batch
 	defer func() { clear(b.items) }()
-	lastChunks := w.findLastChunks(requests)
+	last := b.findLastChunks(requests)
 	number := int32(0)
 	for _, r := range requests {
 		for i, c := range r.chunks {
 			b.items = c.appendItems(b.items[:0], &b.buffer)
-			isLast := func(id span.TraceID) bool { return lastChunks[maphash.Comparable(chunkSeed, id)] <= number }
+			isLast := func(id span.TraceID) bool { return last.of(id) <= number }
 			if err := w.admitChunk(ctx, r, isLast); err != nil {
 				return err
 			}
 			number++
 			if len(r.chunks) > 1 { // its memory can go
 				r.chunks[i] = chunk{}
+				r.origins.texts.unshare()
 			}
 		}
 		for _, rejected := range r.rejections {
@@ -80,24 +83,53 @@ func (w *worker) admit(ctx context.Context, requests ...*Request) error {
 	return nil
 }
 
-var chunkSeed = maphash.MakeSeed()
+var hashSeed = maphash.MakeSeed()
 
-// findLastChunks returns, by the hash of a trace id, the number of its last chunk. With one chunk it returns nil.
-func (w *worker) findLastChunks(requests []*Request) map[uint64]int32 {
+// sighting says that the trace whose id has a hash is in the chunk with a number.
+type sighting struct {
+	hash  uint64
+	chunk int32
+}
+
+// lastChunks has the last sighting of each trace that is in several chunks, in order of their hashes.
+type lastChunks []sighting
+
+// of returns the number of a trace's last chunk, or 0 if it has only one.
+func (l lastChunks) of(id span.TraceID) int32 {
+	byHash := func(s sighting, hash uint64) int { return cmp.Compare(s.hash, hash) }
+	if position, found := slices.BinarySearchFunc(l, maphash.Comparable(hashSeed, id), byHash); found {
+		return l[position].chunk
+	}
+	return 0
+}
+
+func (b *batch) findLastChunks(requests []*Request) (last lastChunks) {
 	if len(requests) == 1 && len(requests[0].chunks) <= 1 {
 		return nil
 	}
-	b, lastChunks, number := &w.batch, map[uint64]int32{}, int32(0)
+	var all []sighting
+	number := int32(0)
 	for _, r := range requests {
 		for _, c := range r.chunks {
 			b.items = c.appendItems(b.items[:0], &b.buffer)
-			for i := range b.items {
-				lastChunks[maphash.Comparable(chunkSeed, b.items[i].traceID)] = number
+			b.group(sampled | metered)
+			for _, id := range b.ids {
+				all = append(all, sighting{maphash.Comparable(hashSeed, id), number})
 			}
 			number++
 		}
 	}
-	return lastChunks
+	slices.SortFunc(all, func(a, b sighting) int { return cmp.Compare(a.hash, b.hash) })
+	for i := 1; i < len(all); i++ {
+		if all[i].hash != all[i-1].hash {
+			continue
+		}
+		all[i].chunk = max(all[i].chunk, all[i-1].chunk)
+		if i+1 == len(all) || all[i+1].hash != all[i].hash {
+			last = append(last, all[i])
+		}
+	}
+	return last
 }
 
 // admitChunk takes the items in w.batch along their routes. Each is counted as received on its first.

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"errors"
+	"iter"
 
 	"tracefixd/internal/status/account"
 	"tracefixd/internal/status/metrics"
@@ -30,7 +31,7 @@ func (r *Request) Span(position int, s *span.Span) {
 		r.reject(position, err.Error(), rejectionKind(err))
 		return
 	}
-	if position > 0 { // a further fragment of a record has none
+	if position > 0 { // position is 0 for a record's second fragment, and for a span that a mender made
 		r.Outcome.Accepted++
 	}
 	it := r.newItem(s)
@@ -59,7 +60,7 @@ func (r *Request) Span(position int, s *span.Span) {
 func (r *Request) Memo(m *span.Memo) {
 	route := r.route(&span.Span{TraceID: m.TraceID, TraceText: m.TraceText}, m.Provisional)
 	if route != dropped {
-		r.addItem(&item{traceID: m.TraceID, route: route, origin: noOrigin, record: m.Pack().Record})
+		r.addItem(memoItem(m.TraceID, route, m.Pack().Record))
 	}
 }
 
@@ -150,39 +151,52 @@ func (r *Request) describe(it *item, s *span.Span, recalled string) {
 
 // addRecalled takes the records of a kept run, which were mapped and stripped before they were parked.
 func (r *Request) addRecalled(id span.TraceID, records []span.Packed, reason sampler.Reason, partial bool) {
-	var unpacker span.Unpacker
-	var s span.Span
-	for _, packed := range records {
-		if span.Borrowed(packed).IsMemo() {
-			r.addItem(&item{traceID: id, route: sampled, origin: noOrigin, record: packed.Record})
+	for packed, s := range unpack(records) {
+		if s == nil {
+			r.addItem(memoItem(id, sampled, packed.Record))
 			continue
 		}
-		unpacker.Unpack(packed, &s)
-		it := r.newItem(&s)
-		r.origins[it.origin].packed, it.route = packed.Origin, sampled
+		it := r.newItem(s)
+		it.route = sampled
+		r.origins.latest().cleaned = packed.Origin
 		if s.Part == nil || !s.Part.Fragment {
-			sampler.MarkRecalled(&s, reason, partial)
-			r.describe(&it, &s, reason.String())
+			sampler.MarkRecalled(s, reason, partial)
+			r.describe(&it, s, reason.String())
 		}
 		if s.Part == nil {
-			it.verdict = r.judge(&s, sampled)
+			it.verdict = r.judge(s, sampled)
 		}
-		r.add(&it, &s)
+		r.add(&it, s)
 	}
 }
 
 // addMade takes the spans and memos that a Mender has made, as if a decoder had.
 func (r *Request) addMade(records []span.Packed) {
-	var unpacker span.Unpacker
-	var s span.Span
 	var m span.Memo
-	for _, packed := range records {
-		if span.Borrowed(packed).IsMemo() {
+	for packed, s := range unpack(records) {
+		if s == nil {
 			m.Decode(packed.Record)
 			r.Memo(&m)
 		} else {
-			unpacker.Unpack(packed, &s)
-			r.Span(0, &s)
+			r.Span(0, s)
+		}
+	}
+}
+
+// unpack yields each record with its span, which is reused, or with nil if it is a memo.
+func unpack(records []span.Packed) iter.Seq2[span.Packed, *span.Span] {
+	return func(yield func(span.Packed, *span.Span) bool) {
+		var unpacker span.Unpacker
+		var reused span.Span
+		for _, packed := range records {
+			var s *span.Span
+			if !span.Borrowed(packed).IsMemo() {
+				s = &reused
+				unpacker.Unpack(packed, s)
+			}
+			if !yield(packed, s) {
+				return
+			}
 		}
 	}
 }

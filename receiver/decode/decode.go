@@ -11,9 +11,9 @@ import (
 
 // Sink takes what a decoder finds.
 type Sink interface {
-	// Span takes one span. It may change s, and keeps nothing of it but
-	// s.Origin, which it reads again when the decoder has returned. It makes s
-	// valid with span.Tidy, and rejects it under its position if it cannot.
+	// Span takes one span. It may change s, and keeps nothing of it but s.Origin, which it may read until the
+	// decoder has returned. An origin does not change once it is given, unless it is marked Unfinished.
+	// It makes s valid with span.Tidy, and rejects it under its position if it cannot.
 	// position counts from 1 in the unit that Reject is given. It is 0 for a fragment that is only
 	// a piece of a record, which the reply to the sender should not count.
 	Span(position int, s *span.Span)

@@ -14,6 +14,7 @@ type builder struct {
 	sink      decode.Sink
 	diversion Diversion
 	collector Collector
+	isLarge   bool
 
 	// err is the first reason to give up on the body. Readers stop at it.
 	err      error
@@ -51,6 +52,7 @@ var builders = sync.Pool{New: func() any { return new(builder) }}
 func newBuilder(options decode.Options, sink decode.Sink, diversion Diversion, bodySize int) *builder {
 	b := builders.Get().(*builder)
 	b.options, b.sink, b.diversion = options, sink, diversion
+	b.isLarge = bodySize > 1<<20
 	b.originBudget = options.MaxAttributes + bodySize/4
 	return b
 }

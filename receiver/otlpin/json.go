@@ -118,7 +118,8 @@ func (r *jsonReader) request() (known bool, other error) {
 	return known, other
 }
 
-// resourceSpans puts off scopes that come before their resource.
+// resourceSpans puts off scopes that come before their resource. In a large body it puts off all,
+// since the origins that wait for a late schemaUrl take several times the memory of their text.
 func (r *jsonReader) resourceSpans() {
 	outer := r.notes
 	var (
@@ -132,6 +133,13 @@ func (r *jsonReader) resourceSpans() {
 			origins = append(origins, origin)
 		}
 	}
+	finishOrigins := func() {
+		for _, origin := range origins {
+			origin.ResourceSchema = resource.ResourceSchema
+			origin.Unfinished = false
+		}
+		origins = origins[:0]
+	}
 	hasUnknown := r.fields(resourceSpansFields, func(name string) {
 		switch name {
 		case "resource":
@@ -143,18 +151,20 @@ func (r *jsonReader) resourceSpans() {
 			r.repairs |= span.RepairKeys
 			fallthrough
 		case "scopeSpans":
-			if hasResource {
+			if hasResource && !r.isLarge {
 				r.repeated(scopeSpans)
 			} else {
 				deferred = append(deferred, r.raw())
 			}
 		}
 	})
-	for _, raw := range deferred {
-		r.within(raw, func() { r.repeated(scopeSpans) })
+	finishOrigins()
+	finishedScopeSpans := func() {
+		scopeSpans()
+		finishOrigins()
 	}
-	for _, origin := range origins {
-		origin.ResourceSchema = resource.ResourceSchema
+	for _, raw := range deferred {
+		r.within(raw, func() { r.repeated(finishedScopeSpans) })
 	}
 	r.hasUnknown, r.notes = r.hasUnknown || hasUnknown, outer
 }
@@ -179,6 +189,7 @@ func (r *jsonReader) scopeSpans(origin span.Origin) (shared *span.Origin) {
 	record := func() {
 		if shared == nil {
 			shared = new(origin)
+			shared.Unfinished = true
 			r.chargeOrigin(shared)
 		}
 		r.record(shared)

@@ -1,5 +1,5 @@
-// Package wire has the primitives of tracefixd's on-disk records: varints,
-// fixed-width numbers and length-prefixed strings.
+// Package wire has helpers for buffers, and an encoding without field numbers: varints, fixed-width numbers and
+// length-prefixed strings. The account uses it in memory, and the migration to read format 1. The store uses tagged.
 package wire
 
 import (

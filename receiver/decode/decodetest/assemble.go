@@ -19,6 +19,10 @@ func (d *Daemon) newAssembler() *assemble.Assembler {
 	return assemble.New(config, output{d})
 }
 
+func pack(s *span.Span) span.Packed {
+	return span.Packed{Origin: s.Origin.Pack(), Record: string(s.Append(nil))}
+}
+
 // assemble takes memos whose After counts spans.
 func (d *Daemon) assemble(spans []*span.Span, memos []*span.Memo) {
 	var touched []*assemble.Run
@@ -42,7 +46,7 @@ func (d *Daemon) assemble(spans []*span.Span, memos []*span.Memo) {
 		case spans[i].Part == nil:
 			d.Sent = append(d.Sent, spans[i])
 		default:
-			add(spans[i].TraceID, spans[i].Part.Mender, spans[i].Pack())
+			add(spans[i].TraceID, spans[i].Part.Mender, pack(spans[i]))
 		}
 	}
 	for _, run := range touched {

@@ -17,7 +17,7 @@ func Counted(spans []*span.Span) string {
 		if traces[s.TraceID] == nil {
 			traces[s.TraceID] = &splice.Trace{}
 		}
-		splicer.Add(traces[s.TraceID], &splice.Arrival{Span: span.Borrowed(s.Pack())}, 0)
+		splicer.Add(traces[s.TraceID], &splice.Arrival{Span: span.Borrowed(pack(s))}, 0)
 	}
 	for _, trace := range traces {
 		for trace.Waiting() > 0 {
