@@ -25,7 +25,7 @@ func newRecord(position int) *record {
 	return r
 }
 
-// batch is the records of one snapshot or export, or all the events of one request.
+// batch is the records of one snapshot or export, or the events of one request.
 type batch struct {
 	records []*record
 	// complete says that the batch has every span that has ended so far, and that no message follows.

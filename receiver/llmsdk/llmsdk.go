@@ -18,6 +18,8 @@ const (
 	formatName = "llm-sdk"
 	// keyAmbiguous marks a span for which several parents fit the evidence.
 	keyAmbiguous = span.OwnPrefix + "ambiguous"
+	// maxEvents bounds the memory of a batch. Further events are read as if they came in another request.
+	maxEvents = 32 << 10
 )
 
 // Format reads onTrace events, snapshot() and serialize().
@@ -43,6 +45,10 @@ func decodeBody(body []byte, options decode.Options, sink decode.Sink) error {
 		}
 		ours, foreign = ours || f.isSpan(), foreign || !f.isSpan()
 		events.read(position, &f, origin, options, sink)
+		if len(events.records) == maxEvents {
+			events.send(sink)
+			events = batch{}
+		}
 	})
 	if err != nil {
 		return err
