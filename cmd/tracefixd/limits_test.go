@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/binary"
 	"flag"
 	"fmt"
 	"net"
@@ -20,6 +21,8 @@ import (
 	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"tracefixd/span/tagged"
 )
 
 var requestMiB = flag.Int("request-mib", 4, "receiver.max_request_size in TestManySendersOfTheLargestRequest")
@@ -121,14 +124,12 @@ func (s *site) export(request []byte) int {
 	return map[codes.Code]int{codes.OK: http.StatusOK, codes.Unavailable: http.StatusServiceUnavailable}[status.Code(err)]
 }
 
-// Nothing in these requests is stripped, which is the worst case. GOMEMLIMIT is what the daemon derives from a container's limit.
-func TestManySendersOfTheLargestRequest(t *testing.T) {
-	const senders, padding, containerMiB = 200, 2000, 256
-	t.Setenv("GOMEMLIMIT", fmt.Sprintf("%dMiB", containerMiB*7/10))
-	limit := *requestMiB << 20
-	s := newSite(t, settings{"receiver.max_request_size": fmt.Sprint(limit), "receiver.max_in_flight": fmt.Sprint(2 * limit)}).start()
-	r := newRuns(limit / len(newRuns(1).request(wholeRun, padding)))
-	request := r.request(wholeRun, padding)
+// peakMiB is the most memory that the largest requests may take.
+const peakMiB = 192
+
+// sendFromMany has 200 senders send a request at once, half of them over gRPC. It returns how many were taken.
+func (s *site) sendFromMany(request []byte) int {
+	const senders = 200
 	var taken atomic.Int64
 	var group sync.WaitGroup
 	for sender := range senders {
@@ -142,15 +143,64 @@ func TestManySendersOfTheLargestRequest(t *testing.T) {
 			if status == http.StatusOK {
 				taken.Add(1)
 			} else if status != http.StatusServiceUnavailable && status != 0 { // a refusal may end in a closed connection
-				t.Errorf("status %d", status)
+				s.Errorf("status %d", status)
 			}
 		})
 	}
 	group.Wait()
+	equal(s, "refused", s.figures().sum("requests_refused_total"), senders-int(taken.Load()))
+	s.Logf("%d of %d requests of %d bytes were taken", taken.Load(), senders, len(request))
+	return int(taken.Load())
+}
+
+// Nothing in these requests is stripped.
+func TestManySendersOfTheLargestRequest(t *testing.T) {
+	const padding = 2000
+	limit := *requestMiB << 20
+	s := newSite(t, settings{"receiver.max_request_size": fmt.Sprint(limit), "receiver.max_in_flight": fmt.Sprint(2 * limit)}).start()
+	r := newRuns(limit / len(newRuns(1).request(wholeRun, padding)))
+	taken := s.sendFromMany(r.request(wholeRun, padding))
 	s.wantWholeOnceDrained(r, s.sendRuns(1))
-	f := s.figures()
-	equal(t, "received", f.sum("spans_received_total"), (int(taken.Load())*r.count+1)*len(wholeRun))
-	equal(t, "refused", f.sum("requests_refused_total"), senders-int(taken.Load()))
-	t.Logf("%d of %d requests of %d bytes were taken", taken.Load(), senders, len(request))
-	s.wantPeakUnder(containerMiB)
+	equal(t, "received", s.figures().sum("spans_received_total"), (taken*r.count+1)*len(wholeRun))
+	s.wantPeakUnder(peakMiB)
+}
+
+// field returns a protobuf field of the given parts.
+func field(number tagged.Number, parts ...[]byte) []byte {
+	return tagged.Text(nil, number, slices.Concat(parts...))
+}
+
+// tinySpan returns the only span of trace n, as a field of ScopeSpans.
+func tinySpan(n uint64) []byte {
+	id := binary.BigEndian.AppendUint64(nil, n)
+	return field(2, field(1, id, id), field(2, id), tagged.Fixed64(nil, 7, 1e18))
+}
+
+// repeated returns as many numbered pieces as fit in the default receiver.max_request_size.
+func repeated(piece func(n uint64) []byte) (all []byte) {
+	for n := uint64(1); len(all) < 32<<20-1024; n++ {
+		all = append(all, piece(n)...)
+	}
+	return all
+}
+
+func TestManySendersOfAnOriginForEachSpan(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it sends a million spans")
+	}
+	withResource := func(n uint64) []byte {
+		service := field(1, field(1, []byte("service.name")), field(2, field(1, fmt.Append(nil, "s", n))))
+		return field(1, field(1, service), field(2, tinySpan(n)))
+	}
+	withScope := func(n uint64) []byte { return field(2, field(1, field(1, fmt.Append(nil, "s", n))), tinySpan(n)) }
+	for name, request := range map[string][]byte{"resources": repeated(withResource), "scopes": field(1, repeated(withScope))} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, settings{"otlp.drain_timeout": "200ms"})
+			s.backend.SetDown(true) // it would keep every span
+			if s.start().sendFromMany(request) == 0 {
+				t.Error("no request was taken")
+			}
+			s.wantPeakUnder(peakMiB)
+		})
+	}
 }

@@ -72,7 +72,7 @@ func readEntry(message string, nodeOf func(span.ID) Node) (claim Claim, presumed
 		case entryLength:
 			claim.End += r.Uint()
 		case entryTokens:
-			claim.Tokens.Read(r.Text())
+			claim.Read(r.Text())
 		case entryPresumedUnder:
 			presumed = &presumption{wrapper: nodeOf(span.ReadID(&r))}
 		case entryPresumed:

@@ -217,11 +217,12 @@ func (t *totals) headOf(tree Tree, n Node) Node {
 	for !isHead(tree, head) {
 		head = step(head)
 	}
-	for next := None; n != head; n = next {
-		next = step(n)
+	for n != head {
+		next := step(n)
 		if next != head {
 			t.shortcuts[n] = head
 		}
+		n = next
 	}
 	return head
 }
