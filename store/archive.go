@@ -59,16 +59,16 @@ const (
 	pageNewest   = 3
 )
 
-func openArchive(store *Store, dir string) (*archive, error) {
-	log, err := store.openLog(filepath.Base(dir), segmentSizeFor(store.MaxSize()/2))
+func openArchive(journal *Log) (*archive, error) {
+	store := journal.store
+	log, err := store.openLog(filepath.Base(journal.dir)+"-finished", segmentSizeFor(store.MaxSize()/2))
 	if err != nil {
 		return nil, err
 	}
+	// A snapshot says that its spans were sent. If it outlasted their commit, the sender's retry would be a duplicate.
+	log.follows = journal
 	a := &archive{log: log}
-	err = log.eachFrame(0, log.End(), func(payload []byte, payloadAt uint64) error {
-		eachBlock(payload, payloadAt, a.recoverPage)
-		return nil
-	})
+	err = log.eachFrame(0, log.End(), func(payload []byte, payloadAt uint64) { eachBlock(payload, payloadAt, a.recoverPage) })
 	if err != nil {
 		return nil, errors.Join(err, log.close())
 	}
@@ -156,7 +156,7 @@ func (a *archive) sync(ctx context.Context) error {
 func (a *archive) get(id span.TraceID) (string, error) {
 	snapshot, positions := a.candidates(id)
 	for i := 0; snapshot == "" && i < len(positions); i++ {
-		content, err := a.log.readBlock(positions[i])
+		_, content, err := a.log.readBlock(nil, positions[i])
 		if err != nil && !errors.Is(err, errDamaged) {
 			return "", err
 		}
@@ -248,12 +248,14 @@ const (
 
 func appendSnapshot(b []byte, state State) []byte {
 	var shared []span.Shared
+	positions := map[span.Shared]int{}
 	b, start := tagged.Begin(b, snapshotState)
 	b = state.Append(b, true, func(value span.Shared) uint64 {
-		if !slices.Contains(shared, value) {
+		if _, known := positions[value]; !known {
+			positions[value] = len(shared)
 			shared = append(shared, value)
 		}
-		return uint64(slices.Index(shared, value))
+		return uint64(positions[value])
 	})
 	b = tagged.End(b, start)
 	for _, value := range shared {

@@ -16,7 +16,7 @@ import (
 	"tracefixd/span/view"
 )
 
-// index is the open traces that are not in memory, in Badger: by id, and by deadline.
+// index is the open traces that have left memory, in Badger: by id, and by deadline.
 //
 // All that it says is in the journal too, and recovery fills it anew. So it is never synced, exists only
 // while it holds something, and a crash or damage to it costs nothing.
@@ -27,7 +27,7 @@ type index struct {
 	// nextDue is no later than any deadline in the index.
 	nextDue atomic.Int64
 
-	// mu lets readers share db. Adding excludes them, so that nextDue stays true.
+	// mu lets readers share db. An update excludes them, so that nextDue stays true.
 	mu sync.RWMutex
 	db *badger.DB
 }
@@ -77,53 +77,55 @@ func dueKey(due time.Duration, id span.TraceID) []byte {
 	return append(binary.BigEndian.AppendUint64([]byte{duePrefix}, uint64(due)), id[:]...)
 }
 
-func (x *index) add(locations []location) error {
-	if len(locations) == 0 {
+// indexed is what the index has under a trace's id. The keys stay while the trace is in memory, since most
+// traces leave again with the same deadline. The location is then out of date, and nobody reads it.
+type indexed struct {
+	isSet bool
+	due   time.Duration
+}
+
+// indexChange replaces what the index has of a trace with a location, or with nothing if that has no chain.
+type indexChange struct {
+	was indexed
+	location
+}
+
+func (x *index) update(changes []indexChange) error {
+	if len(changes) == 0 {
 		return nil
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.db == nil {
-		if err := x.store.needRoom(indexReserve); err != nil {
-			return err
-		}
-		if err := x.open(); err != nil {
-			return err
-		}
+	err := errors.Join(x.store.needRoom(indexReserve), x.store.makeDir(x.dir))
+	if err == nil && x.db == nil {
+		err = x.open()
 	}
-	return x.write(len(locations), func(batch *badger.WriteBatch) (err error) {
-		for _, l := range locations {
-			x.nextDue.Store(min(x.nextDue.Load(), int64(l.summary.Due)))
-			err = errors.Join(err, batch.Set(idKey(l.id), l.append(nil)), batch.Set(dueKey(l.summary.Due, l.id), nil))
-		}
-		return err
-	})
-}
-
-func (x *index) remove(locations []location) error {
-	if len(locations) == 0 {
-		return nil
-	}
-	x.mu.RLock()
-	defer x.mu.RUnlock()
-	return x.write(-len(locations), func(batch *badger.WriteBatch) (err error) {
-		for _, l := range locations {
-			err = errors.Join(err, batch.Delete(idKey(l.id)), batch.Delete(dueKey(l.summary.Due, l.id)))
-		}
-		return err
-	})
-}
-
-// write applies a batch that changes the number of traces by added.
-func (x *index) write(added int, fill func(*badger.WriteBatch) error) error {
-	if err := errors.Join(x.store.needRoom(indexReserve), x.store.makeDir(x.dir)); err != nil {
+	if err != nil {
 		return err
 	}
 	batch := x.db.NewWriteBatch()
-	if err := errors.Join(fill(batch), batch.Flush()); err != nil {
+	added := int64(0)
+	for _, c := range changes {
+		is := indexed{c.first != 0, c.summary.Due}
+		if c.was.isSet && c.was != is {
+			err = errors.Join(err, batch.Delete(dueKey(c.was.due, c.id)))
+			added--
+		}
+		if is.isSet && c.was != is {
+			err = errors.Join(err, batch.Set(dueKey(is.due, c.id), nil))
+			x.nextDue.Store(min(x.nextDue.Load(), int64(is.due)))
+			added++
+		}
+		if is.isSet {
+			err = errors.Join(err, batch.Set(idKey(c.id), c.append(nil)))
+		} else {
+			err = errors.Join(err, batch.Delete(idKey(c.id)))
+		}
+	}
+	if err := errors.Join(err, batch.Flush()); err != nil {
 		return err
 	}
-	x.count.Add(int64(added))
+	x.count.Add(added)
 	return nil
 }
 

@@ -50,9 +50,8 @@ func (s *Store) OpenJournal(name string, maxSize int64) (*Journal, error) {
 	found := false
 	end := log.End()
 	for _, start := range slices.Backward(log.starts()) {
-		err := log.eachFrame(start, end, func(payload []byte, _ uint64) error {
+		err := log.eachFrame(start, end, func(payload []byte, _ uint64) {
 			j.last, found = lastCheckpoint(payload), true
-			return nil
 		})
 		if err != nil {
 			return nil, errors.Join(err, log.close())

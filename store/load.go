@@ -1,224 +1,186 @@
 package store
 
 import (
-	"context"
+	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"unique"
 
 	"tracefixd/span"
-	"tracefixd/span/tagged"
 	"tracefixd/span/view"
+	"tracefixd/span/wire"
 )
 
 // load brings locked entries into memory, in order, until they fill a Tx. It returns how many are to be used.
 func (t *Table[S]) load(entries []*Entry[S]) (count int, err error) {
-	var fresh []*Entry[S]
-	var indexed []location
-	var lost Counts
-	reader := entryReader{log: t.Log, cache: &t.shared}
-	for memory := 0; count < len(entries) && memory < txMemory && err == nil; count++ {
+	reader := t.newReader()
+	defer reader.recycle()
+	now := t.config.Now()
+	var due []*Entry[S]
+	for memory := 0; count < len(entries) && memory < txMemory; count++ {
 		e := entries[count]
-		if e.loaded {
-			memory += e.summary.Memory
-			continue
+		if !e.loaded {
+			if err := t.read(e, reader); err != nil {
+				return 0, err
+			}
+			e.loaded = true
 		}
-		fresh = append(fresh, e)
-		err = t.read(e, &reader)
-		summary := e.State.Summary()
-		memory += summary.Memory
-		if e.first != 0 {
-			indexed = append(indexed, location{e.ID, e.chain, e.summary})
-			lost.add(e.summary.Waiting, 1)
-			lost.add(summary.Waiting, -1)
+		memory += e.State.Summary().Memory
+		if e.indexed.isSet && e.indexed.due <= now {
+			due = append(due, e)
 		}
 	}
-	if err == nil {
-		err = t.index.remove(indexed)
-	}
-	if err != nil {
-		return 0, fmt.Errorf("read from store.dir: %w", err)
-	}
-	for _, e := range fresh {
-		e.loaded = true
-		if e.first != 0 {
-			e.overhead = reader.sharedBytes / len(indexed)
-		}
-	}
-	if lost != (Counts{}) {
-		t.mu.Lock()
-		t.stats.Lost.add(lost, 1)
-		t.mu.Unlock()
-	}
-	return count, nil
+	return count, t.reindex(nil, due) // or Due would name them for ever
 }
 
 // read gives e its state: from its chain, or else from the archive, or else a new one.
 func (t *Table[S]) read(e *Entry[S], reader *entryReader) error {
-	e.State = t.config.New()
 	found, isOpen, err := t.index.get(e.ID)
 	if err != nil {
 		return err
 	}
-	if isOpen {
-		e.chain, e.summary = found.chain, found.summary
-		return t.readChain(e, reader)
+	if !isOpen {
+		snapshot, err := t.archive.get(e.ID)
+		e.State = t.config.New()
+		applySnapshot(e.State, snapshot)
+		return err
 	}
-	snapshot, err := t.archive.get(e.ID)
-	applySnapshot(e.State, snapshot)
-	return err
-}
-
-func (t *Table[S]) readChain(e *Entry[S], reader *entryReader) error {
-	const readCost = 512 // a read takes about as long as decoding this many bytes
-	var entries []storedEntry
-	cost := 0
-	for position := e.last; position != 0; {
-		content, err := t.readBlock(position)
-		if errors.Is(err, errDamaged) {
-			e.Rewrite() // with what the later entries say
-			break
-		} else if err != nil {
-			return err
-		}
-		entry := readEntry(view.String(content), position)
-		entries = append(entries, entry)
-		cost += readCost + len(content)
-		position = entry.previous
+	e.chain, e.summary, e.indexed = found.chain, found.summary, indexed{true, found.summary.Due}
+	if err := t.readChain(e, reader); err != nil {
+		return err
 	}
-	for _, entry := range slices.Backward(entries) {
-		if err := reader.apply(e.State, entry); err != nil {
-			return err
-		}
-	}
-	// A snapshot pays once the chain costs twice as much to read, so that writing stays linear.
-	if cost > 2*(e.summary.Stored+2*readCost) {
-		e.Rewrite()
+	if waiting := e.State.Summary().Waiting; waiting != found.summary.Waiting {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.stats.Lost.add(found.summary.Waiting, 1)
+		t.stats.Lost.add(waiting, -1)
 	}
 	return nil
 }
 
-// entryReader applies entries, and fetches the shared blocks that they refer to.
+func (t *Table[S]) readChain(e *Entry[S], reader *entryReader) error {
+	const readCost = 512 // a read takes about as long as decoding this many bytes
+	isDamaged, err := reader.fetch(e.last)
+	if err != nil {
+		return err
+	}
+	e.State = t.config.New()
+	err = reader.apply(e.State)
+	if errors.Is(err, errDamaged) {
+		e.State, isDamaged, err = t.config.New(), true, nil
+	}
+	e.overhead = reader.sharedBytes
+	// A snapshot pays once the chain costs twice as much to read, so that writing stays linear.
+	cost := len(reader.entries)*readCost + len(reader.blocks)
+	if isDamaged || cost > 2*(e.State.Summary().Stored+2*readCost) {
+		e.Rewrite()
+	}
+	return err
+}
+
+// entryReader reads one chain at a time, with the shared blocks that it refers to.
 type entryReader struct {
 	log   *Log
 	cache *sharedCache
-	// seen and sharedBytes tell how much memory the shared values of all its entries take.
-	seen        map[span.Shared]bool
+	// entries are the chain's, the latest first. They are views into blocks.
+	entries []storedEntry
+	blocks  []byte
+	// sharedBytes is the size of the shared values that the chain has brought into memory.
 	sharedBytes int
 }
 
-func (r *entryReader) apply(state State, entry storedEntry) (err error) {
-	state.Apply(entry.state, func(offset uint64) span.Shared {
-		value, unread := r.cache.get(r.log, entry.sharedAt+offset)
-		err = errors.Join(err, unread)
-		if r.seen == nil {
-			r.seen = map[span.Shared]bool{}
+var readers = sync.Pool{New: func() any { return &entryReader{} }}
+
+func (t *Table[S]) newReader() *entryReader {
+	r := readers.Get().(*entryReader)
+	r.log, r.cache = t.Log, &t.shared
+	return r
+}
+
+func (r *entryReader) recycle() {
+	clear(r.entries)
+	*r = entryReader{entries: r.entries[:0], blocks: wire.Emptied(r.blocks)}
+	readers.Put(r)
+}
+
+// fetch reads the chain that ends at position. After damage it has only the later entries.
+func (r *entryReader) fetch(position uint64) (isDamaged bool, err error) {
+	clear(r.entries)
+	r.entries, r.blocks, r.sharedBytes = r.entries[:0], r.blocks[:0], 0
+	for position != 0 {
+		var content []byte
+		r.blocks, content, err = r.log.readBlock(r.blocks, position)
+		if errors.Is(err, errDamaged) {
+			return true, nil
+		} else if err != nil {
+			return false, err
 		}
-		if !r.seen[value] {
-			r.seen[value] = true
+		entry := readEntry(view.String(content), position)
+		r.entries = append(r.entries, entry)
+		position = entry.previous
+	}
+	return false, nil
+}
+
+// apply gives a state the entries. If a bug makes it panic, they count as damaged, and cost no other trace anything.
+func (r *entryReader) apply(state State) (err error) {
+	defer func() {
+		if recover() != nil {
+			r.log.store.reportDamage(r.log.dir)
+			err = errDamaged
+		}
+	}()
+	var sharedAt uint64
+	resolve := func(offset uint64) span.Shared {
+		value, isNew, unread := r.cache.get(r.log, sharedAt+offset)
+		err = cmp.Or(err, unread)
+		if isNew {
 			r.sharedBytes += len(value.Value())
 		}
 		return value
-	})
+	}
+	for _, entry := range slices.Backward(r.entries) {
+		sharedAt = entry.sharedAt
+		state.Apply(entry.state, resolve)
+	}
 	return err
 }
 
 // sharedCache holds the shared blocks that were read lately, by position. Its zero value is ready.
 type sharedCache struct {
-	mu     sync.Mutex
-	values map[uint64]span.Shared
+	mu      sync.Mutex
+	byPlace map[uint64]span.Shared
+	// values are those in byPlace. Most are there many times, since each commit writes its own.
+	values map[span.Shared]bool
 	bytes  int
 }
 
 // get returns an empty value for a damaged block: its spans are still worth sending.
-func (c *sharedCache) get(log *Log, position uint64) (span.Shared, error) {
-	const maxBytes, overhead = 2 << 20, 64
+// isNew says that the cache did not hold the value under any position.
+func (c *sharedCache) get(log *Log, position uint64) (value span.Shared, isNew bool, err error) {
+	const maxBytes, overhead = 2 << 20, 32
 	c.mu.Lock()
-	value, known := c.values[position]
+	value, known := c.byPlace[position]
 	c.mu.Unlock()
 	if known {
-		return value, nil
+		return value, false, nil
 	}
-	content, err := log.readBlock(position)
+	_, content, err := log.readBlock(nil, position)
 	value = unique.Make(view.String(content))
 	if err != nil && !errors.Is(err, errDamaged) {
-		return value, err
+		return value, false, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.values == nil || c.bytes > maxBytes+2*len(content) {
-		c.values, c.bytes = map[uint64]span.Shared{}, 0
+		c.byPlace, c.values, c.bytes = map[uint64]span.Shared{}, map[span.Shared]bool{}, 0
 	}
-	c.values[position] = value
-	c.bytes += len(content) + overhead
-	return value, nil
-}
-
-// recover replays the journal from its floor, through the cache, and so fills the index anew.
-func (t *Table[S]) recover() error {
-	floor := t.last.floor
-	return t.eachFrame(floor, t.End(), func(payload []byte, payloadAt uint64) error {
-		for r := tagged.Read(view.String(payload)); r.Next(); {
-			if r.Number() != commitEntries {
-				continue
-			}
-			blocks := view.Bytes(r.Text())
-			blocksAt := payloadAt + uint64(len(payload)-r.Remaining()-len(blocks))
-			if err := t.replay(blocks, blocksAt, floor); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-// replay applies the entries of one commit.
-func (t *Table[S]) replay(blocks []byte, blocksAt, floor uint64) error {
-	var ids []span.TraceID
-	var entries []storedEntry
-	var positions []uint64
-	eachBlock(blocks, blocksAt, func(content []byte, position uint64) {
-		// A chain that began before the floor has since been replaced or archived.
-		if entry := readEntry(view.String(content), position); entry.first >= floor {
-			ids = append(ids, entry.id)
-			entries = append(entries, entry)
-			positions = append(positions, position)
-		}
-	})
-	for done := 0; done < len(ids); {
-		tx, err := t.Lock(context.Background(), ids[done:])
-		if err != nil {
-			return err
-		}
-		reader := entryReader{log: t.Log, cache: &t.shared}
-		for _, e := range tx.Entries {
-			err = errors.Join(err, t.replayEntry(e, entries[done], positions[done], &reader))
-			done++
-		}
-		for _, e := range tx.Entries {
-			e.overhead = max(e.overhead, reader.sharedBytes/len(tx.Entries))
-		}
-		tx.Unlock()
-		if err != nil {
-			return err
-		}
+	isNew = !c.values[value]
+	if isNew {
+		c.bytes += len(content) + overhead
 	}
-	return nil
-}
-
-func (t *Table[S]) replayEntry(e *Entry[S], entry storedEntry, position uint64, reader *entryReader) error {
-	if entry.previous == 0 {
-		e.State, e.snapshot = t.config.New(), false
-	}
-	// The chain on disk will not do if an entry of it was lost.
-	isBroken := e.snapshot || entry.previous != 0 && e.last != entry.previous
-	err := reader.apply(e.State, entry)
-	t.retain(entry.first, 1)
-	t.dropChain(e)
-	e.first, e.snapshot = entry.first, false
-	t.extend(e, position)
-	e.snapshot = isBroken
-	return err
+	c.byPlace[position], c.values[value] = value, true
+	c.bytes += overhead
+	return value, isNew, nil
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,8 @@ type Log struct {
 	store       *Store
 	dir         string
 	segmentSize int64
+	// follows, if set, is synced before each frame of this log is written.
+	follows *Log
 
 	mu       sync.Mutex
 	segments []*segment // oldest first
@@ -110,6 +113,11 @@ func (l *Log) writeFrame() error {
 	l.mu.Unlock()
 
 	sealFrame(l.unwritten, l.durable)
+	if l.follows != nil {
+		if err := l.follows.Sync(context.Background(), l.follows.End()); err != nil {
+			return err
+		}
+	}
 	err := l.write(target, l.unwritten, l.durable)
 
 	l.mu.Lock()
@@ -147,12 +155,16 @@ func (l *Log) End() uint64 {
 // CheckRoom returns why the log should not be given that many more bytes, or nil.
 func (l *Log) CheckRoom(bytes int64) error {
 	l.mu.Lock()
-	failure, unsynced := l.failure, int64(l.end-l.durable)
+	unsynced := int64(l.end - l.durable)
 	l.mu.Unlock()
-	if failure != nil {
-		return failure
-	}
-	return l.store.needRoom(admissionReserve + unsynced + bytes)
+	return cmp.Or(l.Failure(), l.store.needRoom(admissionReserve+unsynced+bytes))
+}
+
+// Failure returns why the latest write failed, or nil.
+func (l *Log) Failure() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.failure
 }
 
 // startSegment has the next frame start a new segment, so that the current one can be trimmed.

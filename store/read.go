@@ -34,29 +34,30 @@ func (l *Log) extentAt(position uint64) extent {
 	return e
 }
 
-// read returns up to size bytes from position. It returns fewer where the extent or its file ends.
-func (e extent) read(position, size uint64) ([]byte, error) {
+// read appends up to size bytes from position. It appends fewer where the extent or its file ends.
+func (e extent) read(b []byte, position, size uint64) ([]byte, error) {
 	if e.segment == nil || position >= e.limit {
-		return nil, nil
+		return b, nil
 	}
-	data := make([]byte, min(size, e.limit-position))
-	n, err := e.file.Load().ReadAt(data, int64(position-e.start))
+	count := int(min(size, e.limit-position))
+	b = slices.Grow(b, count)
+	n, err := e.file.Load().ReadAt(b[len(b):len(b)+count], int64(position-e.start))
 	if errors.Is(err, io.EOF) || errors.Is(err, os.ErrClosed) {
 		err = nil
 	}
-	return data[:n], err
+	return b[:len(b)+n], err
 }
 
 // readFrame returns the payload of the synced frame at position, and the position of the next frame.
 // The payload is nil if the frame is damaged or trimmed.
 func (l *Log) readFrame(position uint64) (payload []byte, next uint64, err error) {
 	e := l.extentAt(position)
-	header, err := e.read(position, frameHeader)
+	header, err := e.read(nil, position, frameHeader)
 	if err != nil {
 		return nil, position, err
 	}
 	if length, sum, ok := parseHeader(header, position); ok {
-		payload, err = e.read(position+frameHeader, length)
+		payload, err = e.read(nil, position+frameHeader, length)
 		if err != nil {
 			return nil, position, err
 		}
@@ -71,7 +72,7 @@ func (l *Log) readFrame(position uint64) (payload []byte, next uint64, err error
 
 // findFrame returns the position of the first intact header from position on.
 func (e extent) findFrame(position uint64) (uint64, error) {
-	data, err := e.read(position, e.limit)
+	data, err := e.read(nil, position, e.limit)
 	for {
 		at := bytes.Index(data, []byte(frameMagic))
 		if at < 0 {
@@ -86,42 +87,42 @@ func (e extent) findFrame(position uint64) (uint64, error) {
 }
 
 // eachFrame visits the payloads of the intact frames between two positions, with the position of each payload.
-func (l *Log) eachFrame(from, to uint64, visit func(payload []byte, position uint64) error) error {
+func (l *Log) eachFrame(from, to uint64, visit func(payload []byte, position uint64)) error {
 	for from < to {
 		payload, next, err := l.readFrame(from)
-		if err == nil && payload != nil {
-			err = visit(payload, from+frameHeader)
-		}
 		if err != nil {
 			return err
+		}
+		if payload != nil {
+			visit(payload, from+frameHeader)
 		}
 		from = next
 	}
 	return nil
 }
 
-// readBlock returns the content of the block at position, which it syncs first if need be.
-func (l *Log) readBlock(position uint64) ([]byte, error) {
+// readBlock appends the block at position to b, and returns its content too. It syncs the block first if need be.
+func (l *Log) readBlock(b []byte, position uint64) (grown, content []byte, err error) {
 	if err := l.Sync(context.Background(), min(position+1, l.End())); err != nil {
-		return nil, err
+		return b, nil, err
 	}
-	const usualSize = 1024 // most blocks take one read
-	e := l.extentAt(position)
-	block, err := e.read(position, usualSize)
-	if len(block) >= blockHeader {
-		size := blockHeader + int(order.Uint32(block))
-		if size > len(block) {
-			block, err = e.read(position, uint64(size))
+	const usualSize = 2048 // most blocks take one read
+	e, start := l.extentAt(position), len(b)
+	b, err = e.read(b, position, usualSize)
+	if err == nil && len(b) >= start+blockHeader {
+		end := start + blockHeader + int(order.Uint32(b[start:]))
+		if end > len(b) {
+			b, err = e.read(b, position+uint64(len(b)-start), uint64(end-len(b)))
 		}
-		if size <= len(block) && checksum(block[blockHeader:size]) == order.Uint32(block[4:]) {
-			return block[blockHeader:size], nil
+		if end <= len(b) && checksum(b[start+blockHeader:end]) == order.Uint32(b[start+4:]) {
+			return b[:end], b[start+blockHeader : end], nil
 		}
 	}
-	if err != nil {
-		return nil, err
+	if err == nil {
+		l.report(e)
+		err = errDamaged
 	}
-	l.report(e)
-	return nil, errDamaged
+	return b[:start], nil, err
 }
 
 func (l *Log) report(e extent) {

@@ -148,12 +148,12 @@ func (l *Log) isDeleted(s *segment) bool {
 	if file == nil {
 		return false
 	}
-	open, err := file.Stat()
+	named, missing := os.Stat(l.path(s))
+	open, err := file.Stat() // second, since trim closes a file before it removes it
 	if err != nil {
-		return false // it has been trimmed
+		return false
 	}
-	named, err := os.Stat(l.path(s))
-	return err != nil || !os.SameFile(open, named)
+	return missing != nil || !os.SameFile(open, named)
 }
 
 // checkFiles is for a log that nothing is written to, and so would not notice that its files are gone.

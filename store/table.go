@@ -4,7 +4,9 @@ import (
 	"container/list"
 	"context"
 	"errors"
+	"fmt"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -96,6 +98,7 @@ type Entry[S State] struct {
 	State S
 
 	chain
+	indexed indexed
 	summary Summary // as the table's figures have it
 	// overhead is its share of the resources and scopes that its spans refer to.
 	overhead int
@@ -113,7 +116,7 @@ type chain struct{ first, last uint64 }
 type TableStats struct {
 	// Traces counts those in memory, in the index and in the archive.
 	Traces int64
-	// Memory is the size of the cache, and Live that of the states in the journal, without outdated entries.
+	// Memory is the size of the cache, and Live that of the open states on disk, without outdated entries.
 	Memory, Live int64
 	Waiting      Counts
 	// Lost counts the waiting spans whose entries were damaged.
@@ -129,11 +132,11 @@ func OpenTable[S State](journal *Journal, config TableConfig[S]) (*Table[S], err
 		index: newIndex(journal.store, journal.dir+"-index"),
 	}
 	var err error
-	t.archive, err = openArchive(journal.store, journal.dir+"-finished")
+	t.archive, err = openArchive(journal.Log)
 	if err != nil {
 		return nil, err
 	}
-	if err := t.recover(); err != nil {
+	if err := t.loadJournal(); err != nil {
 		return nil, errors.Join(err, t.Close())
 	}
 	return t, nil
@@ -156,7 +159,7 @@ func (t *Table[S]) Stats() TableStats {
 // Bounds on one Tx, and so on the memory and the size of one commit.
 const (
 	txEntries = 2048
-	txMemory  = 4 << 20
+	txMemory  = 1 << 20
 )
 
 // Lock returns a Tx that holds the first of ids, and as many after it as are free and fit. It reads from
@@ -167,20 +170,21 @@ func (t *Table[S]) Lock(ctx context.Context, ids []span.TraceID) (*Tx[S], error)
 }
 
 func (t *Table[S]) lock(ctx context.Context, ids []span.TraceID) (*Tx[S], error) {
-	entries, err := t.lockFree(ctx, ids[:min(len(ids), txEntries)])
+	entries, err := t.lockAvailable(ctx, ids[:min(len(ids), txEntries)])
 	if err != nil {
 		return nil, err
 	}
 	count, err := t.load(entries)
-	t.unlock(entries[count:])
 	if err != nil {
-		return nil, err
+		t.unlock(entries)
+		return nil, fmt.Errorf("read from store.dir: %w", err)
 	}
+	t.unlock(entries[count:])
 	t.evict()
 	return &Tx[S]{Entries: entries[:count], table: t}, nil
 }
 
-func (t *Table[S]) lockFree(ctx context.Context, ids []span.TraceID) ([]*Entry[S], error) {
+func (t *Table[S]) lockAvailable(ctx context.Context, ids []span.TraceID) ([]*Entry[S], error) {
 	entries := make([]*Entry[S], 0, len(ids))
 	for {
 		t.mu.Lock()
@@ -230,14 +234,18 @@ func (t *Table[S]) unlock(entries []*Entry[S]) {
 
 // place takes the summary of e anew, and makes it the most recently used. The caller holds t.mu.
 func (t *Table[S]) place(e *Entry[S]) {
-	const entryMemory, veryLarge = 256, 1 << 20
+	const entryStored, entryMemory, veryLarge = 48, 256, 1 << 20
 	summary := e.State.Summary()
-	if summary.Stored == 0 && e.first == 0 {
+	switch {
+	case summary.Stored > 0:
+		summary.Stored += e.overhead + entryStored
+	case e.first != 0 || e.indexed.isSet:
+		summary.Due = Never // moveOut removes what is left of it
+	default:
 		t.count(e.summary, -1)
 		t.remove(e)
 		return
 	}
-	summary.Stored += e.overhead + entryOverhead
 	summary.Memory += e.overhead + entryMemory
 	to := &t.open
 	if summary.Due == Never {
@@ -264,8 +272,10 @@ func (t *Table[S]) place(e *Entry[S]) {
 func (t *Table[S]) count(summary Summary, times int64) {
 	if summary.Stored > 0 {
 		t.stats.Traces += times
-		t.stats.Live += times * int64(summary.Stored)
 		t.stats.Waiting.add(summary.Waiting, times)
+	}
+	if summary.Due != Never {
+		t.stats.Live += times * int64(summary.Stored)
 	}
 }
 
@@ -286,7 +296,7 @@ func (e *Entry[S]) unlist() {
 	}
 }
 
-// Due returns traces whose deadline has come, and reports whether there are more.
+// Due returns traces whose deadline has come, or has moved since they were indexed, and reports whether there are more.
 func (t *Table[S]) Due() (ids []span.TraceID, more bool, err error) {
 	now := t.config.Now()
 	t.mu.Lock()
@@ -303,24 +313,31 @@ func (t *Table[S]) Due() (ids []span.TraceID, more bool, err error) {
 	t.mu.Unlock()
 	inMemory := len(ids)
 	ids, err = t.index.appendDue(ids, now)
-	return ids, len(ids)-inMemory == txEntries, err
+	more = len(ids)-inMemory == txEntries
+	seen := make(map[span.TraceID]bool, len(ids))
+	return slices.DeleteFunc(ids, func(id span.TraceID) bool {
+		isRepeat := seen[id]
+		seen[id] = true
+		return isRepeat
+	}), more, err
 }
 
-// Open returns the traces that are not finished.
-func (t *Table[S]) Open() ([]span.TraceID, error) {
+// OpenIDs returns the traces that are not finished.
+func (t *Table[S]) OpenIDs() ([]span.TraceID, error) {
 	return t.findOpen(func(location) bool { return true })
 }
 
 // findOpen returns the open traces that match. It may miss one that is entering or leaving memory meanwhile.
 func (t *Table[S]) findOpen(match func(location) bool) ([]span.TraceID, error) {
-	var ids []span.TraceID
+	ids, err := t.index.appendMatching(nil, match)
 	t.mu.Lock()
+	defer t.mu.Unlock()
+	ids = slices.DeleteFunc(ids, func(id span.TraceID) bool { return t.entries[id] != nil })
 	for element := t.open.Front(); element != nil; element = element.Next() {
 		e := element.Value.(*Entry[S])
 		if !e.locked && match(location{e.ID, e.chain, e.summary}) {
 			ids = append(ids, e.ID)
 		}
 	}
-	t.mu.Unlock()
-	return t.index.appendMatching(ids, match)
+	return ids, err
 }

@@ -127,14 +127,19 @@ func (r *tableRig) pass(d time.Duration) {
 }
 
 func TestATableIsAMapAtAnyMemoryAndAcrossCrashes(t *testing.T) {
+	defer func(usual int) { chainsAtOnce = usual }(chainsAtOnce)
+	chainsAtOnce = 10
 	for seed, maxMemory := range []int{1, 4 << 10, 1 << 20} {
 		r, random := newTableRig(t, 64*setting.MiB, maxMemory), rand.New(rand.NewPCG(uint64(seed), 0))
 		model := map[int]notes{}
 		for step := range 2500 {
 			switch action := random.IntN(400); {
 			case action == 0:
-				r.stop()
-				r.start()
+				for range 1 + random.IntN(2) { // what one recovery writes must not mislead the next
+					r.stop()
+					r.start()
+					check(r.Checkpoint(t.Context()))
+				}
 			case action < 20:
 				r.pass(time.Duration(random.IntN(4)) * time.Second)
 				r.wantFigures(model)
@@ -173,13 +178,34 @@ func (r *tableRig) wantFigures(model map[int]notes) {
 			due = append(due, idOf(n))
 		}
 	}
-	got, _, err := r.Due()
+	named, _, err := r.Due()
 	check(err)
+	got := slices.DeleteFunc(slices.Clone(named), func(id span.TraceID) bool { return !slices.Contains(due, id) })
+	for _, id := range named {
+		r.read(int(binary.BigEndian.Uint64(id[8:])))
+	}
+	r.evict()
+	if again, _, _ := r.Due(); len(again) != len(due) {
+		r.Fatalf("after a visit %d are due, want %d", len(again), len(due))
+	}
 	for _, ids := range [][]span.TraceID{got, due} {
 		slices.SortFunc(ids, func(a, b span.TraceID) int { return slices.Compare(a[:], b[:]) })
 	}
 	if stats := r.Stats(); !slices.Equal(got, due) || stats.Waiting != waiting || stats.Memory > int64(r.maxMemory) {
 		r.Fatalf("%d are due, want %d; %+v, want %v waiting", len(got), len(due), stats, waiting)
+	}
+}
+
+func TestTheArchiveIsNeverDurableBeforeTheJournal(t *testing.T) {
+	r := newTableRig(t, setting.MiB, 1)
+	tx := must(r.Lock(t.Context(), []span.TraceID{idOf(1)}))
+	*tx.Entries[0].State = notes{text: "sent", due: Never, shared: unique.Make("")}
+	end := tx.Commit(nil)
+	tx.Unlock()
+	r.evict()
+	check(r.archive.sync(t.Context()))
+	if durable, _ := r.durableEnd(); r.archive.traces() != 1 || durable < end {
+		t.Errorf("%d traces are archived, and the journal is durable to %d of %d", r.archive.traces(), durable, end)
 	}
 }
 

@@ -16,7 +16,8 @@ type Tx[S State] struct {
 	table   *Table[S]
 }
 
-// Reset replaces the state of e with that of a trace that is not known.
+// Reset replaces the state of e with that of a trace that is not known. If it stays so, the archive may
+// return an older state, so the reason to forget must be one that the caller would find there again.
 func (tx *Tx[S]) Reset(e *Entry[S]) {
 	e.State = tx.table.config.New()
 	e.Rewrite()
@@ -41,7 +42,6 @@ const (
 	entryFirst    = 3 // absent in a snapshot, as is entryPrevious
 	entryPrevious = 4
 	entryState    = 5
-	entryOverhead = 48
 )
 
 // encoder makes a Table's share of one commit.
@@ -94,8 +94,12 @@ func (t *Table[S]) extend(e *Entry[S], position uint64) {
 		e.first, e.overhead, e.snapshot = position, 0, false
 	}
 	e.last = position
+	t.dropIfForgotten(e)
+}
+
+func (t *Table[S]) dropIfForgotten(e *Entry[S]) {
 	if e.State.Summary().Stored == 0 {
-		t.dropChain(e) // the entry says that the trace is forgotten
+		t.dropChain(e)
 	}
 }
 

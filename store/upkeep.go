@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,80 +11,7 @@ import (
 	"tracefixd/span"
 )
 
-// evict moves the least recently used entries out of memory, if the cache is over its size. Finished
-// traces are seldom asked for again, so they go first, and never take more than a quarter.
-func (t *Table[S]) evict() {
-	t.mu.Lock()
-	limit := t.config.MaxMemory
-	if t.largest != nil {
-		limit += t.largest.summary.Memory
-	}
-	var leaving []*Entry[S]
-	// Each makes room for more than it must, so that writes come in batches.
-	if room := min(limit/4, limit-t.open.memory); t.finished.memory > room {
-		leaving = t.lockOldest(leaving, &t.finished, t.finished.memory-room*7/8)
-	}
-	if t.open.memory > limit {
-		leaving = t.lockOldest(leaving, &t.open, t.open.memory-limit*7/8)
-	}
-	t.mu.Unlock()
-	t.moveOut(leaving)
-}
-
-// lockOldest locks entries from the front of a list that take that much memory. The caller holds t.mu.
-func (t *Table[S]) lockOldest(locked []*Entry[S], from *lru, memory int) []*Entry[S] {
-	for element := from.Front(); element != nil && memory > 0; element = element.Next() {
-		if e := element.Value.(*Entry[S]); !e.locked && e != t.largest {
-			e.locked = true
-			locked = append(locked, e)
-			memory -= e.summary.Memory
-		}
-	}
-	return locked
-}
-
-// moveOut archives or indexes locked entries, and takes them out of memory. On an error they stay.
-func (t *Table[S]) moveOut(entries []*Entry[S]) {
-	if len(entries) == 0 {
-		return
-	}
-	defer t.unlock(entries)
-	var open, finished []*Entry[S]
-	for _, e := range entries {
-		if e.summary.Due == Never {
-			finished = append(finished, e)
-		} else {
-			open = append(open, e)
-		}
-	}
-	now := t.config.Now()
-	var snapshot []byte
-	for _, e := range finished {
-		snapshot = appendSnapshot(snapshot[:0], e.State)
-		t.archive.add(e.ID, snapshot, now)
-		t.dropChain(e)
-		e.loaded = false
-	}
-	t.save(open, nil)
-	locations := make([]location, len(open))
-	for i, e := range open {
-		locations[i] = location{e.ID, e.chain, e.summary}
-	}
-	err := t.index.add(locations)
-	for _, e := range open {
-		e.loaded = err != nil
-	}
-	err = errors.Join(err, t.archive.log.SyncIfLarge(), t.SyncIfLarge())
-
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, e := range finished {
-		t.count(e.summary, -1)
-	}
-	t.failure = err
-}
-
-// Used returns the bytes that count against the limit. The live states count twice: their spans
+// Used returns the bytes that count against the limit. The open states count twice: their spans
 // are written once more when they are queued. The archive counts only with what it need not give up.
 func (t *Table[S]) Used() int64 {
 	return t.Size() + t.Stats().Live + t.index.size() + min(t.archive.log.Size(), t.store.MaxSize()/8)
@@ -92,13 +20,17 @@ func (t *Table[S]) Used() int64 {
 // DiskSize returns the bytes on disk, those of the Journal included.
 func (t *Table[S]) DiskSize() int64 { return t.Size() + t.index.size() + t.archive.log.Size() }
 
+// Failure returns why the table cannot write, or nil.
+func (t *Table[S]) Failure() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return cmp.Or(t.failure, t.Log.Failure())
+}
+
 // CheckRoom returns why the table should take in no more, or nil.
 func (t *Table[S]) CheckRoom() error {
-	t.mu.Lock()
-	failure := t.failure
-	t.mu.Unlock()
-	if failure != nil {
-		return failure
+	if err := t.Failure(); err != nil {
+		return err
 	}
 	if t.Used() >= t.store.MaxSize() {
 		cause := "the backend is down or slow"
@@ -107,7 +39,8 @@ func (t *Table[S]) CheckRoom() error {
 		}
 		return fmt.Errorf("the store has reached store.max_size (%s); %s", setting.Size(t.store.MaxSize()), cause)
 	}
-	return t.Log.CheckRoom(t.Stats().Live + t.index.size()) // each is written again before it can go
+	// Waiting spans are written once more when they are queued, so that room is reserved.
+	return t.Log.CheckRoom(t.Stats().Live + t.index.size())
 }
 
 // Maintain gives back the disk that is no longer needed. Call it a few times a second, from one goroutine.
@@ -154,7 +87,7 @@ func (t *Table[S]) compact(ctx context.Context, now time.Duration) error {
 	if t.store.needRoom(indexReserve) != nil {
 		return nil
 	}
-	target := t.compactionTarget(now)
+	target := t.planCompaction(now)
 	if target == 0 {
 		return nil
 	}
@@ -186,9 +119,9 @@ func (t *Table[S]) compact(ctx context.Context, now time.Duration) error {
 	return err
 }
 
-// compactionTarget returns the position before which states are to be written again, or 0.
+// planCompaction returns the position before which states are to be written again, or 0. At rest it starts a segment.
 // Under load, outdated entries may take as much as the live ones, so that each byte is rewritten about once.
-func (t *Table[S]) compactionTarget(now time.Duration) uint64 {
+func (t *Table[S]) planCompaction(now time.Duration) uint64 {
 	const restAfter, leastSlack = 2 * time.Second, 64 << 10
 	lastUsed := t.lastUsed.Load()
 	isResting := now-time.Duration(lastUsed) > restAfter
