@@ -143,6 +143,8 @@ func (s *Splicer) reasonToKeep(t *Trace, w *waitingSpan) span.Kept {
 	switch {
 	case s.isLongLived(&w.Outline):
 		return span.KeptLongLived
+	case t.nodes[w.node].pinned && w.inherited != nil:
+		return span.KeptUsage
 	case t.nodes[w.node].pinned:
 		return span.KeptPinned
 	case w.counts() && t.wouldLoseUsage(w):

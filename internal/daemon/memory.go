@@ -16,7 +16,7 @@ import (
 // the heap is small, and takes too much memory once it is large, so the room to
 // grow is kept near heapRoom instead.
 const (
-	heapRoom     = 30 << 20
+	heapRoom     = 20 << 20
 	smallestHeap = 4 << 20 // Go's own floor
 	leastPercent = 25
 	// The rest of a container's limit is for the binary and the store's mapped files.

@@ -7,48 +7,38 @@ import (
 	"tracefixd/internal/status/account"
 	"tracefixd/internal/status/metrics"
 	"tracefixd/receiver/assemble"
-	"tracefixd/receiver/decode"
 	"tracefixd/sampler"
+	"tracefixd/setting"
 	"tracefixd/span"
 	"tracefixd/span/view"
 	"tracefixd/splice"
 )
 
-// stagesOfBranch runs the assembler and the splicer on one branch of its worker's trace.
-type stagesOfBranch struct {
+// branchWorker runs the assembler and the splicer on one branch of its worker's trace.
+// The sampled branch sends its spans, counts them and writes their account. The other only works out tokens.
+type branchWorker struct {
 	*worker
 	route     route // sampled or metered
 	assembler *assemble.Assembler
 	splicer   *splice.Splicer
-	observer  observer
 
 	labeller
-	record     []byte
-	origin     *span.Origin // the latest that was packed, as packedAs
-	packedAs   span.PackedOrigin
+	record   []byte
+	origin   *span.Origin // the latest that was packed, as packedAs
+	packedAs span.PackedOrigin
+	// isReported says that the span that is being added has met its fate.
 	isReported bool
 }
 
-// observer is told what happens to the spans of a branch.
-type observer interface {
-	assembling()
-	mended(was, s *span.Span)
-	merged(was *span.Span)
-	decided(o *splice.Outcome)
-}
-
-func newStagesOfBranch(w *worker, to route) *stagesOfBranch {
-	b := &stagesOfBranch{worker: w, route: to, observer: sender{w}, labeller: labeller{isOn: w.options.Usage != nil}}
-	if to != sampled {
-		b.observer = meter{w}
-	}
+func newBranchWorker(w *worker, to route) *branchWorker {
+	b := &branchWorker{worker: w, route: to, labeller: labeller{isOn: w.options.Usage != nil}}
 	b.assembler = assemble.New(w.assemble, b)
 	b.splicer = splice.New(w.splice, b.decided)
 	return b
 }
 
 // state returns where the branch is in the trace at hand.
-func (b *stagesOfBranch) state() **branch {
+func (b *branchWorker) state() **branch {
 	if b.route == sampled {
 		return &b.trace.sampled
 	}
@@ -56,19 +46,19 @@ func (b *stagesOfBranch) state() **branch {
 }
 
 // add gives the branch an item of a request.
-func (b *stagesOfBranch) add(it *item, record span.Borrowed) {
+func (b *branchWorker) add(it *item, record span.Borrowed) {
 	b.trace.active = b.now
 	if !it.isPart {
 		b.addToTree(splice.Arrival{Span: record, Verdict: it.verdict, Labels: it.labels}, b.now)
 		return
 	}
 	ensure(b.state()).parts.Add(record, b.now)
-	if it.isSpan {
-		b.observer.assembling()
+	if it.isSpan && b.route == sampled {
+		b.delta.move(metrics.Holding, metrics.Assembling)
 	}
 }
 
-func (b *stagesOfBranch) addToTree(a splice.Arrival, arrived time.Duration) {
+func (b *branchWorker) addToTree(a splice.Arrival, arrived time.Duration) {
 	const large = 64
 	tree := &ensure(b.state()).tree
 	if b.route != sampled {
@@ -81,21 +71,23 @@ func (b *stagesOfBranch) addToTree(a splice.Arrival, arrived time.Duration) {
 
 	waiting := tree.Waiting()
 	b.isReported = false
-	if b.guard(func() { b.splicer.Add(tree, &a, arrived) }) || b.isReported || tree.Waiting() > waiting {
+	ok := b.survives(func() { b.splicer.Add(tree, &a, arrived) })
+	if ok || b.isReported || tree.Waiting() > waiting {
 		return
 	}
+	// A bug has kept the span out of the tree.
 	outline := a.Span.Outline()
 	asItCame := span.Edit{ID: outline.ID, Parent: outline.Parent, Counted: a.Span.Tokens().Usage}
 	b.decided(&splice.Outcome{Outline: outline, Span: a.Span, Labels: a.Labels, Edit: asItCame})
 }
 
-func (b *stagesOfBranch) expireParts() {
+func (b *branchWorker) expireParts() {
 	if state := *b.state(); state != nil {
 		b.assembler.Expire(&state.parts, b.now)
 	}
 }
 
-func (b *stagesOfBranch) mendParts(v *visit) {
+func (b *branchWorker) mendParts(v *visit) {
 	state := *b.state()
 	if state == nil {
 		return
@@ -110,52 +102,43 @@ func (b *stagesOfBranch) mendParts(v *visit) {
 }
 
 // releaseSpans decides the spans that can go, and reports whether there are more of those.
-func (b *stagesOfBranch) releaseSpans(isComplete bool, flush route) (more bool) {
+func (b *branchWorker) releaseSpans(isComplete bool, flush route) (more bool) {
 	state := *b.state()
 	if state == nil || state.tree.Waiting() == 0 {
 		return false
 	}
 	tree := &state.tree
 	if tree.IsOversized() && !tree.IsWhole() {
-		b.noisyLog.Warn().Stringer("trace", b.id).
-			Msg("more than 32MiB of one trace's spans wait, so some go before splice.hold is over; a lower one avoids that")
+		b.noisyLog.Warn().Stringer("trace", b.id).Stringer("limit", setting.Size(splice.MaxWaiting)).
+			Msg("too many of one trace's spans wait, so some go before splice.hold is over; a lower one avoids that")
 	}
-	ok := b.guard(func() {
-		switch {
-		case flush&b.route != 0:
-			more = b.splicer.Flush(tree)
-		case isComplete:
-			more = b.splicer.Release(tree, b.now)
-		case tree.IsOversized():
-			b.splicer.Flush(tree)
-		}
-	})
-	if !ok {
-		b.splicer.Bypass(tree)
+	switch {
+	case flush&b.route != 0:
+		more = b.splicer.Flush(tree)
+	case isComplete:
+		more = b.splicer.Release(tree, b.now)
+	case tree.IsOversized():
+		b.splicer.Flush(tree)
 	}
 	return more
 }
 
-// guard reports false if a bug made f panic. That must cost no other trace anything.
-func (b *stagesOfBranch) guard(f func()) (ok bool) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			b.Panicked(cause)
-		}
-	}()
-	f()
-	return true
+// bypass sends all that waits in the branch as it came.
+func (b *branchWorker) bypass() {
+	if state := *b.state(); state != nil {
+		b.assembler.Bypass(&state.parts, b.now)
+		b.splicer.Bypass(&state.tree)
+	}
 }
 
-// Panicked logs a bug.
-func (b *stagesOfBranch) Panicked(cause any) {
-	decode.LogPanic(b.noisyLog.Error(), cause).Stringer("trace", b.id).
-		Msg("a run met a bug in tracefixd, and its spans are sent without being mended")
-}
-
-// Ready takes a span from the assembler.
-func (b *stagesOfBranch) Ready(was, s *span.Span, arrived time.Duration) {
-	b.observer.mended(was, s)
+// Mended takes a span from the assembler.
+func (b *branchWorker) Mended(was, s *span.Span, arrived time.Duration) {
+	if b.route == sampled {
+		b.delta.move(metrics.Assembling, metrics.Holding)
+	}
+	if b.writesAccount() {
+		b.events.Mended(account.RefOf(was), s)
+	}
 	if s.Origin != b.origin {
 		b.origin, b.packedAs = s.Origin, s.Origin.Pack()
 	}
@@ -169,39 +152,33 @@ func (b *stagesOfBranch) Ready(was, s *span.Span, arrived time.Duration) {
 }
 
 // Merged takes a part that has gone into another span.
-func (b *stagesOfBranch) Merged(was *span.Span) { b.observer.merged(was) }
+func (b *branchWorker) Merged(was *span.Span) {
+	if b.route == sampled {
+		b.delta.drop(metrics.Assembling, metrics.Merged, 1)
+	}
+	if b.writesAccount() {
+		b.events.Decided(account.RefOf(was), account.Merged, 0, nil, 0)
+	}
+}
+
+func (b *branchWorker) writesAccount() bool { return b.route == sampled && b.options.Account != nil }
 
 // Rejected counts records of which a Mender could make no span.
-func (b *stagesOfBranch) Rejected(mender string, count int) {
+func (b *branchWorker) Rejected(mender string, count int) {
 	b.delta.reject(mender, "unreadable", int64(count))
 }
 
 // decided takes a span from the splicer.
-func (b *stagesOfBranch) decided(o *splice.Outcome) {
+func (b *branchWorker) decided(o *splice.Outcome) {
 	b.trace.active = b.now
-	b.observer.decided(o)
+	if b.route == sampled {
+		b.send(o)
+	} else {
+		b.watchCost(o)
+	}
 	b.isReported = true
 	if o.Labels != "" && b.options.Usage != nil {
 		b.options.Usage.Observe(o.Labels, &o.Edit.Counted, time.Duration(o.End-o.Start), o.Twin)
-	}
-}
-
-// sender observes the sampled branch: it sends the spans, counts them, and writes their account.
-type sender struct{ *worker }
-
-func (s sender) assembling() { s.delta.move(metrics.Holding, metrics.Assembling) }
-
-func (s sender) mended(was, mended *span.Span) {
-	s.delta.move(metrics.Assembling, metrics.Holding)
-	if s.options.Account != nil {
-		s.events.Mended(account.RefOf(was), mended)
-	}
-}
-
-func (s sender) merged(was *span.Span) {
-	s.delta.drop(metrics.Assembling, metrics.Merged, 1)
-	if s.options.Account != nil {
-		s.events.Decided(account.RefOf(was), account.Merged, 0, nil, 0)
 	}
 }
 
@@ -210,33 +187,28 @@ var fates = [...]account.Fate{
 	splice.Pruned: account.Pruned, splice.Duplicate: account.Duplicate,
 }
 
-func (s sender) decided(o *splice.Outcome) {
+func (b *branchWorker) send(o *splice.Outcome) {
 	if o.Fate == splice.Sent {
-		s.outgoing.Add(o.Span, &o.Edit)
+		b.outgoing.Add(o.Span, &o.Edit)
 	}
-	s.delta.countOutcome(o)
-	if s.options.Account != nil {
-		ref := account.Ref{TraceID: s.id, ID: o.ID, Start: o.Start, End: o.End}
-		s.events.Decided(ref, fates[o.Fate], o.Rule, &o.Edit, s.position)
+	b.delta.countOutcome(o)
+	if b.writesAccount() {
+		ref := account.Ref{TraceID: b.id, ID: o.ID, Start: o.Start, End: o.End}
+		b.events.Decided(ref, fates[o.Fate], o.Rule, &o.Edit, b.position)
 	}
 }
 
-// meter observes the unsampled branch, whose spans were counted when they came. It watches for costly runs.
-type meter struct{ *worker }
-
-func (meter) assembling()            {}
-func (meter) mended(_, _ *span.Span) {}
-func (meter) merged(*span.Span)      {}
-
-func (m meter) decided(o *splice.Outcome) {
+// watchCost notes an unsampled run whose tokens pass sampler.keep.tokens_over.
+func (b *branchWorker) watchCost(o *splice.Outcome) {
 	if o.Edit.Counted.Reported == 0 {
 		return
 	}
-	state := m.trace.unsampled
+	state := b.trace.unsampled
 	for _, c := range [...]span.Counter{span.Input, span.Output} {
 		state.tokens += min(o.Edit.Counted.Get(c), math.MaxInt64-state.tokens)
 	}
-	if last := len(m.costly) - 1; m.Sampler().Keep.IsCostly(state.tokens) && (last < 0 || m.costly[last] != m.id) {
-		m.costly = append(m.costly, m.id)
+	isNoted := len(b.costly) > 0 && b.costly[len(b.costly)-1] == b.id
+	if !isNoted && b.Sampler().Keep.IsCostly(state.tokens) {
+		b.costly = append(b.costly, b.id)
 	}
 }

@@ -196,7 +196,12 @@ func TestAResourceIsStoredOnceHoweverManyScopesItHas(t *testing.T) {
 }
 
 func TestAMenderThatPanicsCostsItsRunTheMendingAndNothingElse(t *testing.T) {
-	for _, trigger := range []bool{true, false} {
+	panics := func([]*span.Span, []*span.Memo) span.Mended { panic("CANARY") }
+	returnsNil := func(parts []*span.Span, _ []*span.Memo) span.Mended {
+		return span.Mended{Ready: parts, Memos: []*span.Memo{nil}}
+	}
+	for i, mender := range []span.Mender{panics, panics, returnsNil, returnsNil} {
+		trigger := i%2 == 0
 		buggy := &decode.Format{
 			Name: "buggy",
 			Decode: func(_ []byte, _ decode.Options, sink decode.Sink) error {
@@ -206,7 +211,7 @@ func TestAMenderThatPanicsCostsItsRunTheMendingAndNothingElse(t *testing.T) {
 				}
 				return nil
 			},
-			Mend: func([]*span.Span, []*span.Memo) span.Mended { panic("CANARY") },
+			Mend: mender,
 		}
 		r := onDisk(t, "", buggy).post("buggy", nil).kill().timeOut().kill().timeOut().send(agentRun(9, 0)...)
 		equal(t, "shape", r.sent.shape(t), shape{traces: 4, spans: 7, roots: 4})

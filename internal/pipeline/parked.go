@@ -3,11 +3,12 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"slices"
+	"errors"
 
 	"tracefixd/internal/status/metrics"
 	"tracefixd/sampler"
 	"tracefixd/sampler/park"
+	"tracefixd/setting"
 	"tracefixd/span"
 	"tracefixd/store"
 )
@@ -31,26 +32,34 @@ func (r *parkedRun) Summary() store.Summary {
 // parkedShare is the most that parked runs take of the store.
 func (p *Pipeline) parkedShare() int64 { return p.options.Store.MaxSize() / 4 }
 
-// visitParked has change work on each of some parked runs, and commits the result.
-func (w *worker) visitParked(
-	ctx context.Context, ids []span.TraceID, change func(position int, entry *store.Entry[*parkedRun]),
-) error {
+// parkedChange works on the parked run at a position in a list of ids.
+type parkedChange func(position int, entry *store.Entry[*parkedRun])
+
+// visitParked changes each of some parked runs, and commits the result.
+func (w *worker) visitParked(ctx context.Context, ids []span.TraceID, change parkedChange) error {
 	for done := 0; done < len(ids); {
-		tx, err := w.parked.Lock(ctx, ids[done:])
+		count, err := w.transactParked(ctx, ids[done:], func(i int, entry *store.Entry[*parkedRun]) { change(done+i, entry) })
 		if err != nil {
 			return err
 		}
-		func() {
-			defer tx.Unlock()
-			for _, entry := range tx.Entries {
-				change(done, entry)
-				done++
-			}
-			w.publish()
-			w.parkedEnd = w.options.Output.commit(tx, nil)
-		}()
+		done += count
 	}
 	return nil
+}
+
+// transactParked changes the first few runs in one commit, and returns how many.
+func (w *worker) transactParked(ctx context.Context, ids []span.TraceID, change parkedChange) (int, error) {
+	tx, err := w.parked.Lock(ctx, ids)
+	if err != nil {
+		return 0, err
+	}
+	defer tx.Unlock()
+	for i, entry := range tx.Entries {
+		change(i, entry)
+	}
+	w.publish()
+	w.parkedEnd = w.options.Output.commit(tx, nil)
+	return len(tx.Entries), nil
 }
 
 // park parks the items that w.batch has grouped.
@@ -62,6 +71,11 @@ func (w *worker) park(ctx context.Context, r *Request) error {
 				w.receive(r, it, metrics.Parked)
 			}
 			entry.State.Add(&r.sampler.Keep, r.borrow(it), it.failed, now)
+		}
+		if spans := entry.State.Limit(); spans > 0 {
+			w.delta.drop(metrics.Parked, metrics.SampledOut, int64(spans))
+			w.shedLog.Warn().Stringer("limit", setting.Size(park.MaxBytes)).
+				Msg("a parked run is too large, and gives up its oldest spans before sampler.keep.window is over")
 		}
 	})
 }
@@ -82,30 +96,30 @@ func (w *worker) keepCostly(ctx context.Context) {
 
 // tendParked expires the parked runs that are due, and recalls those that are kept.
 func (w *worker) tendParked(ctx context.Context) error {
-	const atOnce = 256 // so that a burst of failures is not read into memory as a whole
-	for more := true; more; {
+	const atOnce = 256
+	// While nothing can be written, more commits would only fill memory.
+	err := cmp.Or(w.parked.Sync(ctx, w.parked.End()), w.traces.Sync(ctx, w.traces.End()))
+	for more := true; more && err == nil; {
 		var ids []span.TraceID
-		var err error
-		if ids, more, err = w.parked.Due(); err != nil {
-			return err
-		}
-		for some := range slices.Chunk(ids, atOnce) {
-			if err := w.recall(ctx, some); err != nil {
-				return err
-			}
+		ids, more, err = w.parked.Due()
+		for len(ids) > 0 && err == nil {
+			var count int
+			count, err = w.recall(ctx, ids[:min(len(ids), atOnce)])
+			ids, err = ids[count:], cmp.Or(err, ctx.Err())
 		}
 	}
-	return nil
+	return err
 }
 
-// recall takes the spans out of a parked run only once they are durable in their trace.
+// recall tends the first few runs, so that a burst of failures is not read into memory as a whole, and returns how many.
+// It takes the spans out of a parked run only once they are durable in their trace.
 // A crash on the way repeats it, and the trace then drops them as duplicates.
-func (w *worker) recall(ctx context.Context, ids []span.TraceID) error {
+func (w *worker) recall(ctx context.Context, ids []span.TraceID) (count int, err error) {
 	request := w.newRequest("")
 	windowStart := w.Pipeline.now() - request.sampler.Keep.Window
 	var recalled []span.TraceID
 	var counts []int
-	err := w.visitParked(ctx, ids, func(_ int, entry *store.Entry[*parkedRun]) {
+	count, err = w.transactParked(ctx, ids, func(_ int, entry *store.Entry[*parkedRun]) {
 		run := entry.State
 		w.delta.drop(metrics.Parked, metrics.SampledOut, int64(run.Expire(windowStart)))
 		if records := run.Recallable(); len(records) > 0 {
@@ -127,11 +141,14 @@ func (w *worker) recall(ctx context.Context, ids []span.TraceID) error {
 	w.delta.recovered += w.recalled
 	w.recalled = 0
 	w.publish()
-	return err
+	return count, err
 }
 
 // shedParked gives up the oldest parked runs, while they take more than their share, or room that sampled spans need.
 func (w *worker) shedParked(ctx context.Context) error {
+	if err := w.parked.Log.Failure(); err != nil && !errors.Is(err, store.ErrDiskFull) {
+		return nil // tendParked reports it
+	}
 	room := min(w.parkedShare(), w.options.Store.MaxSize()-w.traces.Used())
 	if w.traces.Log.CheckRoom(0) != nil {
 		room = 0

@@ -2,10 +2,11 @@
 //
 // A span's way has two halves, and each is listed in one function. Request.Span has the stages that need only
 // the span. worker.advance has those that need its trace, which the store hands to one goroutine at a time.
-// No lock is shared between traces, but for the moments in which a commit is appended or counted.
+// Between the two, unsampled spans are parked. A slow trace holds up only the others in its transaction.
 package pipeline
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"sync"
@@ -168,4 +169,4 @@ func (p *Pipeline) Reload(config Config) {
 func (p *Pipeline) Sampler() *sampler.Sampler { return p.stages.Load().sampler }
 
 // Ready returns why the pipeline cannot take spans at the moment, or nil.
-func (p *Pipeline) Ready() error { return p.traces.CheckRoom() }
+func (p *Pipeline) Ready() error { return cmp.Or(p.parked.Failure(), p.traces.CheckRoom()) }

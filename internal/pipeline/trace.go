@@ -63,7 +63,7 @@ func (t *trace) Summary() store.Summary {
 	summary.Waiting[countAssembling], summary.Waiting[countHolding] = int64(t.sampled.parts.Waiting()), int64(tree.Waiting())
 	switch {
 	case summary.Due != store.Never:
-	case tree.Spans() > 0 && !tree.IsWhole(): // the archive may give up its pins early
+	case tree.Spans() > 0 && !tree.IsWhole(): // it stays open, since a full archive could forget its pins
 		summary.Due = t.active + config.Remember
 	case t.isGrowing: // the archive would take a whole copy after each span
 		summary.Due = t.active + min(config.Hold, config.Remember)

@@ -11,16 +11,12 @@ import (
 // Tick sends what is overdue, recalls kept runs, and gives back disk. Call it a few times a second, from one goroutine.
 func (p *Pipeline) Tick(ctx context.Context) error {
 	for more := true; more; {
-		// While nothing can be written, more commits would only fill memory.
-		err := cmp.Or(p.traces.Sync(ctx, p.traces.End()), p.parked.Sync(ctx, p.parked.End()))
-		if err == nil {
-			err = p.work(ctx, func(w *worker) (err error) {
-				more, err = w.visitDue(ctx)
-				return errors.Join(err, w.tendParked(ctx), w.shedParked(ctx))
-			})
-		}
+		err := p.work(ctx, func(w *worker) (err error) {
+			more, err = w.visitDue(ctx)
+			return errors.Join(err, w.tendParked(ctx), w.shedParked(ctx))
+		})
 		err = errors.Join(err, p.parked.Maintain(ctx, 0), p.traces.Maintain(ctx, p.parked.DiskSize()))
-		if err != nil {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
 	}
@@ -28,6 +24,10 @@ func (p *Pipeline) Tick(ctx context.Context) error {
 }
 
 func (w *worker) visitDue(ctx context.Context) (more bool, err error) {
+	// While nothing can be written, more commits would only fill memory.
+	if err := w.traces.Sync(ctx, w.traces.End()); err != nil {
+		return false, err
+	}
 	ids, more, err := w.traces.Due()
 	if err != nil {
 		return false, err
@@ -36,7 +36,7 @@ func (w *worker) visitDue(ctx context.Context) (more bool, err error) {
 }
 
 func (w *worker) visitOpen(ctx context.Context, v visit) error {
-	ids, err := w.traces.Open()
+	ids, err := w.traces.OpenIDs()
 	if err != nil {
 		return err
 	}

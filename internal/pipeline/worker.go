@@ -7,18 +7,19 @@ import (
 
 	"tracefixd/internal/status/account"
 	"tracefixd/otlp"
-	"tracefixd/receiver/assemble"
 	"tracefixd/span"
 	"tracefixd/span/wire"
+	"tracefixd/store"
 )
 
 // worker takes traces through their stages for one goroutine, a transaction at a time.
 type worker struct {
 	*Pipeline
-	sampled, unsampled *stagesOfBranch
+	sampled, unsampled *branchWorker
 
 	// The trace at hand.
 	id    span.TraceID
+	entry *store.Entry[*trace]
 	trace *trace
 	now   time.Duration
 
@@ -39,7 +40,7 @@ type worker struct {
 
 func newWorker(p *Pipeline) *worker {
 	w := &worker{Pipeline: p}
-	w.sampled, w.unsampled = newStagesOfBranch(w, sampled), newStagesOfBranch(w, metered)
+	w.sampled, w.unsampled = newBranchWorker(w, sampled), newBranchWorker(w, metered)
 	return w
 }
 
@@ -74,17 +75,20 @@ type visit struct {
 
 // advance takes the trace at hand through the stages that need it, in order. It reports whether to come again.
 func (w *worker) advance(v *visit, position int) (more bool) {
-	branches := [...]*stagesOfBranch{w.sampled, w.unsampled}
+	branches := [...]*branchWorker{w.sampled, w.unsampled}
 	for _, b := range branches {
-		b.expireParts() // first, so that what arrives does not meet a memo whose time is up
+		w.guard(b.expireParts) // first, so that what arrives does not meet a memo whose time is up
 	}
-	isComplete := v.arrive == nil || v.arrive(position) // parts go to the assembler, and spans into the tree
+	isComplete := true
+	if v.arrive != nil { // for a request, this calls branchWorker.add: parts go to the assembler, and spans into the tree
+		w.guard(func() { isComplete = v.arrive(position) })
+	}
 	for _, b := range branches {
 		if isComplete {
-			b.mendParts(v) // mended spans go into the tree
+			w.guard(func() { b.mendParts(v) }) // mended spans go into the tree
 		}
-		// This counts tokens, splices, and reports each span's fate to stagesOfBranch.decided.
-		more = b.releaseSpans(isComplete, v.flush) || more
+		// This counts tokens (splice.countTokens), splices, and reports each span's fate to branchWorker.decided.
+		w.guard(func() { more = b.releaseSpans(isComplete, v.flush) || more })
 	}
 	return more
 }
@@ -126,14 +130,14 @@ func (w *worker) transact(ctx context.Context, ids []span.TraceID, offset int, v
 		if entry.State.isExpired(w.now) {
 			tx.Reset(entry)
 		}
-		w.id, w.trace = entry.ID, entry.State
+		w.id, w.entry, w.trace = entry.ID, entry, entry.State
 		w.trace.isGrowing = w.trace.isGrowing && w.now < w.trace.Summary().Due
 		if w.advance(v, offset+i) {
 			after.again = append(after.again, entry.ID)
 		}
 		after.noteHandoff(w)
 	}
-	w.trace = nil
+	w.entry, w.trace = nil, nil
 	w.keepCostly(ctx)
 	w.publish() // first, so that no span is seen delivered before it is seen queued
 	w.tracesEnd = w.options.Output.commit(tx, w.outgoing.Take())
@@ -149,66 +153,5 @@ func (w *worker) publish() {
 	if len(w.events) > 0 {
 		w.options.Account(w.events)
 		w.events = wire.Emptied(w.events)
-	}
-}
-
-// followUps is the work that transactions leave for afterwards.
-type followUps struct {
-	// again lists the traces that have more spans to release.
-	again    []span.TraceID
-	ids      []span.TraceID
-	handoffs []assemble.Handoff
-	finished int
-}
-
-// noteHandoff claims the handoff of the trace at hand, unless another goroutine is passing one on, and so will find it.
-func (f *followUps) noteHandoff(w *worker) {
-	if w.trace.sampled == nil || !w.trace.sampled.parts.HasHandoff() {
-		return
-	}
-	if _, isTaken := w.handingOff.LoadOrStore(w.id, true); !isTaken {
-		f.ids, f.handoffs = append(f.ids, w.id), append(f.handoffs, w.trace.sampled.parts.Handoff())
-	}
-}
-
-// handOff gives the handoffs to their traces, and only then takes them out of the traces that made them.
-func (f *followUps) handOff(ctx context.Context, w *worker, v visit) error {
-	if len(f.ids) == 0 {
-		return nil
-	}
-	w.handoffs++
-	var requests []*Request
-	for _, handoff := range f.handoffs {
-		if last := len(requests) - 1; last < 0 || requests[last].format != handoff.Mender {
-			requests = append(requests, w.newRequest(handoff.Mender))
-		}
-		requests[len(requests)-1].addMade(handoff.Items)
-	}
-	for _, request := range requests {
-		request.finish()
-	}
-	// Another worker has scratch space of its own. Parked spans are in another journal, and must be durable first.
-	inner := w.workers.Get().(*worker)
-	inner.parkedEnd = 0
-	err := inner.admit(ctx, requests...)
-	err = cmp.Or(err, w.parked.Sync(ctx, inner.parkedEnd))
-	w.workers.Put(inner)
-	if err != nil {
-		return err
-	}
-	v.hurry = nil
-	v.arrive = func(position int) bool {
-		ensure(&w.trace.sampled).parts.Finish(&f.handoffs[position])
-		w.handingOff.Delete(w.id)
-		f.finished++
-		return true
-	}
-	return w.visitTraces(ctx, f.ids, v)
-}
-
-// abandon leaves unfinished handoffs to the next Tick.
-func (f *followUps) abandon(w *worker) {
-	for _, id := range f.ids[f.finished:] {
-		w.handingOff.Delete(id)
 	}
 }

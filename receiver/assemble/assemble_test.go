@@ -37,7 +37,7 @@ func newRig(mender span.Mender) *rig {
 	return r
 }
 
-func (r *rig) Ready(_, s *span.Span, _ time.Duration) { r.left = append(r.left, s.Name) }
+func (r *rig) Mended(_, s *span.Span, _ time.Duration) { r.left = append(r.left, s.Name) }
 func (r *rig) Merged(was *span.Span)                  { r.left = append(r.left, "-"+string(was.ID[:3])) }
 func (*rig) Rejected(string, int)                     {}
 func (r *rig) Panicked(any)                           { r.panics++ }

@@ -12,8 +12,8 @@ import (
 // Output takes the spans that leave a Run. Memos and fragments leave without a word.
 // The spans are valid only during the call.
 type Output interface {
-	// Ready takes a span that was made of the part was, which came at arrived.
-	Ready(was, s *span.Span, arrived time.Duration)
+	// Mended takes a span that was made of the part was, which came at arrived.
+	Mended(was, s *span.Span, arrived time.Duration)
 	// Merged takes a part that has gone into another span.
 	Merged(was *span.Span)
 	// Rejected counts the fragments of a producer of which no span could be made.
@@ -99,6 +99,12 @@ func (a *Assembler) Flush(r *Run, now time.Duration, isEnd bool) {
 	isDue := func(_ *group, it *item) bool { return it.isSpan || it.wait == span.WaitMoment || isEnd && !it.isMemo }
 	for a.mendDue(r, now, isDue) > 0 { //nolint:revive // a Mender may leave new memos that are due
 	}
+}
+
+// Bypass is Flush without the Menders, for a run in which a bug has interrupted the Assembler.
+func (a *Assembler) Bypass(r *Run, now time.Duration) {
+	r.triggered = nil
+	New(Config{}, a.output).mendDue(r, now, func(*group, *item) bool { return true })
 }
 
 // mendDue mends the groups that have an item due, the oldest first, and returns their number.

@@ -59,7 +59,7 @@ func (a *Assembler) mend(r *Run, g *group, now time.Duration, isDue func(*group,
 		if it := items.byValue[s]; it != nil && it.isSpan && !it.isDropped {
 			r.drop(g, it.item)
 			s.Part = nil
-			a.output.Ready(it.was, s, it.arrived)
+			a.output.Mended(it.was, s, it.arrived)
 		}
 	}
 	for _, it := range items.all {

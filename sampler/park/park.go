@@ -141,6 +141,22 @@ func (r *Run) Expire(arrivedBy time.Duration) (spans int) {
 	return spans
 }
 
+// MaxBytes bounds the records of one run, since a run is in memory as a whole.
+const MaxBytes = 32 << 20
+
+// Limit gives up the oldest items of a run that is over MaxBytes and not kept. It returns the number of spans.
+func (r *Run) Limit() (spans int) {
+	if r.bytes <= MaxBytes || r.Reason != sampler.NoReason {
+		return 0
+	}
+	count := 0
+	for left := r.bytes; left > MaxBytes*7/8; count++ {
+		left -= len(r.items[count].packed.Record)
+	}
+	r.Partial = true
+	return r.Remove(count)
+}
+
 // Shed makes room: it gives up the items of a run that is not kept, or forgets a run that has none.
 func (r *Run) Shed() (spans int) {
 	if len(r.items) == 0 {

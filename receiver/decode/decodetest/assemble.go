@@ -123,7 +123,7 @@ func (d *Daemon) checkedMend(parts []*span.Span, memos []*span.Memo) span.Mended
 // output is the assembler's.
 type output struct{ *Daemon }
 
-func (o output) Ready(_, s *span.Span, _ time.Duration) { o.Sent = append(o.Sent, s.Clone()) }
+func (o output) Mended(_, s *span.Span, _ time.Duration) { o.Sent = append(o.Sent, s.Clone()) }
 func (output) Merged(*span.Span)                        {}
 func (o output) Rejected(_ string, count int) {
 	o.Daemon.Rejected = append(o.Daemon.Rejected, make([]Rejection, count)...)
