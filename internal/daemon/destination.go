@@ -45,6 +45,7 @@ func (d *Daemon) startBackend(options pipeline.Options) (err error) {
 	}
 	output := &pipeline.Queued{}
 	options.Store, options.Output = d.store, output
+	options.KeepStartedBy = migrate.KeepStartedBy(d.store)
 	if d.pipeline, err = pipeline.New(d.config.Pipeline(), options); err != nil {
 		client.Close()
 		return err

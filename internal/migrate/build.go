@@ -56,8 +56,8 @@ func (m *migration) copyAll() error {
 	if err != nil {
 		return err
 	}
-	if old.trees.blindBefore > 0 {
-		m.log.Warn().Msg("the previous version had run out of splice.max_memory; a run in progress may get an orphan")
+	if err := m.saveKeepStartedBy(old.trees); err != nil {
+		return err
 	}
 	if err := m.copyQueue(old); err != nil {
 		return err

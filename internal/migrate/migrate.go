@@ -130,7 +130,7 @@ func (m *migration) finish() error {
 		return err
 	}
 	for _, entry := range entries {
-		if entry.IsDir() {
+		if entry.Name() != store.FormatFile {
 			err = errors.Join(err, os.Rename(filepath.Join(staging, entry.Name()), m.path(entry.Name())))
 		}
 	}

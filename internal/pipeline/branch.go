@@ -61,6 +61,9 @@ func (b *branchWorker) add(it *item, record span.Borrowed) {
 func (b *branchWorker) addToTree(a splice.Arrival, arrived time.Duration) {
 	const large = 64
 	tree := &ensure(b.state()).tree
+	if by := b.options.KeepStartedBy; by > 0 && b.now < b.splice.Remember && a.Span.Outline().Start <= by {
+		a.Verdict = splice.Verdict{Action: splice.Keep}
+	}
 	if b.route != sampled {
 		a.Span = a.Span.OnlyOutline()
 		if a.Labels == "" && a.Span.Outline().Role == span.RoleUnknown {

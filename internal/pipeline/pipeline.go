@@ -43,6 +43,9 @@ type Options struct {
 	Account func(account.Events)
 	// Usage, if set, counts tokens and calls before sampling.
 	Usage *metrics.Usage
+	// KeepStartedBy is for a store that was migrated without all its pins. During the store's first
+	// splice.remember, no rule removes a span that started by then, in Unix nanoseconds.
+	KeepStartedBy uint64
 	// Now is the clock. Only the differences between its times are used, so with time.Now they are monotonic.
 	Now func() time.Time
 	Log zerolog.Logger
