@@ -53,8 +53,8 @@ const (
 func (t *Trace) HasChanges() bool { return len(t.unsaved) > 0 }
 
 // Append encodes the whole trace, or else what has changed since the last call.
-func (t *Trace) Append(b []byte, whole bool, share span.Share) []byte {
-	if whole {
+func (t *Trace) Append(b []byte, snapshot bool, share span.Share) []byte {
+	if snapshot {
 		for n := range ref(len(t.nodes)) {
 			t.change(n)
 		}
@@ -68,13 +68,13 @@ func (t *Trace) Append(b []byte, whole bool, share span.Share) []byte {
 	}
 	for _, n := range t.unsaved {
 		b = t.appendNode(b, n)
-		if w := t.nodes[n].waiting; w != nil && w.saved && !whole {
+		if w := t.nodes[n].waiting; w != nil && w.saved && !snapshot {
 			b = t.appendWaiting(b, w, nil)
 		}
 	}
 	// The spans that have not been saved are the last in the list, whose order must survive.
 	first := len(t.waiting)
-	for first > 0 && (whole || !t.waiting[first-1].saved) {
+	for first > 0 && (snapshot || !t.waiting[first-1].saved) {
 		first--
 	}
 	for _, w := range t.waiting[first:] {
@@ -83,7 +83,7 @@ func (t *Trace) Append(b []byte, whole bool, share span.Share) []byte {
 	}
 	t.markSaved()
 	b, start := tagged.Begin(b, traceLedger)
-	b = t.ledger.Append(b, whole, func(n ref) span.ID { return t.nodes[n].id })
+	b = t.ledger.Append(b, snapshot, func(n ref) span.ID { return t.nodes[n].id })
 	return tagged.EndUnlessEmpty(b, traceLedger, start)
 }
 

@@ -53,7 +53,7 @@ func (t *Trace) Waiting() int { return len(t.waiting) }
 // What things take on disk and on the heap, in bytes, with their share of maps and slack in slices.
 const (
 	nodeStored, nodeMemory       = 30, 64
-	claimStored, claimMemory     = 64, 320
+	claimStored, claimMemory     = 64, 208
 	waitingStored, waitingMemory = 80, 256
 )
 

@@ -172,7 +172,7 @@ func (x *index) appendDue(ids []span.TraceID, now time.Duration) ([]span.TraceID
 			key := keys.Item().Key()
 			due := time.Duration(binary.BigEndian.Uint64(key[1:]))
 			earliest = min(earliest, due)
-			if due > now || count == txEntries {
+			if due > now || count == TxEntries {
 				break
 			}
 			ids = append(ids, span.TraceID(key[9:]))

@@ -17,7 +17,7 @@ import (
 // State is what a Table keeps for one trace.
 type State interface {
 	// Append encodes the whole state, or else what has changed since the last call, which may be nothing.
-	Append(b []byte, whole bool, share span.Share) []byte
+	Append(b []byte, snapshot bool, share span.Share) []byte
 	// Apply adds what Append wrote. It keeps no view into encoded.
 	Apply(encoded string, resolve span.Resolve)
 	Summary() Summary
@@ -158,7 +158,7 @@ func (t *Table[S]) Stats() TableStats {
 
 // Bounds on one Tx, and so on the memory and the size of one commit.
 const (
-	txEntries = 2048
+	TxEntries = 2048
 	txMemory  = 1 << 20
 )
 
@@ -170,7 +170,7 @@ func (t *Table[S]) Lock(ctx context.Context, ids []span.TraceID) (*Tx[S], error)
 }
 
 func (t *Table[S]) lock(ctx context.Context, ids []span.TraceID) (*Tx[S], error) {
-	entries, err := t.lockAvailable(ctx, ids[:min(len(ids), txEntries)])
+	entries, err := t.lockAvailable(ctx, ids[:min(len(ids), TxEntries)])
 	if err != nil {
 		return nil, err
 	}
@@ -313,7 +313,7 @@ func (t *Table[S]) Due() (ids []span.TraceID, more bool, err error) {
 	t.mu.Unlock()
 	inMemory := len(ids)
 	ids, err = t.index.appendDue(ids, now)
-	more = len(ids)-inMemory == txEntries
+	more = len(ids)-inMemory == TxEntries
 	seen := make(map[span.TraceID]bool, len(ids))
 	return slices.DeleteFunc(ids, func(id span.TraceID) bool {
 		isRepeat := seen[id]

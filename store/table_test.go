@@ -26,8 +26,8 @@ type notes struct {
 	shared span.Shared
 }
 
-func (n *notes) Append(b []byte, whole bool, share span.Share) []byte {
-	if whole {
+func (n *notes) Append(b []byte, snapshot bool, share span.Share) []byte {
+	if snapshot {
 		n.saved = 0
 	}
 	if n.saved == len(n.text) {

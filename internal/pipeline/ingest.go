@@ -33,7 +33,10 @@ func (p *Pipeline) Decode(
 	}
 	return func(ctx context.Context) (decode.Outcome, error) {
 		outcome := request.Outcome
-		if err := p.checkRoom(request.size()); err != nil {
+		size := request.size()
+		others := p.admitting.Add(size) - size
+		defer p.admitting.Add(-size)
+		if err := p.checkRoom(size, others); err != nil {
 			return decode.Outcome{}, err
 		}
 		if err := p.Submit(ctx, request); err != nil {
@@ -43,8 +46,8 @@ func (p *Pipeline) Decode(
 	}, nil
 }
 
-// checkRoom returns why size more bytes cannot be stored, or nil.
-func (p *Pipeline) checkRoom(size int64) error {
+// checkRoom returns why size more bytes cannot be stored beside those of other requests in progress, or nil.
+func (p *Pipeline) checkRoom(size, others int64) error {
 	if size <= chunkSize { // Ready and the disk's reserve cover the usual requests
 		return nil
 	}
@@ -54,12 +57,12 @@ func (p *Pipeline) checkRoom(size int64) error {
 			&decode.LimitError{Setting: "store.max_size", Limit: setting.Size(limit).String()}, size>>20)
 	}
 	// Even an idle store is not empty, and without the margin a request just under the limit would be retried for ever.
-	if p.traces.Used()+size > limit+limit/4 {
+	if p.traces.Used()+others+size > limit+limit/4 {
 		return unavailable(fmt.Errorf("store.max_size (%s) has no room for a request this large at the moment",
 			setting.Size(limit)))
 	}
 	// A commit that cannot be written holds up all later ones.
-	if err := p.traces.Log.CheckRoom(size); err != nil {
+	if err := p.traces.Log.CheckRoom(others + size); err != nil {
 		return unavailable(err)
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"tracefixd/span"
 	"tracefixd/span/view"
 	"tracefixd/span/wire"
+	"tracefixd/store"
 )
 
 // origins holds the origins of a Request as bytes, since one that is decoded or interned takes ten times the memory.
@@ -113,16 +114,13 @@ func (o *origins) encode(open *openOrigin, mapper *semconv.Mapper) (encoded enco
 	return encoded
 }
 
-// tracesPerCommit is the most traces that the store locks at once.
-const tracesPerCommit = 2048
-
 // estimate returns what the next origin adds to the store. It is written again in each record, and a record
 // ends when it is full, with its commit, and with its chunk.
 func (o *origins) estimate(open *openOrigin, encoded encodedOrigin) int {
 	resource := len(o.texts.get(encoded.resource))
 	size := resource + len(o.texts.get(encoded.scope))
 	repeats := float64(open.bytes)/float64(otlp.SpanRoom(size)) +
-		float64(open.traces)/tracesPerCommit +
+		float64(open.traces)/store.TxEntries +
 		float64(open.bytes)/chunkSize
 	estimate := size + int(repeats*float64(size))
 	if last := len(o.encoded) - 1; last >= 0 && o.encoded[last].resource == encoded.resource {

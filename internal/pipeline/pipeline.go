@@ -78,6 +78,8 @@ type Pipeline struct {
 	closers []func() error
 
 	requests, workers sync.Pool
+	// admitting is what the requests in progress will add to the store.
+	admitting atomic.Int64
 	// handingOff has the ids of the traces whose handoff some goroutine is passing on.
 	handingOff sync.Map
 

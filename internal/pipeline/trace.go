@@ -105,26 +105,26 @@ const (
 )
 
 // Append encodes the whole trace, or else what has changed since the last call.
-func (t *trace) Append(b []byte, whole bool, share span.Share) []byte {
+func (t *trace) Append(b []byte, snapshot bool, share span.Share) []byte {
 	start := len(b)
-	b = t.sampled.append(b, traceSampled, whole, share)
-	b = t.unsampled.append(b, traceUnsampled, whole, share)
-	if len(b) > start || !whole && t.active != t.savedActive {
+	b = t.sampled.append(b, traceSampled, snapshot, share)
+	b = t.unsampled.append(b, traceUnsampled, snapshot, share)
+	if len(b) > start || !snapshot && t.active != t.savedActive {
 		b = tagged.Uint(b, traceActive, t.active)
 	}
 	t.savedActive = t.active
 	return b
 }
 
-func (br *branch) append(b []byte, number tagged.Number, whole bool, share span.Share) []byte {
-	if br == nil || !whole && !br.parts.HasChanges() && !br.tree.HasChanges() {
+func (br *branch) append(b []byte, number tagged.Number, snapshot bool, share span.Share) []byte {
+	if br == nil || !snapshot && !br.parts.HasChanges() && !br.tree.HasChanges() {
 		return b
 	}
 	b, start := tagged.Begin(b, number)
 	b, parts := tagged.Begin(b, branchParts)
-	b = tagged.EndUnlessEmpty(br.parts.Append(b, whole, share), branchParts, parts)
+	b = tagged.EndUnlessEmpty(br.parts.Append(b, snapshot, share), branchParts, parts)
 	b, tree := tagged.Begin(b, branchTree)
-	b = tagged.EndUnlessEmpty(br.tree.Append(b, whole, share), branchTree, tree)
+	b = tagged.EndUnlessEmpty(br.tree.Append(b, snapshot, share), branchTree, tree)
 	b = tagged.Uint(b, branchTokens, br.tokens)
 	return tagged.EndUnlessEmpty(b, number, start)
 }

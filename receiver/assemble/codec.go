@@ -30,16 +30,16 @@ const (
 func (r *Run) HasChanges() bool { return len(r.unsaved) > 0 }
 
 // Append encodes the whole run, or else what has changed since the last call.
-func (r *Run) Append(b []byte, whole bool, share span.Share) []byte {
-	if whole {
+func (r *Run) Append(b []byte, snapshot bool, share span.Share) []byte {
+	if snapshot {
 		for _, g := range r.groups {
 			r.noteChange(g)
 		}
 	}
 	start := len(b)
 	for _, g := range r.unsaved {
-		if len(g.items) > 0 || len(g.dropped) > 0 && !whole {
-			b = g.append(b, whole, share)
+		if len(g.items) > 0 || len(g.dropped) > 0 && !snapshot {
+			b = g.append(b, snapshot, share)
 		}
 		g.dropped, g.isUnsaved = nil, false
 	}
@@ -50,20 +50,20 @@ func (r *Run) Append(b []byte, whole bool, share span.Share) []byte {
 	return tagged.Uint(b, runSerial, r.serial)
 }
 
-func (g *group) append(b []byte, whole bool, share span.Share) []byte {
+func (g *group) append(b []byte, snapshot bool, share span.Share) []byte {
 	b, start := tagged.Begin(b, runGroup)
 	b = tagged.Text(b, groupMender, g.mender)
 	b = span.AppendID(b, groupID, g.id)
 	b = tagged.Flag(b, groupIsHandoff, g.isHandoff)
 	b = tagged.ExplicitUint(b, groupActive, g.active)
 	b = tagged.Flag(b, groupTriggered, g.isTriggered)
-	if !whole {
+	if !snapshot {
 		for _, serial := range g.dropped {
 			b = tagged.Uint(b, groupDropped, serial)
 		}
 	}
 	first := len(g.items)
-	for first > 0 && (whole || !g.items[first-1].isSaved) {
+	for first > 0 && (snapshot || !g.items[first-1].isSaved) {
 		first--
 	}
 	for _, it := range g.items[first:] {

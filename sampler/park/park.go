@@ -181,8 +181,8 @@ const (
 )
 
 // Append encodes the whole run, or else what has changed since the last call.
-func (r *Run) Append(b []byte, whole bool, share span.Share) []byte {
-	if whole {
+func (r *Run) Append(b []byte, snapshot bool, share span.Share) []byte {
+	if snapshot {
 		r.saved, r.removed, r.unsaved = 0, 0, r.active != 0
 	}
 	if !r.unsaved {

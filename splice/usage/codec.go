@@ -22,8 +22,8 @@ const (
 )
 
 // Append encodes the whole ledger, or else the claims since the last call. Nodes are stored by their ids.
-func (l *Ledger) Append(b []byte, whole bool, idOf func(Node) span.ID) []byte {
-	if whole {
+func (l *Ledger) Append(b []byte, snapshot bool, idOf func(Node) span.ID) []byte {
+	if snapshot {
 		l.saved = 0
 	}
 	b = tagged.Flag(b, ledgerHasSource, l.hasSource)
