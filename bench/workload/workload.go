@@ -13,6 +13,7 @@ import (
 	"iter"
 	"math/rand/v2"
 	"slices"
+	"sort"
 	"strconv"
 	"time"
 
@@ -105,7 +106,9 @@ func New(shape Shape) (*Workload, error) {
 		marshaler = &ptrace.JSONMarshaler{}
 	}
 	writer := newWriter(random, shape)
-	for batch := range slices.Chunk(spans, shape.PerRequest) {
+	for len(spans) > 0 {
+		batch := spans[:w.nextBatch(spans)]
+		spans = spans[len(batch):]
 		body, err := marshaler.MarshalTraces(writer.request(batch))
 		if err != nil {
 			return nil, err
@@ -114,6 +117,16 @@ func New(shape Shape) (*Workload, error) {
 		w.Bytes += w.laps * len(body)
 	}
 	return w, nil
+}
+
+// nextBatch returns how many spans go into the next request. With real timing it leaves within 5 s, as an SDK's does.
+func (w *Workload) nextBatch(spans []*span) int {
+	spans = spans[:min(len(spans), w.shape.PerRequest)]
+	if w.shape.OpenRuns == 0 {
+		return len(spans)
+	}
+	leaves := spans[0].end + w.shape.Compressed(5*time.Second)
+	return sort.Search(len(spans), func(i int) bool { return spans[i].end > leaves })
 }
 
 func (w *Workload) locate(body []byte, spans []*span) []place {
