@@ -5,6 +5,7 @@
 package content
 
 import (
+	"hash/maphash"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,11 +23,14 @@ type Policy struct {
 	patterns []*regexp.Regexp
 	// keys caches by hash. A key evicts the one that had its place.
 	keys [4096]atomic.Pointer[Key]
+	// labels caches, likewise, the texts that were admitted unchanged. It holds only hashes, with a secret seed.
+	labels [4096]atomic.Uint64
+	seed   maphash.Seed
 }
 
 // NewPolicy returns a Policy that masks the patterns too, and leaves the unmasked kinds.
 func NewPolicy(mask Patterns, unmask []SecretKind) *Policy {
-	p := &Policy{secrets: allDetectors}
+	p := &Policy{secrets: allDetectors, seed: maphash.MakeSeed()}
 	for _, secret := range unmask {
 		p.secrets &^= 1 << secret
 	}
@@ -106,7 +110,9 @@ func (p *Policy) Admit(v *span.Value, class Class) bool {
 }
 
 func (p *Policy) admitText(text *string, class Class) bool {
-	if class < ErrorClass && len(*text) < shortestSecret && consistsOf(*text, isWordByte) {
+	hash := maphash.String(p.seed, *text) + uint64(class)
+	cached := &p.labels[hash%uint64(len(p.labels))]
+	if cached.Load() == hash {
 		return true
 	}
 	label := *text
@@ -122,7 +128,9 @@ func (p *Policy) admitText(text *string, class Class) bool {
 		label = CutURLs(label)
 	}
 	label = maskSecrets(label, p.detectorsFor(class))
-	if label != *text && !isLabel(label, class) {
+	if label == *text {
+		cached.Store(hash)
+	} else if !isLabel(label, class) {
 		return false
 	}
 	*text = label

@@ -7,7 +7,6 @@ package tagged
 import (
 	"encoding/binary"
 
-	"github.com/VictoriaMetrics/easyproto"
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"tracefixd/span/view"
@@ -84,11 +83,20 @@ func Begin(b []byte, number Number) (_ []byte, start int) {
 // End writes the size of the message that began at start.
 func End(b []byte, start int) []byte {
 	size := len(b) - start
-	if extra := protowire.SizeVarint(uint64(size)) - 1; extra > 0 {
-		b = append(b, make([]byte, extra)...)
-		copy(b[start+extra:], b[start:])
+	if size >= 0x80 {
+		return widen(b, start)
 	}
-	binary.PutUvarint(b[start-1:], uint64(size))
+	b[start-1] = byte(size)
+	return b
+}
+
+// widen is End for a size that needs more than the one byte that Begin left.
+func widen(b []byte, start int) []byte {
+	size := uint64(len(b) - start)
+	extra := protowire.SizeVarint(size) - 1
+	b = append(b, make([]byte, extra)...)
+	copy(b[start+extra:], b[start:])
+	binary.PutUvarint(b[start-1:], size)
 	return b
 }
 
@@ -103,49 +111,87 @@ func EndUnlessEmpty(b []byte, number Number, start int) []byte {
 // Reader goes through the fields of a message that tracefixd wrote, and whose checksum has been checked.
 // It stops at anything malformed, and a field of another type reads as zero.
 type Reader struct {
-	rest  []byte
-	field easyproto.FieldContext
+	message string
+	// The current field's bytes are from start to end. A varint has value instead.
+	start, end int
+	tag, value uint64
 }
 
 // Read returns a Reader whose texts are views into message.
-func Read(message string) Reader { return Reader{rest: view.Bytes(message)} }
+func Read(message string) Reader { return Reader{message: message} }
 
 // Next moves to the next field, and reports whether there is one.
 func (r *Reader) Next() bool {
-	if len(r.rest) == 0 {
+	if r.end >= len(r.message) {
 		return false
 	}
-	var err error
-	r.rest, err = r.field.NextField(r.rest)
-	return err == nil
+	at, size := r.end, uint64(0)
+	r.tag, at = varintAt(r.message, at)
+	r.value = 0
+	switch r.kind() {
+	case protowire.VarintType:
+		r.value, at = varintAt(r.message, at)
+	case protowire.BytesType:
+		size, at = varintAt(r.message, at)
+	case protowire.Fixed64Type:
+		size = 8
+	case protowire.Fixed32Type:
+		size = 4
+	default:
+		return false
+	}
+	if at > len(r.message) || size > uint64(len(r.message)-at) {
+		return false
+	}
+	r.start, r.end = at, at+int(size)
+	return true
 }
+
+// varintAt returns the varint at a position, and the position after it, which is past the end if it is cut off.
+// Unlike protowire's, it is small enough to be inlined.
+func varintAt(message string, at int) (value uint64, next int) {
+	for shift := uint(0); at < len(message); shift += 7 {
+		c := message[at]
+		at++
+		value |= uint64(c&0x7f) << (shift % 64)
+		if c < 0x80 {
+			return value, at
+		}
+	}
+	return 0, at + 1
+}
+
+func (r *Reader) kind() protowire.Type { return protowire.Type(r.tag & 7) }
 
 // Number returns the current field's number.
-func (r *Reader) Number() Number { return Number(r.field.FieldNum) }
+func (r *Reader) Number() Number { return Number(r.tag >> 3) }
 
 // Remaining returns the number of bytes after the current field.
-func (r *Reader) Remaining() int { return len(r.rest) }
+func (r *Reader) Remaining() int { return len(r.message) - r.end }
 
 // Uint returns the value of a varint field.
-func (r *Reader) Uint() uint64 {
-	n, _ := r.field.Uint64()
-	return n
-}
+func (r *Reader) Uint() uint64 { return r.value }
 
 // Fixed32 returns the value of a four-byte field.
 func (r *Reader) Fixed32() uint32 {
-	n, _ := r.field.Fixed32()
-	return n
+	if r.kind() != protowire.Fixed32Type {
+		return 0
+	}
+	return binary.LittleEndian.Uint32(view.Bytes(r.message[r.start:]))
 }
 
 // Fixed64 returns the value of an eight-byte field.
 func (r *Reader) Fixed64() uint64 {
-	n, _ := r.field.Fixed64()
-	return n
+	if r.kind() != protowire.Fixed64Type {
+		return 0
+	}
+	return binary.LittleEndian.Uint64(view.Bytes(r.message[r.start:]))
 }
 
 // Text returns the text, bytes or nested message in the current field.
 func (r *Reader) Text() string {
-	data, _ := r.field.Bytes()
-	return view.String(data)
+	if r.kind() != protowire.BytesType {
+		return ""
+	}
+	return r.message[r.start:r.end]
 }
