@@ -48,13 +48,15 @@ func (x *index) open() (err error) {
 	if err := errors.Join(os.RemoveAll(x.dir), x.store.makeDir(x.dir)); err != nil {
 		return err
 	}
-	const table = 2 << 20
-	x.db, err = badger.Open(badger.DefaultOptions(x.dir).
+	const table = 1 << 20
+	config := badger.DefaultOptions(x.dir).
 		WithLogger(nil).WithMetricsEnabled(false).WithDetectConflicts(false).
-		WithMemTableSize(table).WithNumMemtables(2).WithBaseTableSize(table).WithBaseLevelSize(2 * table).
+		WithMemTableSize(2 * table).WithNumMemtables(2).WithBaseTableSize(table).WithBaseLevelSize(4 * table).
 		WithNumLevelZeroTables(2).WithNumLevelZeroTablesStall(6).WithNumCompactors(2).
 		WithValueThreshold(1 << 10).WithValueLogFileSize(1 << 20). // no value is that large
-		WithBlockCacheSize(0).WithCompression(options.None))
+		WithBlockCacheSize(0).WithCompression(options.None)
+	config.TableSizeMultiplier = 1 // Badger keeps several buffers of twice the largest table
+	x.db, err = badger.Open(config)
 	x.nextDue.Store(int64(Never))
 	return err
 }
