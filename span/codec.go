@@ -288,6 +288,9 @@ func readPart(message string) (p Part) {
 		case partProvisional:
 			p.Provisional = true
 		case partHint:
+			if p.Hints == nil { // they come last, and a mender may hold those of many thousand parts
+				p.Hints = make(Attrs, 0, 1+r.FieldsLeft())
+			}
 			p.Hints = append(p.Hints, readAttr(r.Text()))
 		}
 	}

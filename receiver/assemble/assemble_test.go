@@ -38,9 +38,9 @@ func newRig(mender span.Mender) *rig {
 }
 
 func (r *rig) Mended(_, s *span.Span, _ time.Duration) { r.left = append(r.left, s.Name) }
-func (r *rig) Merged(was *span.Span)                  { r.left = append(r.left, "-"+string(was.ID[:3])) }
-func (*rig) Rejected(string, int)                     {}
-func (r *rig) Panicked(any)                           { r.panics++ }
+func (r *rig) Merged(was *span.Span)                   { r.left = append(r.left, "-"+string(was.ID[:3])) }
+func (*rig) Rejected(string, int)                      {}
+func (r *rig) Panicked(any)                            { r.panics++ }
 
 func (r *rig) add(name string, group byte, part span.Part) {
 	r.addUnreleased(name, group, part)

@@ -11,6 +11,8 @@ import (
 type given struct {
 	parts []*span.Span
 	memos []*span.Memo
+	// traceID is that of the parts as they came.
+	traceID span.TraceID
 	// all is in the group's order, and byValue finds one by its *span.Span or *span.Memo.
 	all     []*givenItem
 	byValue map[any]*givenItem
@@ -18,7 +20,7 @@ type given struct {
 
 type givenItem struct {
 	*item
-	// was is a part as it came, whatever the Mender does to it.
+	// was is a span as it came, whatever the Mender does to it.
 	was          *span.Span
 	isDue, stays bool
 }
@@ -103,7 +105,10 @@ func unpack(g *group, isDue func(*group, *item) bool) given {
 		s := new(span.Span)
 		unpacker.Unpack(it.packed, s)
 		s.Part.Due = one.isDue
-		one.was = &span.Span{TraceID: s.TraceID, ID: s.ID, Start: s.Start, End: s.End}
+		items.traceID = s.TraceID
+		if it.isSpan {
+			one.was = &span.Span{TraceID: s.TraceID, ID: s.ID, Start: s.Start, End: s.End}
+		}
 		items.parts, items.byValue[s] = append(items.parts, s), one
 	}
 	return items
@@ -114,5 +119,5 @@ func (g *given) describe() (trace span.TraceID, provisional bool) {
 	if len(g.memos) > 0 {
 		return g.memos[0].TraceID, g.memos[0].Provisional
 	}
-	return g.all[0].was.TraceID, span.Borrowed(g.all[0].packed).Part().Provisional
+	return g.traceID, span.Borrowed(g.all[0].packed).Part().Provisional
 }

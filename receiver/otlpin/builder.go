@@ -14,6 +14,7 @@ type builder struct {
 	sink      decode.Sink
 	diversion Diversion
 	collector Collector
+	collected int
 	isLarge   bool
 
 	// err is the first reason to give up on the body. Readers stop at it.
@@ -185,6 +186,10 @@ func (b *builder) deliver() {
 		b.collector = b.diversion.New()
 	}
 	b.collector.Add(b.position, s, b.ids.trace, b.ids.span, b.ids.parent)
+	b.collected++
+	if b.collected%maxCollected == 0 {
+		b.collector.Flush(b.sink)
+	}
 }
 
 func (b *builder) addLink(link span.Link, ids spanIDs) {

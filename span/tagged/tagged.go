@@ -169,6 +169,14 @@ func (r *Reader) Number() Number { return Number(r.tag >> 3) }
 // Remaining returns the number of bytes after the current field.
 func (r *Reader) Remaining() int { return len(r.message) - r.end }
 
+// FieldsLeft returns the number of fields after the current one.
+func (r *Reader) FieldsLeft() (count int) {
+	for rest := *r; rest.Next(); {
+		count++
+	}
+	return count
+}
+
 // Uint returns the value of a varint field.
 func (r *Reader) Uint() uint64 { return r.value }
 

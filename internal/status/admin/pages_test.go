@@ -65,6 +65,7 @@ func busySource(text string, change func(*metrics.Snapshot)) Source {
 		s := metrics.Snapshot{
 			Received: map[metrics.Source]int64{{Format: "otlp", Dialect: "genai"}: 3}, Forwarded: 2, Delivered: 7,
 			Rules:     []metrics.Rule{{Text: "splice type=step", Hits: 1, Spliced: 1}, {Text: "prune name=" + text}, {Pruned: 9}},
+			LastRejection: text, LastRejectionAt: time.Now(),
 			LastError: text, LastErrorAt: time.Now().Add(-time.Hour), ExportFailures: 4, Refusals: map[string]int64{"too_large": 2},
 		}
 		s.Dropped[metrics.Spliced], s.Repairs[1] = 1, 1
@@ -99,7 +100,7 @@ func TestStatusPage(t *testing.T) {
 	page := get(t, serve(t, DefaultConfig(), busySource("planner", unchanged))).body
 	wantShown(t, page,
 		"Status ready Spans in 3 otlp · genai 3 − Dropped 1 spliced 1 − Waiting 0 = Forwarded 2", "failed exports 4 Last export error, 1 hour ago planner",
-		"repaired: time 1", "requests refused: too_large 2", "1 splice type=step 1 1 0 2 prune name=planner no hits since loaded 0 0 0 Stripped",
+		"last rejected spans now planner", "repaired: time 1", "requests refused: too_large 2", "1 splice type=step 1 1 0 2 prune name=planner no hits since loaded 0 0 0 Stripped",
 		"planner 1 1 2,700", "planner 1 failed shop 2 sent 1 spliced 2027-01-15 08:00:00 2s 2,700")
 	if link := `href="/traces/` + span.DeriveTraceID(readableID).String(); !strings.Contains(page, link) {
 		t.Errorf("no %s", link)
