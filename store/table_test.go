@@ -85,7 +85,7 @@ func (r *tableRig) start() {
 }
 
 // stop writes nothing that a crash would not.
-func (r *tableRig) stop() { check(errors.Join(r.Table.Close(), r.Journal.close(), r.store.Close())) }
+func (r *tableRig) stop() { check(errors.Join(r.Close(), r.Journal.close(), r.store.Close())) }
 
 func idOf(n int) (id span.TraceID) {
 	binary.BigEndian.PutUint64(id[8:], uint64(n))
@@ -110,9 +110,9 @@ func (r *tableRig) update(numbers []int, change func(n int, tx *Tx[*notes], e *E
 	}
 }
 
-func (r *tableRig) write(n int, text string, due time.Duration) {
+func (r *tableRig) write(n int, text string) {
 	r.update([]int{n}, func(_ int, _ *Tx[*notes], e *Entry[*notes]) {
-		e.State.text, e.State.due, e.State.shared = e.State.text+text, due, unique.Make("resource")
+		e.State.text, e.State.due, e.State.shared = e.State.text+text, time.Hour, unique.Make("resource")
 	})
 }
 
@@ -270,14 +270,14 @@ func TestFinishedTracesStayForTheirTimeAndThenGiveTheDiskBack(t *testing.T) {
 
 func TestAFullStoreForgetsTheOldestFinishedTracesAndThenRefuses(t *testing.T) {
 	r := newTableRig(t, setting.MiB, 16<<10)
-	r.write(-1, "open", time.Hour)
+	r.write(-1, "open")
 	r.finish(0, 20_000)
 	if r.read(0) != "" || r.read(19_000) == "" || r.Stats().Forgotten == 0 || r.CheckRoom() != nil || r.DiskSize() > 1<<20 {
 		t.Errorf("%d bytes, %+v: %v", r.DiskSize(), r.Stats(), r.CheckRoom())
 	}
 	open := 0
 	for ; r.CheckRoom() == nil && open < 2000; open++ {
-		r.write(-2-open, strings.Repeat("x", 1000), time.Hour)
+		r.write(-2-open, strings.Repeat("x", 1000))
 		r.pass(0)
 	}
 	if !strings.Contains(fmt.Sprint(r.CheckRoom()), "splice.hold") || open < 250 || r.read(-1) != "open" {
@@ -287,8 +287,8 @@ func TestAFullStoreForgetsTheOldestFinishedTracesAndThenRefuses(t *testing.T) {
 
 func TestADamagedEntryIsCountedAndTheRestOfItsTraceStays(t *testing.T) {
 	r := newTableRig(t, setting.MiB, 1)
-	r.write(1, "lost", time.Hour)
-	r.write(1, "kept", time.Hour)
+	r.write(1, "lost")
+	r.write(1, "kept")
 	r.pass(0)
 	path := segmentFiles(r.dir)[0]
 	check(os.WriteFile(path, []byte(strings.Replace(string(must(os.ReadFile(path))), "lost", "LOST", 1)), 0o600))

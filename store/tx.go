@@ -1,6 +1,7 @@
 package store
 
 import (
+	"slices"
 	"sync"
 
 	"tracefixd/otlp"
@@ -144,8 +145,8 @@ func (enc *encoder) seal() {
 	const sharedValueAt = blockHeader + 1
 	sharedAt := len(enc.entries) + tagged.Size(commitShared, len(enc.shared)) - len(enc.shared)
 	end := len(enc.entries)
-	for i := len(enc.starts) - 1; i >= 0; i-- {
-		if start := enc.starts[i]; start >= 0 {
+	for _, start := range slices.Backward(enc.starts) {
+		if start >= 0 {
 			order.PutUint64(enc.entries[start+sharedValueAt:], uint64(sharedAt-start))
 			sealBlock(enc.entries[start:end])
 			end = start

@@ -19,9 +19,6 @@ const (
 	allDetectors    = 1<<iota - 1
 )
 
-// shortestSecret is the fewest bytes of a secret that has only letters, digits, dots, dashes and underscores.
-const shortestSecret = 14
-
 // finding is a secret's place in a text. It is empty if there is none.
 type finding struct {
 	start, end int

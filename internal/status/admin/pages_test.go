@@ -64,7 +64,7 @@ func busySource(text string, change func(*metrics.Snapshot)) Source {
 	source.Snapshot = func() metrics.Snapshot {
 		s := metrics.Snapshot{
 			Received: map[metrics.Source]int64{{Format: "otlp", Dialect: "genai"}: 3}, Forwarded: 2, Delivered: 7,
-			Rules:     []metrics.Rule{{Text: "splice type=step", Hits: 1, Spliced: 1}, {Text: "prune name=" + text}, {Pruned: 9}},
+			Rules:         []metrics.Rule{{Text: "splice type=step", Hits: 1, Spliced: 1}, {Text: "prune name=" + text}, {Pruned: 9}},
 			LastRejection: text, LastRejectionAt: time.Now(),
 			LastError: text, LastErrorAt: time.Now().Add(-time.Hour), ExportFailures: 4, Refusals: map[string]int64{"too_large": 2},
 		}

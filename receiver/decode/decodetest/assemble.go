@@ -124,7 +124,7 @@ func (d *Daemon) checkedMend(parts []*span.Span, memos []*span.Memo) span.Mended
 type output struct{ *Daemon }
 
 func (o output) Mended(_, s *span.Span, _ time.Duration) { o.Sent = append(o.Sent, s.Clone()) }
-func (output) Merged(*span.Span)                        {}
+func (output) Merged(*span.Span)                         {}
 func (o output) Rejected(_ string, count int) {
 	o.Daemon.Rejected = append(o.Daemon.Rejected, make([]Rejection, count)...)
 }
