@@ -48,7 +48,7 @@ semconv:
 splice:
   hold: 5m # how long a span waits for the rest of its trace
   remember: 15m # how long a trace's shape is remembered
-  max_memory: 16MiB # a cache of the store: it changes speed, never a result
+  max_memory: 8MiB # a cache of the store: it changes speed, never a result
   wait_for_remote_parents: false # true where all services of a trace send to this daemon
   rules: # the first match wins; the fields of one rule must all match
     # Calls to your own traced services are the parents of those services' spans.

@@ -45,13 +45,14 @@ func (r row) notes() string {
 	notes := r.cell("%.0f", func(x result) float64 {
 		return 100 * float64(x.findings.Orphans) / float64(max(1, x.findings.Spans))
 	}) + " % orphans"
-	if r.timed() {
+	switch {
+	case r.timed():
 		notes += "; " + r.cell("%.0f", func(x result) float64 { return float64(x.findings.Unwanted) }) + " kept against the rule"
 		notes += "; most MiB in each sixth: " + r.bySixth(func(s sample) int64 { return s.resident }) + " resident, "
 		notes += r.bySixth(func(s sample) int64 { return s.disk }) + " on disk"
-	} else if r.crash {
+	case r.crash:
 		notes += "; ready " + r.cell("%.2f", func(x result) float64 { return x.restart.Seconds() }) + " s after kill -9"
-	} else if r.outage {
+	case r.outage:
 		notes += "; " + r.cell("%.0f", func(x result) float64 { return float64(x.disk) / mib }) + " MiB on disk after the drain"
 	}
 	return notes

@@ -22,7 +22,7 @@ type Config struct {
 
 // DefaultConfig returns the defaults.
 func DefaultConfig() Config {
-	return Config{Hold: 5 * time.Minute, Remember: 15 * time.Minute, MaxMemory: 16 * setting.MiB}
+	return Config{Hold: 5 * time.Minute, Remember: 15 * time.Minute, MaxMemory: 8 * setting.MiB}
 }
 
 // Validate checks the limits.

@@ -48,10 +48,10 @@ func (x *index) open() (err error) {
 	if err := errors.Join(os.RemoveAll(x.dir), x.store.makeDir(x.dir)); err != nil {
 		return err
 	}
-	const table = 1 << 20
+	const table = 256 << 10
 	config := badger.DefaultOptions(x.dir).
 		WithLogger(nil).WithMetricsEnabled(false).WithDetectConflicts(false).
-		WithMemTableSize(2 * table).WithNumMemtables(2).WithBaseTableSize(table).WithBaseLevelSize(4 * table).
+		WithMemTableSize(2 << 20).WithNumMemtables(2).WithBaseTableSize(table).WithBaseLevelSize(4 << 20).
 		WithNumLevelZeroTables(2).WithNumLevelZeroTablesStall(6).WithNumCompactors(2).
 		WithValueThreshold(1 << 10).WithValueLogFileSize(1 << 20). // no value is that large
 		WithBlockCacheSize(0).WithCompression(options.None)

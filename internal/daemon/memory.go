@@ -13,12 +13,13 @@ import (
 )
 
 // By default Go collects when the heap has doubled. That is very often while
-// the heap is small, and takes too much memory once it is large, so the room to
-// grow is kept near heapRoom instead.
+// the heap is small, and takes too much memory once it is large, so it may
+// grow by heapRoom instead, and past usualHeap by only leastPercent.
 const (
-	heapRoom     = 20 << 20
+	heapRoom     = 30 << 20
+	usualHeap    = 52 << 20
 	smallestHeap = 4 << 20 // Go's own floor
-	leastPercent = 25
+	leastPercent = 20
 	// The rest of a container's limit is for the binary and the store's mapped files.
 	heapShare = 0.7
 )
@@ -36,7 +37,9 @@ func TuneMemory(ctx context.Context, log zerolog.Logger) {
 
 // pace sets the room to grow, now and after every collection.
 func pace(ctx context.Context) {
-	debug.SetGCPercent(int(max(100*heapRoom/max(readMetric("/gc/heap/live:bytes"), smallestHeap), leastPercent)))
+	live := max(int(readMetric("/gc/heap/live:bytes")), smallestHeap)
+	room := min(heapRoom, usualHeap-live)
+	debug.SetGCPercent(max(100*room/live, leastPercent))
 	if ctx.Err() == nil {
 		runtime.AddCleanup(new(*byte), pace, ctx)
 	}
