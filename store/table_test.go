@@ -85,7 +85,7 @@ func (r *tableRig) start() {
 }
 
 // stop writes nothing that a crash would not.
-func (r *tableRig) stop() { check(errors.Join(r.Close(), r.Journal.close(), r.store.Close())) }
+func (r *tableRig) stop() { check(errors.Join(r.Close(), r.close(), r.store.Close())) }
 
 func idOf(n int) (id span.TraceID) {
 	binary.BigEndian.PutUint64(id[8:], uint64(n))
