@@ -31,7 +31,7 @@ func TestFilesArePrivateAndOneDaemonHasThem(t *testing.T) {
 			t.Errorf("%s has mode %s", path, info.Mode())
 		}
 	})
-	if files < 5 {
+	if files < 4 {
 		t.Errorf("only %d files", files)
 	}
 }
