@@ -225,7 +225,7 @@ func TestGoroutinesNeverShareAnEntry(t *testing.T) {
 		})
 	}
 	for range 50 {
-		r.pass(0)
+		check(r.Maintain(t.Context(), 0))
 	}
 	group.Wait()
 	for n := range traces {

@@ -98,7 +98,8 @@ func TestConcurrentSendersTicksAndReloads(t *testing.T) {
 		})
 	}
 	for counts := r.Snapshot(); counts.TotalReceived() < 4*senders*runsEach && !t.Failed(); counts = r.Snapshot() {
-		r.wait(0).Reload(r.config.Pipeline())
+		check(t, r.Tick(t.Context()))
+		r.settle().Reload(r.config.Pipeline())
 		time.Sleep(time.Millisecond)
 	}
 	work.Wait()
