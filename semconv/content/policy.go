@@ -6,6 +6,7 @@ package content
 
 import (
 	"hash/maphash"
+	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,9 +22,9 @@ import (
 type Policy struct {
 	secrets  detectors
 	patterns []*regexp.Regexp
-	// keys caches by hash. A key evicts the one that had its place.
-	keys [4096]atomic.Pointer[Key]
-	// labels caches, likewise, the texts that were admitted unchanged. It holds only hashes, with a secret seed.
+	// keys caches by hash, several to a set, since two keys that evict each other would be slow on every span.
+	keys [2048][8]atomic.Pointer[Key]
+	// labels caches the texts that were admitted unchanged. It holds only hashes, with a secret seed.
 	labels [4096]atomic.Uint64
 	seed   maphash.Seed
 }
@@ -53,16 +54,22 @@ func (p *Policy) Key(name string) *Key {
 	if len(name) > maxIdentifierBytes {
 		return &sensitiveKey
 	}
-	cached := &p.keys[xxhash.Sum64String(name)%uint64(len(p.keys))]
-	if key := cached.Load(); key != nil && key.Name == name {
-		return key
+	set := &p.keys[xxhash.Sum64String(name)%uint64(len(p.keys))]
+	place := 0
+	for ; place < len(set) && set[place].Load() != nil; place++ {
+		if key := set[place].Load(); key.Name == name {
+			return key
+		}
+	}
+	if place == len(set) {
+		place = rand.IntN(len(set))
 	}
 	name = strings.Clone(name)
 	key := &Key{Name: name, Class: Sensitive}
 	if p.isShowable(name) {
 		key.Class, key.Glob = ClassOf(name), GlobOf(name)
 	}
-	cached.Store(key)
+	set[place].Store(key)
 	return key
 }
 
