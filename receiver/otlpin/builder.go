@@ -53,7 +53,7 @@ var builders = sync.Pool{New: func() any { return new(builder) }}
 func newBuilder(options decode.Options, sink decode.Sink, diversion Diversion, bodySize int) *builder {
 	b := builders.Get().(*builder)
 	b.options, b.sink, b.diversion = options, sink, diversion
-	b.isLarge = bodySize > 1<<20
+	b.isLarge = bodySize > 4<<20 // more than an SDK's batch, even with content
 	b.originBudget = options.MaxAttributes + bodySize/4
 	return b
 }
