@@ -17,9 +17,9 @@ import (
 // grow by heapRoom instead, and past usualHeap by only leastPercent.
 const (
 	heapRoom     = 30 << 20
-	usualHeap    = 52 << 20
+	usualHeap    = 48 << 20
 	smallestHeap = 4 << 20 // Go's own floor
-	leastPercent = 20
+	leastPercent = 15
 	// The rest of a container's limit is for the binary and the store's mapped files.
 	heapShare = 0.7
 )
