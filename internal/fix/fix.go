@@ -135,7 +135,8 @@ func (f *Command) readFile(ctx context.Context, name string) error {
 			where = fmt.Sprintf("%s, from line %d", name, firstLine)
 		}
 		f.decode(chunk, where)
-		if f.unjudged += len(chunk); f.unjudged < judgeEvery {
+		f.unjudged += len(chunk)
+		if f.unjudged < judgeEvery {
 			return ctx.Err()
 		}
 		f.unjudged = 0

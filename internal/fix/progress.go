@@ -32,7 +32,8 @@ func newProgress(out io.Writer, files []string) progress {
 
 func (p *progress) Write(input []byte) (int, error) {
 	const every = 200 * time.Millisecond
-	if p.done += int64(len(input)); p.terminal != nil && time.Since(p.last) >= every {
+	p.done += int64(len(input))
+	if p.terminal != nil && time.Since(p.last) >= every {
 		line := "read " + humanize.IBytes(uint64(p.done))
 		if p.done <= p.total {
 			line += fmt.Sprintf(" of %s (%d%%)", humanize.IBytes(uint64(p.total)), 100*p.done/max(p.total, 1))
