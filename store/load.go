@@ -25,8 +25,10 @@ func (t *Table[S]) load(entries []*Entry[S]) (count int, err error) {
 				return 0, err
 			}
 			e.loaded = true
+			memory += e.State.Summary().Memory
+		} else {
+			memory += e.summary.Memory
 		}
-		memory += e.State.Summary().Memory
 		if e.indexed.isSet && e.indexed.due <= now {
 			due = append(due, e)
 		}
