@@ -128,7 +128,7 @@ func (b *Builder) finishRecords() {
 
 // recordOf encodes scopes that are sorted by resource, and take at most size bytes.
 func recordOf(scopes []*scopeSpans, size int) Record {
-	record := Record{Signal: Traces}
+	record := Record{Signal: span.Traces}
 	request := make([]byte, 0, size)
 	for len(scopes) > 0 {
 		resource := scopes[0].origin.Resource

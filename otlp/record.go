@@ -7,19 +7,13 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"go.opentelemetry.io/collector/pdata/ptrace"
-)
 
-// Signal is a kind of telemetry.
-type Signal uint8
-
-// The signals.
-const (
-	Traces Signal = iota
+	"tracefixd/span"
 )
 
 // Record is a piece of a queue that is ready to send.
 type Record struct {
-	Signal Signal
+	Signal span.Signal
 	// Request is an encoded Export...ServiceRequest. The Forwarder never writes to it.
 	Request []byte
 	// Count is the number of items, such as spans, in Request.
@@ -28,7 +22,7 @@ type Record struct {
 
 func encode(traces ptrace.Traces) Record {
 	request, _ := (&ptrace.ProtoMarshaler{}).MarshalTraces(traces) // it cannot fail
-	return Record{Signal: Traces, Request: request, Count: traces.SpanCount()}
+	return Record{Signal: span.Traces, Request: request, Count: traces.SpanCount()}
 }
 
 // payload is one export request, held as it is sent: compressed, it takes a fraction of the memory.

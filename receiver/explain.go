@@ -37,11 +37,11 @@ func suggest(err error, format *decode.Format) error {
 }
 
 func routeOf(format *decode.Format) string {
-	switch format {
-	case &otlpJSON:
-		return tracesRoute + " as " + jsonType
-	case &otlpProto:
-		return tracesRoute + " as " + protoType
+	switch format.Encoding {
+	case decode.OTLPJSON:
+		return otlpServices[format.Signal].route + " as " + jsonType
+	case decode.OTLPProto:
+		return otlpServices[format.Signal].route + " as " + protoType
 	}
 	return eventsRoute + format.Name
 }

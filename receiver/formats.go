@@ -19,11 +19,15 @@ var otlpJSON, otlpProto = otlpin.Formats(otlpin.Diversion{
 	New:   func() otlpin.Collector { return new(llmsdk.Export) },
 })
 
-// Formats lists every input format.
+// Formats lists every input format. One that has an Encoding is served at OTLP's route and service for its Signal.
 func Formats() []*decode.Format {
 	return []*decode.Format{
 		&otlpJSON, &otlpProto,
-		&llmsdk.Format, &funkai.Format, &agentmcp.Format, &frames.Format, &openaiagents.Format,
+		&llmsdk.Format,
+		&funkai.Format,
+		&agentmcp.Format,
+		&frames.Format,
+		&openaiagents.Format,
 	}
 }
 

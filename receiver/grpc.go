@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"strings"
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
@@ -17,12 +16,10 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"tracefixd/receiver/decode"
-	"tracefixd/receiver/otlpin"
+	"tracefixd/span"
 )
 
 const (
-	traceService = "opentelemetry.proto.collector.trace.v1.TraceService"
-
 	// streamWindow is what a sender may send unasked, and so outside the budget. With readBuffer, it comes to
 	// 19 MiB for 200 senders. Fixed windows also spare the ping with which gRPC would measure the link on every request.
 	streamWindow     = 64 << 10
@@ -54,15 +51,18 @@ func (s *Server) newGRPC(secure *tls.Config) *grpc.Server {
 	}
 	server := grpc.NewServer(options...)
 	// Export is unary, but gRPC would read a unary request whole before its handler could refuse it.
-	server.RegisterService(&grpc.ServiceDesc{
-		ServiceName: traceService,
-		Streams:     []grpc.StreamDesc{{StreamName: "Export", Handler: s.export}},
-	}, nil)
+	for _, service := range otlpServices {
+		export := func(_ any, stream grpc.ServerStream) error { return s.export(service.signal, stream) }
+		server.RegisterService(&grpc.ServiceDesc{
+			ServiceName: service.grpc,
+			Streams:     []grpc.StreamDesc{{StreamName: "Export", Handler: export}},
+		}, nil)
+	}
 	return server
 }
 
-func (s *Server) export(_ any, stream grpc.ServerStream) error {
-	outcome, refused := s.ingestCall(stream.Context())
+func (s *Server) export(signal span.Signal, stream grpc.ServerStream) error {
+	outcome, refused := s.ingestCall(stream.Context(), signal)
 	if refused != nil {
 		s.report(refused)
 		return refused.status().Err()
@@ -70,9 +70,13 @@ func (s *Server) export(_ any, stream grpc.ServerStream) error {
 	return stream.SendMsg(mem.SliceBuffer(protoResponse(outcome)))
 }
 
-func (s *Server) ingestCall(ctx context.Context) (decode.Outcome, *refusal) {
+func (s *Server) ingestCall(ctx context.Context, signal span.Signal) (decode.Outcome, *refusal) {
 	if !s.token.admits(firstValue(ctx, "authorization"), firstValue(ctx, "x-api-key")) {
 		return decode.Outcome{}, refuse(unauthorized, needsToken)
+	}
+	format, refused := s.otlpFormat(signal, decode.OTLPProto)
+	if refused != nil {
+		return decode.Outcome{}, refused
 	}
 	stream := grpc.ServerTransportStreamFromContext(ctx).(transportStream)
 	// Ending the call is the only way to interrupt a read.
@@ -82,6 +86,7 @@ func (s *Server) ingestCall(ctx context.Context) (decode.Outcome, *refusal) {
 	if err != nil {
 		return decode.Outcome{}, s.readRefusal(err)
 	}
+	r.format = format
 	r.interrupt = func() { go stream.WriteStatus(s.stallRefusal().status()) } //nolint:errcheck // the call may have ended
 	return s.ingest(ctx, r)
 }
@@ -94,15 +99,7 @@ func firstValue(ctx context.Context, key string) string {
 }
 
 func (s *Server) unknownCall(_ any, stream grpc.ServerStream) error {
-	message := "the only call served is " + traceService + "/Export"
-	method, _ := grpc.MethodFromServerStream(stream)
-	switch {
-	case strings.HasSuffix(method, ".LogsService/Export"):
-		message = otlpin.ErrLogs.Error()
-	case strings.HasSuffix(method, ".MetricsService/Export"):
-		message = otlpin.ErrMetrics.Error()
-	}
-	refused := refuse(unsupportedRoute, message)
+	refused := refuse(unsupportedRoute, "the only calls served are Export of OTLP's TraceService, LogsService and MetricsService")
 	s.report(refused)
 	return refused.status().Err()
 }

@@ -34,7 +34,7 @@ func openMessage(stream transportStream, timeout *time.Timer) (request, error) {
 		return request{}, err
 	}
 	m.left = int64(binary.BigEndian.Uint32(m.header[1:]))
-	return request{format: &otlpProto, body: m, size: m.left, gzipped: m.header[0] != 0}, nil
+	return request{body: m, size: m.left, gzipped: m.header[0] != 0}, nil
 }
 
 func (m *messageReader) Read(p []byte) (int, error) {

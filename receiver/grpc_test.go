@@ -59,10 +59,7 @@ func TestGRPCRefusals(t *testing.T) {
 		}
 		f.wantRefused(reason)
 	}
-	const services = "/opentelemetry.proto.collector."
-	check(call(ctx, conn, services+"logs.v1.LogsService/Export", nil), codes.Unimplemented, "unsupported", "logs are not supported", 0)
-	check(call(ctx, conn, services+"metrics.v1.MetricsService/Export", nil), codes.Unimplemented, "unsupported", "metrics are not supported", 0)
-	check(call(ctx, conn, "/other/Call", nil), codes.Unimplemented, "unsupported", "TraceService/Export", 0)
+	check(call(ctx, conn, "/other/Call", nil), codes.Unimplemented, "unsupported", "TraceService", 0)
 	check(call(ctx, conn, exportCall, []byte("text")), codes.InvalidArgument, "malformed", "protobuf", 0)
 	check(call(ctx, conn, exportCall, make([]byte, 1<<20+1)), codes.ResourceExhausted, "too_large", "receiver.max_request_size (1MiB)", 0)
 	check(call(ctx, f.dial(compressing()), exportCall, make([]byte, 8<<20)), codes.ResourceExhausted, "too_large", "receiver.max_request_size", 0)

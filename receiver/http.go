@@ -10,11 +10,10 @@ import (
 
 	"tracefixd/receiver/decode"
 	"tracefixd/receiver/openaiagents"
-	"tracefixd/receiver/otlpin"
+	"tracefixd/span"
 )
 
 const (
-	tracesRoute = "/v1/traces"
 	eventsRoute = "/v1/events/"
 
 	jsonType  = "application/json"
@@ -26,7 +25,7 @@ func (s *Server) newHTTP() *http.Server {
 	return &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			x := &exchange{server: s, w: w, r: r, body: watchedReader{Reader: r.Body}}
-			x.otlp = otlpFormat(r.Header.Get("Content-Type"))
+			x.encoding = otlpEncoding(r.Header.Get("Content-Type"))
 			if refused := x.serve(g); refused != nil {
 				x.refuse(refused)
 			}
@@ -45,19 +44,19 @@ type exchange struct {
 	w      http.ResponseWriter
 	r      *http.Request
 	body   watchedReader
-	// otlp is the encoding that the content type names, or nil.
-	otlp *decode.Format
+	// encoding is what the content type names.
+	encoding decode.Encoding
 }
 
-func otlpFormat(contentType string) *decode.Format {
+func otlpEncoding(contentType string) decode.Encoding {
 	mediaType, _, _ := strings.Cut(contentType, ";")
 	switch strings.ToLower(strings.TrimSpace(mediaType)) {
 	case protoType, "application/protobuf":
-		return &otlpProto
+		return decode.OTLPProto
 	case jsonType, "application/x-ndjson":
-		return &otlpJSON
+		return decode.OTLPJSON
 	}
-	return nil
+	return decode.NotOTLP
 }
 
 func (x *exchange) serve(g guard) *refusal {
@@ -69,47 +68,52 @@ func (x *exchange) serve(g guard) *refusal {
 		return refuse(unauthorized, needsToken)
 	}
 	// A base URL that ends in a slash doubles it, and exporters do not follow redirects.
-	switch route := path.Clean(x.r.URL.Path); route {
-	case tracesRoute, "/api/public/otel/v1/traces", "/otel/v1/traces": // the last two are Langfuse's and LangSmith's
-		return x.traces()
+	route := path.Clean(x.r.URL.Path)
+	for i := range otlpServices {
+		if route == otlpServices[i].route {
+			return x.otlp(&otlpServices[i])
+		}
+	}
+	switch route {
+	case "/api/public/otel/v1/traces", "/otel/v1/traces": // Langfuse's and LangSmith's
+		return x.otlp(&otlpServices[span.Traces])
 	case "/v1/traces/ingest":
 		return x.events(openaiagents.Format.Name)
 	case "/info":
 		return x.info()
-	case "/v1/logs":
-		return refuse(unsupportedRoute, otlpin.ErrLogs.Error())
-	case "/v1/metrics":
-		return refuse(unsupportedRoute, otlpin.ErrMetrics.Error())
-	default:
-		if name, ok := strings.CutPrefix(route, eventsRoute); ok {
-			return x.events(name)
-		}
-		const routes = "post OTLP to " + tracesRoute + " and other formats to " + eventsRoute + "{format}"
-		return refuse(unsupportedRoute, "no such route: "+routes)
 	}
+	if name, ok := strings.CutPrefix(route, eventsRoute); ok {
+		return x.events(name)
+	}
+	const routes = "post OTLP to /v1/traces, /v1/logs or /v1/metrics, and other formats to " + eventsRoute + "{format}"
+	return refuse(unsupportedRoute, "no such route: "+routes)
 }
 
-func (x *exchange) traces() *refusal {
+func (x *exchange) otlp(service *otlpService) *refusal {
 	if refused := x.allow(http.MethodPost); refused != nil {
 		return refused
 	}
-	if x.otlp == nil {
+	if x.encoding == decode.NotOTLP {
 		return refuse(unsupportedType, "set Content-Type to "+protoType+" or "+jsonType)
 	}
-	outcome, refused := x.ingest(x.otlp, "")
+	format, refused := x.server.otlpFormat(service.signal, x.encoding)
+	if refused != nil {
+		return refused
+	}
+	outcome, refused := x.ingest(format, "")
 	switch {
 	case refused != nil:
 		return refused
-	case x.otlp == &otlpProto:
+	case x.encoding == decode.OTLPProto:
 		x.reply(http.StatusOK, protoType, protoResponse(outcome))
 	default:
-		x.reply(http.StatusOK, jsonType, jsonResponse(outcome))
+		x.reply(http.StatusOK, jsonType, jsonResponse(service, outcome))
 	}
 	return nil
 }
 
 func (x *exchange) events(name string) *refusal {
-	x.otlp = nil // replies here are JSON whatever came
+	x.encoding = decode.NotOTLP // replies here are JSON whatever came
 	format, err := Lookup(name)
 	if err != nil {
 		return refuse(unsupportedRoute, err.Error())

@@ -20,6 +20,7 @@ import (
 
 	"tracefixd/receiver/decode"
 	"tracefixd/setting"
+	"tracefixd/span"
 )
 
 func sample(t *testing.T, path string) []byte {
@@ -97,9 +98,7 @@ func TestHTTPRefusals(t *testing.T) {
 	}
 	body := jsonBody(1, 0)
 	check(f.post("/", body, asJSON), 404, "unsupported", "/v1/events/{format}")
-	check(f.post("/v1/logs", body, asJSON), 404, "unsupported", "logs are not supported")
-	check(f.post("/v1/metrics", body, asProto), 404, "unsupported", "metrics are not supported")
-	check(f.post("/v1/events/nope", body), 404, "unsupported", "otlp, otlp-proto, llm-sdk, funkai, agent-mcp, activity-frames, openai-agents")
+	check(f.post("/v1/events/nope", body), 404, "unsupported", "llm-sdk, funkai, agent-mcp")
 	check(f.send("GET /v1/traces", nil), 405, "unsupported", "POST")
 	check(f.post("/v1/traces", body), 415, "unsupported", "application/json")
 	check(f.post("/v1/traces", body, asJSON, "Content-Encoding: br"), 415, "unsupported", "gzip")
@@ -108,7 +107,7 @@ func TestHTTPRefusals(t *testing.T) {
 	check(f.post("/v1/traces", gzipped(body)[:60], asJSON, asGzip), 400, "malformed", "damaged")
 	check(f.post("/v1/traces", gzipped(body), asJSON), 400, "malformed", "Content-Encoding: gzip")
 	check(f.post("/v1/traces", body[:90], asJSON), 400, "malformed", "not valid JSON")
-	check(f.post("/v1/traces", []byte(`{"resourceLogs":[]}`), asJSON), 400, "malformed", "logs are not supported")
+	check(f.post("/v1/traces", []byte(`{"resourceLogs":[]}`), asJSON), 400, "malformed", "logs")
 	check(f.post("/v1/traces", []byte(strings.Repeat("[", 200_000)), asJSON), 400, "over_limit", "receiver.max_depth")
 
 	f.setIngest(func([]byte) error {
@@ -138,7 +137,7 @@ func TestEachFormatIsTakenAtItsRouteAndNamedAtTheOthers(t *testing.T) {
 			t.Errorf("%s: services %q", name, services)
 		}
 		for _, other := range Formats() {
-			if other.Name != name {
+			if other.Name != name && other.Signal == span.Traces {
 				f.post("/v1/events/"+other.Name, body).want(t, 400, "--format "+name+`"`)
 			}
 		}

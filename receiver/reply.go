@@ -23,7 +23,7 @@ func (x *exchange) replyRefusal(r *refusal) {
 	if r.retryAfter > 0 {
 		x.w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(r.retryAfter.Seconds()))))
 	}
-	if x.otlp == &otlpProto {
+	if x.encoding == decode.OTLPProto {
 		x.reply(r.http, protoType, numberAndText(uint64(r.grpc), r.message))
 		return
 	}
@@ -35,7 +35,7 @@ func (x *exchange) replyRefusal(r *refusal) {
 	x.reply(r.http, jsonType, append(e.Bytes(), '\n'))
 }
 
-// protoResponse encodes an ExportTraceServiceResponse.
+// protoResponse encodes an Export...ServiceResponse, which has the same fields for every signal.
 func protoResponse(outcome decode.Outcome) []byte {
 	if outcome.Rejected == 0 {
 		return nil
@@ -44,14 +44,14 @@ func protoResponse(outcome decode.Outcome) []byte {
 	return protowire.AppendBytes(protowire.AppendTag(nil, 1, protowire.BytesType), partialSuccess)
 }
 
-// numberAndText encodes a Status or an ExportTracePartialSuccess, which have the same two fields.
+// numberAndText encodes a Status or an Export...PartialSuccess, which have the same two fields.
 func numberAndText(number uint64, text string) []byte {
 	message := protowire.AppendVarint(protowire.AppendTag(nil, 1, protowire.VarintType), number)
 	return protowire.AppendString(protowire.AppendTag(message, 2, protowire.BytesType), text)
 }
 
-// jsonResponse encodes an ExportTraceServiceResponse.
-func jsonResponse(outcome decode.Outcome) []byte {
+// jsonResponse encodes the Export...ServiceResponse of service.
+func jsonResponse(service *otlpService, outcome decode.Outcome) []byte {
 	if outcome.Rejected == 0 {
 		return []byte("{}")
 	}
@@ -59,7 +59,7 @@ func jsonResponse(outcome decode.Outcome) []byte {
 	e.Obj(func(e *jx.Encoder) {
 		e.FieldStart("partialSuccess")
 		e.Obj(func(e *jx.Encoder) {
-			e.Field("rejectedSpans", func(e *jx.Encoder) { e.Str(strconv.Itoa(outcome.Rejected)) })
+			e.Field(service.rejectedKey, func(e *jx.Encoder) { e.Str(strconv.Itoa(outcome.Rejected)) })
 			e.Field("errorMessage", func(e *jx.Encoder) { e.StrEscape(outcome.Message()) })
 		})
 	})

@@ -32,6 +32,7 @@ type Ingester interface {
 type Server struct {
 	config   Config
 	ingester Ingester
+	formats  []*decode.Format
 	log      zerolog.Logger
 	// noisyLog is for what a sender can cause at will.
 	noisyLog zerolog.Logger
@@ -55,6 +56,7 @@ func Listen(config Config, ingester Ingester, log zerolog.Logger, refused func(r
 	s := &Server{
 		config:   config,
 		ingester: ingester,
+		formats:  Formats(),
 		refused:  refused,
 		log:      log,
 		noisyLog: log.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute}),

@@ -42,7 +42,8 @@ type fixture struct {
 	logged   bytes.Buffer
 }
 
-func start(t testing.TB, change func(*Config)) *fixture {
+// start serves the given formats, or without any the real ones.
+func start(t testing.TB, change func(*Config), formats ...*decode.Format) *fixture {
 	t.Helper()
 	config := DefaultConfig()
 	config.GRPC, config.HTTP = "127.0.0.1:0", "127.0.0.1:0"
@@ -58,6 +59,9 @@ func start(t testing.TB, change func(*Config)) *fixture {
 	})
 	if err != nil {
 		t.Fatal(err)
+	}
+	if formats != nil {
+		f.formats = formats
 	}
 	served := make(chan error)
 	go func() { served <- f.Serve() }()
@@ -192,7 +196,7 @@ const (
 	asProto = "Content-Type: application/x-protobuf"
 	asGzip  = "Content-Encoding: gzip"
 
-	exportCall = "/" + traceService + "/Export"
+	exportCall = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 )
 
 func (f *fixture) dial(options ...grpc.DialOption) *grpc.ClientConn {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tracefixd/otlp"
+	"tracefixd/span"
 	"tracefixd/span/tagged"
 	"tracefixd/span/view"
 	"tracefixd/span/wire"
@@ -140,7 +141,7 @@ func readRecords(payload []byte) (records []otlp.Record) {
 		for r := tagged.Read(commit.Text()); r.Next(); {
 			switch r.Number() {
 			case recordSignal:
-				record.Signal = otlp.Signal(r.Uint())
+				record.Signal = span.Signal(r.Uint())
 			case recordCount:
 				record.Count = int(r.Uint())
 			case recordRequest:

@@ -15,6 +15,7 @@ import (
 
 	"tracefixd/otlp"
 	"tracefixd/setting"
+	"tracefixd/span"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -51,7 +52,7 @@ func openQueued(t *testing.T, dir string) *queued {
 
 func (q *queued) close() { check(errors.Join(q.Close(), q.store.Close())) }
 
-func (q *queued) add(signal otlp.Signal, text string) error {
+func (q *queued) add(signal span.Signal, text string) error {
 	_, end := q.commit(0, []otlp.Record{{Signal: signal, Request: []byte(text), Count: 1}}, changes{})
 	return q.Sync(q.Context(), end)
 }

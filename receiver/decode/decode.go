@@ -49,11 +49,24 @@ func (o Options) ServiceOr(fallback string) string {
 // understood, and voids everything given to the sink. It must not quote the body.
 type Func func(body []byte, options Options, sink Sink) error
 
+// Encoding is one of OTLP's encodings.
+type Encoding uint8
+
+// The encodings. A producer's own format is NotOTLP.
+const (
+	NotOTLP Encoding = iota
+	OTLPJSON
+	OTLPProto
+)
+
 // Format is one kind of input.
 type Format struct {
 	// Name is the format's name in routes and on the command line.
-	Name   string
-	Decode Func
+	Name string
+	// Signal and Encoding say which of OTLP's routes and services this format reads, if any.
+	Signal   span.Signal
+	Encoding Encoding
+	Decode   Func
 	// Recognizes reports whether a JSON record looks like this format's. It
 	// serves only to tell a sender which route it meant.
 	Recognizes func(record Record) bool

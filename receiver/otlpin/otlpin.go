@@ -38,8 +38,8 @@ type Collector interface {
 
 // Formats returns the two encodings of OTLP.
 func Formats(diversion Diversion) (json, proto decode.Format) {
-	json = decode.Format{Name: "otlp", Decode: diversion.decoder(readJSON), Recognizes: recognizes}
-	proto = decode.Format{Name: "otlp-proto", Decode: diversion.decoder(readProto)}
+	json = decode.Format{Name: "otlp", Encoding: decode.OTLPJSON, Decode: diversion.decoder(readJSON), Recognizes: recognizes}
+	proto = decode.Format{Name: "otlp-proto", Encoding: decode.OTLPProto, Decode: diversion.decoder(readProto)}
 	return json, proto
 }
 
