@@ -4,11 +4,12 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST      ?= dist
 FUZZTIME  ?= 30s
 BENCH     ?=
+EMITTERS  ?=
 
 MODULES := . bench bench/collector e2e
 BUILD   := CGO_ENABLED=0 go build -trimpath -ldflags "-s -w $(if $(VERSION),-X main.version=$(VERSION))"
 
-.PHONY: build test lint e2e bench fuzz release clean
+.PHONY: build test lint record e2e bench fuzz release clean
 
 build:
 	$(BUILD) -o bin/tracefixd ./cmd/tracefixd
@@ -18,6 +19,11 @@ test:
 
 lint:
 	set -e; for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run ./...); done
+
+# Records the conformance suite anew. For example: make record EMITTERS=langgraph-openinference
+record:
+	uv run conformance/harness/record.py $(EMITTERS)
+	go test ./internal/pipeline -run Conformance -update
 
 # The first run builds Jaeger and the Collector, which takes some ten minutes.
 e2e:

@@ -113,8 +113,8 @@ func wantNoHole(t *testing.T, what string, sent, unspliced output) {
 }
 
 // orders returns the requests as they are, reversed, and in seeded shuffles.
-func orders(requests [][]byte, shuffles int) [][][]byte {
-	all := [][][]byte{requests, slices.Clone(requests)}
+func orders[T any](requests []T, shuffles int) [][]T {
+	all := [][]T{requests, slices.Clone(requests)}
 	slices.Reverse(all[1])
 	random := rand.New(rand.NewPCG(1, 2))
 	for range shuffles {

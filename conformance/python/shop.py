@@ -1,0 +1,30 @@
+"""What every program shares: where the scripted model is, what it is asked, and its two tools."""
+
+import os
+from urllib.error import HTTPError
+from urllib.request import urlopen
+
+MODEL_URL = os.environ.get("MODEL_URL", "http://127.0.0.1:8400")
+OPENAI_URL = f"{MODEL_URL}/v1"
+API_KEY = "made-up"
+
+INSTRUCTIONS = "CANARY You help the customers of a shop."
+QUESTION = "CANARY What is the weather in Paris, and where is my order 42?"
+
+
+def get_weather(city: str) -> str:
+    """Get the weather in a city."""
+    return ask("get_weather")
+
+
+def lookup_order(order_id: str) -> str:
+    """Find an order."""
+    return ask("lookup_order")
+
+
+def ask(tool: str) -> str:
+    try:
+        with urlopen(f"{MODEL_URL}/tools/{tool}") as reply:
+            return str(reply.read().decode())
+    except HTTPError as error:
+        raise LookupError(error.read().decode()) from None

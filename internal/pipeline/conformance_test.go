@@ -1,0 +1,245 @@
+package pipeline_test
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rs/zerolog"
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"tracefixd/internal/config"
+	"tracefixd/receiver"
+	"tracefixd/receiver/decode"
+	"tracefixd/receiver/decode/decodetest"
+	"tracefixd/span"
+)
+
+// conformance/README.md describes the recordings.
+const recordings = "../../conformance/testdata/"
+
+var update = flag.Bool("update", false, "write the trees of the conformance suite anew")
+
+func TestConformance(t *testing.T) {
+	pending := strings.Fields(string(decodetest.Read(t, recordings+"pending.txt")))
+	for _, path := range must(filepath.Glob(recordings + "*/requests.http.gz")) {
+		dir := filepath.Dir(path)
+		t.Run(filepath.Base(dir), func(t *testing.T) {
+			t.Parallel()
+			if slices.Contains(pending, filepath.Base(dir)) && os.Getenv("PENDING") == "" {
+				t.Skip("listed in pending.txt; set PENDING=1 to run it")
+			}
+			bodies, want := receive(t, path), readTruth(t, dir)
+			spliced := configured(t, splicing("http, step"))
+			wantTree(t, filepath.Join(dir, "tree.txt"), replay(t, spliced, bodies))
+
+			for what, c := range map[string]config.Config{"unspliced": config.Default(), "spliced": spliced} {
+				wantTruth(t, what+", as recorded", replay(t, c, bodies), want)
+				for i, order := range orders(aBodyASpan(bodies), *shuffles) {
+					wantTruth(t, fmt.Sprint(what, ", order ", i), replay(t, c, order), want)
+				}
+			}
+		})
+	}
+}
+
+// receivedBody is what the server makes of a request's path, headers and encoding.
+type receivedBody struct {
+	format  string
+	content []byte
+	options decode.Options
+}
+
+// inbox is a receiver.Ingester that passes on what it is given.
+type inbox chan receivedBody
+
+func (in inbox) Decode(
+	format *decode.Format, body []byte, options decode.Options,
+) (func(context.Context) (decode.Outcome, error), error) {
+	in <- receivedBody{format.Name, bytes.Clone(body), options}
+	return func(context.Context) (decode.Outcome, error) { return decode.Outcome{Accepted: 1}, nil }, nil
+}
+
+// receive sends a recording to the real server, which must take every request.
+func receive(t *testing.T, path string) (bodies []receivedBody) {
+	t.Helper()
+	c, in := config.Default().Receiver, make(inbox, 1)
+	c.GRPC, c.HTTP = "", "127.0.0.1:0"
+	server := must(receiver.Listen(c, in, zerolog.Nop(), func(string) {}))
+	go func() { _ = server.Serve() }() // a failure shows in the replies
+	defer func() { check(t, server.Shutdown(t.Context())) }()
+
+	wire := bufio.NewReader(must(gzip.NewReader(bytes.NewReader(decodetest.Read(t, path)))))
+	for {
+		request, err := http.ReadRequest(wire)
+		if err == io.EOF {
+			return bodies
+		}
+		check(t, err)
+		request.RequestURI, request.URL.Scheme, request.URL.Host = "", "http", server.HTTPAddr()
+		request.Body = io.NopCloser(bytes.NewReader(must(io.ReadAll(request.Body))))
+		reply, err := http.DefaultClient.Do(request)
+		check(t, err)
+		check(t, reply.Body.Close())
+		equal(t, "success of "+request.URL.Path+", "+reply.Status, reply.StatusCode/100 == 2 && len(in) == 1, true)
+		bodies = append(bodies, <-in)
+	}
+}
+
+// aBodyASpan splits the bodies of the formats that aRequestASpan knows, and leaves the others whole.
+func aBodyASpan(bodies []receivedBody) (split []receivedBody) {
+	for _, body := range bodies {
+		if body.format == "otlp-proto" {
+			traces := must((&ptrace.ProtoUnmarshaler{}).UnmarshalTraces(body.content))
+			body.format, body.content = "otlp", must((&ptrace.JSONMarshaler{}).MarshalTraces(traces))
+		}
+		requests := aRequestASpan(body.content)
+		if len(requests) == 0 {
+			split = append(split, body)
+		}
+		for _, request := range requests {
+			split = append(split, receivedBody{body.format, request, body.options})
+		}
+	}
+	return split
+}
+
+func replay(t *testing.T, c config.Config, bodies []receivedBody) output {
+	t.Helper()
+	r := inMemory(t, c)
+	for _, body := range bodies {
+		outcome, err := r.Ingest(t.Context(), r.format(body.format), bytes.Clone(body.content), body.options)
+		check(t, err)
+		equal(t, "rejected", outcome.Rejected, 0)
+	}
+	return r.flush().sent
+}
+
+// truth is what happened in a run.
+type truth struct {
+	ModelCalls      int   `json:"model_calls"`
+	ToolCalls       int   `json:"tool_calls"`
+	FailedToolCalls int   `json:"failed_tool_calls"`
+	Input           int64 `json:"input_tokens"`
+	Output          int64 `json:"output_tokens"`
+	CacheRead       int64 `json:"cache_read_tokens"`
+	CacheWrite      int64 `json:"cache_write_tokens"`
+	Reasoning       int64 `json:"reasoning_tokens"`
+}
+
+// readTruth returns what the model server saw, but for what the emitter is known not to report.
+func readTruth(t *testing.T, dir string) (want truth) {
+	t.Helper()
+	check(t, json.Unmarshal(decodetest.Read(t, filepath.Join(dir, "truth.json")), &want))
+	reported, err := os.ReadFile(filepath.Join(dir, "reported.json"))
+	if !os.IsNotExist(err) {
+		check(t, json.Unmarshal(reported, &want))
+	}
+	return want
+}
+
+func wantTruth(t *testing.T, what string, sent output, want truth) {
+	t.Helper()
+	sum := sent.tokens()
+	got := truth{
+		Input: sum[span.Input], Output: sum[span.Output],
+		CacheRead: sum[span.CacheRead], CacheWrite: sum[span.CacheWrite], Reasoning: sum[span.Reasoning],
+	}
+	for _, call := range sent.innermost("chat", "generate_content", "text_completion") {
+		if !call.failed() { // only some emitters see the attempt that got the 429
+			got.ModelCalls++
+		}
+	}
+	for _, call := range sent.innermost("execute_tool") {
+		got.ToolCalls++
+		if call.failed() {
+			got.FailedToolCalls++
+		}
+	}
+	equal(t, what, got, want)
+	shape := sent.shape(t)
+	equal(t, what+": roots", shape.roots, shape.traces)
+	equal(t, what+": orphans", shape.orphans, 0)
+	equal(t, what+": CANARY", sent.contains("CANARY"), false)
+}
+
+func (s sentSpan) failed() bool { return s.Status().Code() == ptrace.StatusCodeError }
+
+// innermost returns the spans of the operations that have no other such span below them.
+// A call that two layers of instrumentation report is thus one call.
+func (o output) innermost(operations ...string) (calls output) {
+	parents, outer := map[pcommon.SpanID]pcommon.SpanID{}, map[pcommon.SpanID]bool{}
+	for _, s := range o {
+		parents[s.SpanID()] = s.ParentSpanID()
+		if slices.Contains(operations, s.attr("gen_ai.operation.name")) {
+			calls = append(calls, s)
+		}
+	}
+	for _, call := range calls {
+		for id := call.ParentSpanID(); !id.IsEmpty() && !outer[id]; id = parents[id] {
+			outer[id] = true
+		}
+	}
+	return slices.DeleteFunc(calls, func(s sentSpan) bool { return outer[s.SpanID()] })
+}
+
+func wantTree(t *testing.T, path string, sent output) {
+	t.Helper()
+	got := sent.outline()
+	if *update {
+		check(t, os.WriteFile(path, []byte(got), 0o600))
+	}
+	want := string(decodetest.Read(t, path))
+	if got != want {
+		t.Errorf("the tree is\n%swant\n%sIf the new one is better, run the test with -update.", got, want)
+	}
+}
+
+// outline prints a line a span, with its tokens and its failure. Siblings are in order of starting.
+func (o output) outline() string {
+	sorted := slices.SortedFunc(slices.Values(o), func(a, b sentSpan) int {
+		return cmp.Or(cmp.Compare(a.StartTimestamp(), b.StartTimestamp()), cmp.Compare(a.Name(), b.Name()))
+	})
+	present := map[pcommon.SpanID]pcommon.SpanID{}
+	for _, s := range o {
+		present[s.SpanID()] = s.SpanID()
+	}
+	var text strings.Builder
+	var below func(parent pcommon.SpanID, indent string)
+	below = func(parent pcommon.SpanID, indent string) {
+		for _, s := range sorted {
+			if present[s.ParentSpanID()] == parent {
+				text.WriteString(indent + s.Name() + s.remarks() + "\n")
+				below(s.SpanID(), indent+"  ")
+			}
+		}
+	}
+	below(pcommon.SpanID{}, "")
+	return text.String()
+}
+
+func (s sentSpan) remarks() (text string) {
+	for c, name := range [len(tokens{})]string{"in", "out", "cache_read", "cache_write", "reasoning"} {
+		count := s.attr(span.UsagePrefix + span.CounterNames[c])
+		if count != "" {
+			text += "  " + name + "=" + count
+		}
+	}
+	if s.failed() {
+		text += "  failed=" + s.attr("error.type")
+	}
+	return text
+}
