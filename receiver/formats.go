@@ -13,16 +13,22 @@ import (
 	"tracefixd/receiver/otlpin"
 )
 
-// llm-sdk's own OTLP export has faults that show only when a request is seen whole.
-var otlpJSON, otlpProto = otlpin.Formats(otlpin.Diversion{
+var diversion = otlpin.Diversion{
+	// llm-sdk's own OTLP export has faults that show only when a request is seen whole.
 	Scope: llmsdk.Scope,
 	New:   func() otlpin.Collector { return new(llmsdk.Export) },
-})
+}
+
+var (
+	otlpJSON, otlpProto         = otlpin.Formats(diversion)
+	otlpLogsJSON, otlpLogsProto = otlpin.LogFormats(diversion)
+)
 
 // Formats lists every input format. One that has an Encoding is served at OTLP's route and service for its Signal.
 func Formats() []*decode.Format {
 	return []*decode.Format{
 		&otlpJSON, &otlpProto,
+		&otlpLogsJSON, &otlpLogsProto,
 		&llmsdk.Format,
 		&funkai.Format,
 		&agentmcp.Format,

@@ -147,7 +147,7 @@ func (f *Command) readFile(ctx context.Context, name string) error {
 
 func (f *Command) decode(body []byte, where string) {
 	options := f.Config.Receiver.Options()
-	options.Service = f.Service
+	options.Service, options.AnySignal = f.Service, true
 	request, err := f.pipeline.Prepare(f.Format, body, options)
 	if err != nil {
 		f.complain(where, receiver.Explain(err, body).Error())

@@ -35,6 +35,8 @@ type Options struct {
 	// MaxDepth limits the nesting of a body, and MaxAttributes the attributes,
 	// events, links and nested values of one span.
 	MaxDepth, MaxAttributes int
+	// AnySignal has an OTLP format read both traces and logs, since a file has no route that tells which it holds.
+	AnySignal bool
 }
 
 // ServiceOr returns the service's name, or fallback if the request gave none.

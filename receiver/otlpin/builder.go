@@ -16,6 +16,8 @@ type builder struct {
 	collector Collector
 	collected int
 	isLarge   bool
+	// signal is that of the records being read. It changes only with options.AnySignal.
+	signal span.Signal
 
 	// err is the first reason to give up on the body. Readers stop at it.
 	err      error
@@ -31,6 +33,7 @@ type builder struct {
 	originBudget int
 
 	span    span.Span
+	log     span.LogRecord
 	ids     spanIDs
 	linkIDs []spanIDs
 	// open holds the lists being read, innermost last. Finished lists move to closed.
@@ -83,6 +86,14 @@ func (b *builder) fail(err error) {
 	if b.err == nil {
 		b.err = err
 	}
+}
+
+// expect reports whether records of the signal may come next.
+func (b *builder) expect(signal span.Signal) bool {
+	if b.options.AnySignal {
+		b.signal = signal
+	}
+	return b.signal == signal
 }
 
 // descend enters one level of nesting, which the caller leaves with b.depth--.
@@ -149,8 +160,8 @@ func countValues(attrs span.Attrs) int {
 	return count
 }
 
-// beginSpan empties b.span, and returns the notes that endSpan restores.
-func (b *builder) beginSpan(origin *span.Origin) notes {
+// beginRecord empties b.span, and returns the notes that endRecord restores.
+func (b *builder) beginRecord(origin *span.Origin) notes {
 	b.position++
 	b.budget = b.options.MaxAttributes
 	b.span.Reset()
@@ -159,12 +170,14 @@ func (b *builder) beginSpan(origin *span.Origin) notes {
 	return b.notes
 }
 
-// endSpan completes b.span and hands it on.
-func (b *builder) endSpan(outer notes) {
+// endRecord completes a span or a log record, and hands it on.
+func (b *builder) endRecord(outer notes) {
 	switch {
 	case b.err != nil:
 	case b.problem != "":
 		b.sink.Reject(b.position, b.problem)
+	case b.signal == span.Logs:
+		b.deliverLog()
 	default:
 		b.deliver()
 	}

@@ -15,15 +15,26 @@ import (
 
 // The fields of each message, the most frequent first, then the names that older senders use.
 var (
-	requestFields       = []string{"resourceSpans", "batches", "trace", "result", "resourceLogs", "resourceMetrics"}
-	resourceSpansFields = []string{"resource", "scopeSpans", "schemaUrl", "instrumentationLibrarySpans"}
-	resourceFields      = []string{"attributes", "droppedAttributesCount"}
-	scopeSpansFields    = []string{"scope", "spans", "schemaUrl", "instrumentationLibrary", "instrumentationScope"}
-	scopeFields         = []string{"name", "version", "attributes", "droppedAttributesCount"}
+	requestFields  = []string{"resourceSpans", "batches", "trace", "result", "resourceLogs", "resourceMetrics"}
+	resourceFields = []string{"attributes", "droppedAttributesCount"}
+	scopeFields    = []string{"name", "version", "attributes", "droppedAttributesCount"}
+
+	// These two have other names in each signal.
+	resourceRecordsFields = [...][]string{
+		span.Traces: {"resource", "scopeSpans", "schemaUrl", "instrumentationLibrarySpans"},
+		span.Logs:   {"resource", "scopeLogs", "schemaUrl", "instrumentationLibraryLogs"},
+	}
+	scopeRecordsFields = [...][]string{
+		span.Traces: {"scope", "spans", "schemaUrl", "instrumentationLibrary", "instrumentationScope"},
+		span.Logs:   {"scope", "logRecords", "schemaUrl", "instrumentationLibrary", "instrumentationScope", "logs"},
+	}
 )
 
-// ErrMisplacedSpans is for a request that holds something, but no span in its proper place.
-var ErrMisplacedSpans = errors.New("no span was found in resourceSpans[].scopeSpans[].spans")
+// Errors for a request that holds something, but no record in its proper place.
+var (
+	ErrMisplacedSpans = errors.New("no span was found in resourceSpans[].scopeSpans[].spans")
+	ErrMisplacedLogs  = errors.New("no log record was found in resourceLogs[].scopeLogs[].logRecords")
+)
 
 func readJSON(b *builder, body []byte) error {
 	r := &jsonReader{builder: b}
@@ -43,6 +54,8 @@ func readJSON(b *builder, body []byte) error {
 		return r.err
 	case r.requests == 0 && r.foreign != nil:
 		return r.foreign
+	case r.position == 0 && r.hasUnknown && r.signal == span.Logs:
+		return ErrMisplacedLogs
 	case r.position == 0 && r.hasUnknown:
 		return ErrMisplacedSpans
 	}
@@ -92,21 +105,28 @@ func (r *jsonReader) value() {
 
 // request reports whether the next value had a list of resources, and what else it had.
 func (r *jsonReader) request() (known bool, other error) {
+	resources := func(signal span.Signal, unexpected error) {
+		if r.expect(signal) {
+			known = true
+			r.repeated(r.resourceRecords)
+		} else {
+			other = unexpected
+			r.raw()
+		}
+	}
 	hasUnknown := r.fields(requestFields, func(name string) {
 		switch name {
 		case "batches":
 			r.repairs |= span.RepairKeys
 			fallthrough
 		case "resourceSpans":
-			known = true
-			r.repeated(r.resourceSpans)
+			resources(span.Traces, ErrTraces)
 		case "trace", "result": // how Tempo and Jaeger wrap what they return
 			outer := r.notes
 			inner, _ := r.request()
 			known, other, r.notes = known || inner, cmp.Or(other, decode.ErrOtherFormat), outer
 		case "resourceLogs":
-			other = ErrLogs
-			r.raw()
+			resources(span.Logs, ErrLogs)
 		case "resourceMetrics":
 			other = ErrMetrics
 			r.raw()
@@ -118,9 +138,9 @@ func (r *jsonReader) request() (known bool, other error) {
 	return known, other
 }
 
-// resourceSpans puts off scopes that come before their resource. In a large body it puts off all,
+// resourceRecords puts off scopes that come before their resource. In a large body it puts off all,
 // since the origins that wait for a late schemaUrl take several times the memory of their text.
-func (r *jsonReader) resourceSpans() {
+func (r *jsonReader) resourceRecords() {
 	outer := r.notes
 	var (
 		resource    span.Origin
@@ -128,8 +148,8 @@ func (r *jsonReader) resourceSpans() {
 		deferred    [][]byte
 		origins     = make([]*span.Origin, 0, 8)
 	)
-	scopeSpans := func() {
-		if origin := r.scopeSpans(resource); origin != nil {
+	readScope := func() {
+		if origin := r.scopeRecords(resource); origin != nil {
 			origins = append(origins, origin)
 		}
 	}
@@ -140,31 +160,31 @@ func (r *jsonReader) resourceSpans() {
 		}
 		origins = origins[:0]
 	}
-	hasUnknown := r.fields(resourceSpansFields, func(name string) {
+	hasUnknown := r.fields(resourceRecordsFields[r.signal], func(name string) {
 		switch name {
 		case "resource":
 			hasResource = true
 			r.resource(&resource)
 		case "schemaUrl":
 			resource.ResourceSchema = r.lastingStr()
-		case "instrumentationLibrarySpans":
+		case "instrumentationLibrarySpans", "instrumentationLibraryLogs":
 			r.repairs |= span.RepairKeys
 			fallthrough
-		case "scopeSpans":
+		case "scopeSpans", "scopeLogs":
 			if hasResource && !r.isLarge {
-				r.repeated(scopeSpans)
+				r.repeated(readScope)
 			} else {
 				deferred = append(deferred, r.raw())
 			}
 		}
 	})
 	finishOrigins()
-	finishedScopeSpans := func() {
-		scopeSpans()
+	readFinishedScope := func() {
+		readScope()
 		finishOrigins()
 	}
 	for _, raw := range deferred {
-		r.within(raw, func() { r.repeated(finishedScopeSpans) })
+		r.within(raw, func() { r.repeated(readFinishedScope) })
 	}
 	r.hasUnknown, r.notes = r.hasUnknown || hasUnknown, outer
 }
@@ -181,8 +201,8 @@ func (r *jsonReader) resource(origin *span.Origin) {
 	r.endOrigin()
 }
 
-// scopeSpans puts off spans that come before their scope. It returns their origin, or nil without spans.
-func (r *jsonReader) scopeSpans(origin span.Origin) (shared *span.Origin) {
+// scopeRecords puts off records that come before their scope. It returns their origin, or nil without records.
+func (r *jsonReader) scopeRecords(origin span.Origin) (shared *span.Origin) {
 	outer := r.notes
 	var hasScope bool
 	var deferred [][]byte
@@ -194,7 +214,7 @@ func (r *jsonReader) scopeSpans(origin span.Origin) (shared *span.Origin) {
 		}
 		r.record(shared)
 	}
-	hasUnknown := r.fields(scopeSpansFields, func(name string) {
+	hasUnknown := r.fields(scopeRecordsFields[r.signal], func(name string) {
 		switch name {
 		case "instrumentationLibrary", "instrumentationScope":
 			r.repairs |= span.RepairKeys
@@ -204,7 +224,10 @@ func (r *jsonReader) scopeSpans(origin span.Origin) (shared *span.Origin) {
 			r.scope(&origin)
 		case "schemaUrl":
 			origin.ScopeSchema = r.lastingStr()
-		case "spans":
+		case "logs":
+			r.repairs |= span.RepairKeys
+			fallthrough
+		case "spans", "logRecords":
 			if hasScope {
 				r.repeated(record)
 			} else {

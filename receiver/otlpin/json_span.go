@@ -25,12 +25,17 @@ var (
 )
 
 func (r *jsonReader) record(origin *span.Origin) {
-	outer := r.beginSpan(origin)
+	outer := r.beginRecord(origin)
 	if r.in.Next() != jx.Object {
-		r.problem = "the span is not a JSON object"
+		r.problem = "the record is not a JSON object"
 	}
-	r.fields(spanFields, r.spanField)
-	r.endSpan(outer)
+	if r.signal == span.Logs {
+		r.log = span.LogRecord{}
+		r.fields(logRecordFields, r.logRecordField)
+	} else {
+		r.fields(spanFields, r.spanField)
+	}
+	r.endRecord(outer)
 }
 
 func (r *jsonReader) spanField(name string) {
@@ -207,7 +212,7 @@ func (r *jsonReader) enumerated(words []string) uint8 {
 	return 0
 }
 
-var enumPrefixes = []string{"", "spanKind", "statusCode", "spanStatusCode", "kind", "status"}
+var enumPrefixes = []string{"", "spanKind", "statusCode", "spanStatusCode", "kind", "status", "severityNumber"}
 
 // count reads a 32-bit field.
 func (r *jsonReader) count() uint32 {

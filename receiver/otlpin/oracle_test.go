@@ -119,21 +119,29 @@ func drawTraces(t *rapid.T) ptrace.Traces {
 	for range upTo(t, 2) {
 		rs := traces.ResourceSpans().AppendEmpty()
 		rs.SetSchemaUrl(drawText(t))
-		rs.Resource().SetDroppedAttributesCount(drawCount(t))
-		drawMap(t, rs.Resource().Attributes(), 2)
+		drawResource(t, rs.Resource())
 		for range upTo(t, 2) {
 			ss := rs.ScopeSpans().AppendEmpty()
 			ss.SetSchemaUrl(drawText(t))
-			ss.Scope().SetName(drawText(t))
-			ss.Scope().SetVersion(drawText(t))
-			ss.Scope().SetDroppedAttributesCount(drawCount(t))
-			drawMap(t, ss.Scope().Attributes(), 2)
+			drawScope(t, ss.Scope())
 			for range upTo(t, 3) {
 				drawSpan(t, ss.Spans().AppendEmpty())
 			}
 		}
 	}
 	return traces
+}
+
+func drawResource(t *rapid.T, resource pcommon.Resource) {
+	resource.SetDroppedAttributesCount(drawCount(t))
+	drawMap(t, resource.Attributes(), 2)
+}
+
+func drawScope(t *rapid.T, scope pcommon.InstrumentationScope) {
+	scope.SetName(drawText(t))
+	scope.SetVersion(drawText(t))
+	scope.SetDroppedAttributesCount(drawCount(t))
+	drawMap(t, scope.Attributes(), 2)
 }
 
 func drawSpan(t *rapid.T, s ptrace.Span) {
@@ -219,17 +227,21 @@ func drawTime(t *rapid.T) pcommon.Timestamp {
 func fromPdata(traces ptrace.Traces) (spans []*span.Span) {
 	for _, rs := range traces.ResourceSpans().All() {
 		for _, ss := range rs.ScopeSpans().All() {
-			origin := &span.Origin{
-				Resource: fromMap(rs.Resource().Attributes()), ResourceSchema: rs.SchemaUrl(), ResourceDropped: rs.Resource().DroppedAttributesCount(),
-				Scope: ss.Scope().Name(), ScopeVersion: ss.Scope().Version(), ScopeSchema: ss.SchemaUrl(),
-				ScopeAttrs: fromMap(ss.Scope().Attributes()), ScopeDropped: ss.Scope().DroppedAttributesCount(),
-			}
+			origin := fromOrigin(rs.Resource(), rs.SchemaUrl(), ss.Scope(), ss.SchemaUrl())
 			for _, s := range ss.Spans().All() {
 				spans = append(spans, fromSpan(origin, s))
 			}
 		}
 	}
 	return spans
+}
+
+func fromOrigin(resource pcommon.Resource, resourceSchema string, scope pcommon.InstrumentationScope, scopeSchema string) *span.Origin {
+	return &span.Origin{
+		Resource: fromMap(resource.Attributes()), ResourceSchema: resourceSchema, ResourceDropped: resource.DroppedAttributesCount(),
+		Scope: scope.Name(), ScopeVersion: scope.Version(), ScopeSchema: scopeSchema,
+		ScopeAttrs: fromMap(scope.Attributes()), ScopeDropped: scope.DroppedAttributesCount(),
+	}
 }
 
 func fromSpan(origin *span.Origin, s ptrace.Span) *span.Span {

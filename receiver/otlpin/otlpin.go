@@ -1,5 +1,5 @@
-// Package otlpin decodes OTLP trace requests, in JSON and protobuf, and repairs
-// those that are almost OTLP. It reuses one span, whose strings are views into the body.
+// Package otlpin decodes OTLP traces and logs, in JSON and protobuf, and repairs
+// those that are almost OTLP. It reuses one record, whose strings are views into the body.
 package otlpin
 
 import (
@@ -12,17 +12,20 @@ import (
 // JSON and Proto are the two encodings of OTLP, with no scope diverted.
 var JSON, Proto = Formats(Diversion{}) //nolint:revive // one call makes both
 
-// Errors for the OTLP signals other than traces.
+// Errors for a body of another signal than the one that was expected.
 var (
-	ErrLogs    = errors.New("OTLP logs are not supported: tracefixd takes traces only")
-	ErrMetrics = errors.New("OTLP metrics are not supported: tracefixd takes traces only")
+	ErrTraces  = errors.New("the body holds OTLP traces, which belong at /v1/traces")
+	ErrLogs    = errors.New("the body holds OTLP logs, which belong at /v1/logs")
+	ErrMetrics = errors.New("the body holds OTLP metrics, of which no trace can be made")
 )
 
-// Diversion sends the spans of one instrumentation scope to a Collector instead of the sink.
+// Diversion says which records do not go straight to the sink.
 type Diversion struct {
+	// The spans of the instrumentation scope Scope go to a Collector. New is called once for each body that has any.
 	Scope string
-	// New is called once for each body that has such spans.
-	New func() Collector
+	New   func() Collector
+	// TakeLog is offered every log record, and keeps nothing of it. A record that it declines is rejected.
+	TakeLog func(position int, record *span.LogRecord, sink decode.Sink) (taken bool)
 }
 
 // maxCollected bounds the memory of a Collector. Further spans are read as if they came in another request.
@@ -36,16 +39,30 @@ type Collector interface {
 	Flush(sink decode.Sink)
 }
 
-// Formats returns the two encodings of OTLP.
+// Formats returns the two encodings of OTLP traces.
 func Formats(diversion Diversion) (json, proto decode.Format) {
-	json = decode.Format{Name: "otlp", Encoding: decode.OTLPJSON, Decode: diversion.decoder(readJSON), Recognizes: recognizes}
-	proto = decode.Format{Name: "otlp-proto", Encoding: decode.OTLPProto, Decode: diversion.decoder(readProto)}
+	json, proto = diversion.formats("otlp", span.Traces)
+	json.Recognizes = recognizes
 	return json, proto
 }
 
-func (d Diversion) decoder(read func(b *builder, body []byte) error) decode.Func {
+// LogFormats returns the two encodings of OTLP logs.
+func LogFormats(diversion Diversion) (json, proto decode.Format) {
+	json, proto = diversion.formats("otlp-logs", span.Logs)
+	json.Recognizes = func(record decode.Record) bool { return decode.Field(record, "resourceLogs").Exists() }
+	return json, proto
+}
+
+func (d Diversion) formats(name string, signal span.Signal) (json, proto decode.Format) {
+	json = decode.Format{Name: name, Signal: signal, Encoding: decode.OTLPJSON, Decode: d.decoder(signal, readJSON)}
+	proto = decode.Format{Name: name + "-proto", Signal: signal, Encoding: decode.OTLPProto, Decode: d.decoder(signal, readProto)}
+	return json, proto
+}
+
+func (d Diversion) decoder(signal span.Signal, read func(b *builder, body []byte) error) decode.Func {
 	return func(body []byte, options decode.Options, sink decode.Sink) error {
 		b := newBuilder(options, sink, d, len(body))
+		b.signal = signal
 		err := read(b, body)
 		if err == nil && b.collector != nil {
 			b.collector.Flush(sink)

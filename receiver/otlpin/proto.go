@@ -13,14 +13,15 @@ import (
 
 var errNotProto = fmt.Errorf("the body is not a well-formed OTLP protobuf request: %w", decode.ErrOtherFormat)
 
-const malformedSpan = "the span is not well-formed protobuf"
+const malformedRecord = "the record is not well-formed protobuf"
 
 // protoReader reads the messages of opentelemetry/proto/trace/v1/trace.proto, by their field numbers.
+// Logs have the same numbers down to the record.
 type protoReader struct {
 	*builder
 	// malformed is set by bytes that do not parse and by a field of the wrong wire type.
 	malformed bool
-	// firstRecord and timed tell logs and metrics, whose envelopes are the same, from spans.
+	// firstRecord and timed tell the signals apart, whose envelopes are the same.
 	firstRecord []byte
 	timed       bool
 	broken      int
@@ -77,7 +78,7 @@ func readProto(b *builder, body []byte) error {
 	for m := (&message{rest: body}); !r.malformed && r.next(m); {
 		if m.FieldNum == 1 {
 			known = true
-			r.resourceSpans(r.bytes(m))
+			r.resourceRecords(r.bytes(m))
 		}
 	}
 	switch {
@@ -90,14 +91,18 @@ func readProto(b *builder, body []byte) error {
 	case r.timed || r.position == 0:
 		return nil
 	}
-	if err := otherSignal(r.firstRecord); err != nil || r.broken < r.position {
-		return err
+	signal, isKnown := signalOf(r.firstRecord)
+	switch {
+	case isKnown && signal != r.signal:
+		return [...]error{span.Traces: ErrTraces, span.Logs: ErrLogs, span.Metrics: ErrMetrics}[signal]
+	case r.broken == r.position:
+		return errNotProto
 	}
-	return errNotProto
+	return nil
 }
 
-// otherSignal tells whether a record without a span's times is a log record or a metric.
-func otherSignal(record []byte) error {
+// signalOf tells a record's signal by its fields.
+func signalOf(record []byte) (signal span.Signal, isKnown bool) {
 	r := protoReader{builder: new(builder)}
 	var named, measured bool
 	for m := (&message{rest: record}); r.next(m); {
@@ -105,7 +110,9 @@ func otherSignal(record []byte) error {
 		_, isTime := m.Fixed64()
 		switch n := m.FieldNum; {
 		case isTime && (n == 1 || n == 11): // time_unix_nano, observed_time_unix_nano
-			return ErrLogs
+			return span.Logs, true
+		case isTime && (n == 7 || n == 8): // start_time_unix_nano, end_time_unix_nano
+			return span.Traces, true
 		case isBytes && n == 1:
 			named = len(field) > 0 && isPrintable(field)
 		case isBytes && n == 5: // a gauge starts with a data point; a span has its name here
@@ -114,14 +121,11 @@ func otherSignal(record []byte) error {
 			measured = true
 		}
 	}
-	if named && measured {
-		return ErrMetrics
-	}
-	return nil
+	return span.Metrics, named && measured
 }
 
-// resourceSpans reads the resource first, wherever it stands.
-func (r *protoReader) resourceSpans(data []byte) {
+// resourceRecords reads the resource first, wherever it stands.
+func (r *protoReader) resourceRecords(data []byte) {
 	const scopeSpans, instrumentationLibrarySpans = 2, 1000
 	outer := r.notes
 	var origin span.Origin
@@ -147,7 +151,7 @@ func (r *protoReader) resourceSpans(data []byte) {
 	}
 	for m := (&message{rest: data}); !r.malformed && r.next(m); {
 		if m.FieldNum == scopesField {
-			r.scopeSpans(r.bytes(m), origin)
+			r.scopeRecords(r.bytes(m), origin)
 		}
 	}
 	r.notes = outer
@@ -164,8 +168,8 @@ func (r *protoReader) resource(data []byte, origin *span.Origin) {
 	}
 }
 
-// scopeSpans reads the scope first, wherever it stands.
-func (r *protoReader) scopeSpans(data []byte, origin span.Origin) {
+// scopeRecords reads the scope first, wherever it stands.
+func (r *protoReader) scopeRecords(data []byte, origin span.Origin) {
 	outer := r.notes
 	r.beginOrigin()
 	for m := (&message{rest: data}); r.next(m); {
@@ -211,18 +215,29 @@ func (r *protoReader) scope(data []byte, origin *span.Origin) {
 	}
 }
 
-// record reads one span. Its length is known, so damage inside it fails it alone.
+// record reads one span or log record. Its length is known, so damage inside it fails it alone.
 func (r *protoReader) record(data []byte, origin *span.Origin) {
-	outer := r.beginSpan(origin)
+	outer := r.beginRecord(origin)
 	if r.position == 1 {
 		r.firstRecord = data
 	}
-	r.spanFields(data)
+	if r.options.AnySignal {
+		r.signal = span.Traces
+		if signal, _ := signalOf(data); signal == span.Logs {
+			r.signal = span.Logs
+		}
+	}
+	if r.signal == span.Logs {
+		r.log = span.LogRecord{}
+		r.logRecordFields(data)
+	} else {
+		r.spanFields(data)
+	}
 	if r.malformed {
-		r.malformed, r.problem = false, malformedSpan
+		r.malformed, r.problem = false, malformedRecord
 		r.broken++
-	} else if r.span.Start|r.span.End != 0 {
+	} else if r.span.Start|r.span.End|r.log.Time|r.log.ObservedTime != 0 {
 		r.timed = true
 	}
-	r.endSpan(outer)
+	r.endRecord(outer)
 }

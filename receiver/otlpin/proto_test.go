@@ -79,8 +79,8 @@ func TestProtoOriginAfterSpansUnderTheOldField(t *testing.T) {
 
 func TestBadProtoSpanFailsAlone(t *testing.T) {
 	for bad, reason := range map[string]string{
-		plainProto + "\x2a\x7f":                  "the span is not well-formed protobuf",
-		plainProto + varint(5, 1):                "the span is not well-formed protobuf",
+		plainProto + "\x2a\x7f":                  "the record is not well-formed protobuf",
+		plainProto + varint(5, 1):                "the record is not well-formed protobuf",
 		strings.Repeat(field(9), 1001):           "the input exceeds receiver.max_attributes (1000)",
 		strings.Repeat(field(11, field(3)), 501): "the input exceeds receiver.max_attributes (1000)",
 	} {

@@ -24,9 +24,16 @@ func rescaleTimes(s *span.Span) (repairs span.Repairs) {
 		s.Start, s.End, repairs = start, end, span.RepairTime
 	}
 	for i := range s.Events {
-		if e := &s.Events[i]; !plausible(e.Time) && plausible(decode.EpochNanos(e.Time)) {
-			e.Time, repairs = decode.EpochNanos(e.Time), span.RepairTime
-		}
+		repairs |= rescale(&s.Events[i].Time)
 	}
 	return repairs
+}
+
+// rescale is for a time that has no other to agree with.
+func rescale(time *uint64) span.Repairs {
+	if plausible(*time) || !plausible(decode.EpochNanos(*time)) {
+		return 0
+	}
+	*time = decode.EpochNanos(*time)
+	return span.RepairTime
 }

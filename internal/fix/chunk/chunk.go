@@ -13,7 +13,6 @@ import (
 	"golang.org/x/text/transform"
 
 	"tracefixd/receiver/decode"
-	"tracefixd/receiver/otlpin"
 )
 
 const chunkSize = 1 << 20
@@ -34,7 +33,7 @@ func Split(r io.Reader, format *decode.Format, maxValue int64, each func(chunk [
 		r = inflated
 	}
 	r = transform.NewReader(r, unicode.BOMOverride(transform.Nop)) // no protobuf message starts like a mark
-	if format.Name == otlpin.Proto.Name {
+	if format.Encoding == decode.OTLPProto {
 		return protoChunks(unwrapBase64(r), maxValue, each)
 	}
 	return jsonChunks(r, maxValue, each)
