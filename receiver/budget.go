@@ -18,6 +18,8 @@ const (
 	stallTime = time.Second
 	// longestWait is how long a request waits for room.
 	longestWait = 2 * stallTime
+	// bulkyTurns is how many bulky decompressors work at once.
+	bulkyTurns = 2
 )
 
 // budget bounds the bytes of all bodies in memory. A body takes its room step by step, as it arrives.
@@ -28,6 +30,8 @@ type budget struct {
 	maxRequest, maxTotal int64
 	// Decoding takes memory in proportion to a body. These bound the ordinary and the larger bodies that are at it.
 	ordinary, large *semaphore.Weighted
+	// inflating bounds the bulky decompressors, and packed the bytes that wait for one.
+	inflating, packed *semaphore.Weighted
 
 	mu    sync.Mutex
 	total int64
@@ -54,6 +58,8 @@ func newBudget(config Config) *budget {
 	b.maxTotal = max(int64(config.MaxInFlight), b.maxRequest)
 	b.ordinary = semaphore.NewWeighted(b.maxTotal / 8)
 	b.large = semaphore.NewWeighted(b.maxTotal / 2)
+	b.inflating = semaphore.NewWeighted(bulkyTurns)
+	b.packed = semaphore.NewWeighted(b.maxTotal / 4)
 	return b
 }
 
@@ -129,6 +135,24 @@ func (b *budget) release(c *claim) {
 	defer b.mu.Unlock()
 	b.total -= c.held
 	c.held = 0
+}
+
+// awaitInflating waits until a body of size bytes may have a bulky decompressor. The caller calls done afterwards.
+// Those that wait must leave the room that the others need to be inflated into.
+func (b *budget) awaitInflating(size int) (done func(), err error) {
+	if !b.inflating.TryAcquire(1) {
+		weight := min(int64(size), b.maxTotal/4)
+		if !b.packed.TryAcquire(weight) {
+			return nil, errBusy
+		}
+		defer b.packed.Release(weight)
+		ctx, cancel := context.WithTimeout(context.Background(), longestWait)
+		defer cancel()
+		if b.inflating.Acquire(ctx, 1) != nil {
+			return nil, errBusy
+		}
+	}
+	return func() { b.inflating.Release(1) }, nil
 }
 
 // awaitTurn waits until a body of size bytes may be decoded. The caller calls done afterwards.

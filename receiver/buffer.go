@@ -38,10 +38,12 @@ func (b *buffer) read(r request) ([]byte, error) {
 	switch {
 	case r.size > b.budget.maxRequest:
 		err = SizeError(b.budget.maxRequest)
-	case r.gzipped:
-		err = inflate(r.body, func(inflated io.Reader) error { return b.fill(inflated, -1) })
-	default:
+	case r.compression == nil:
 		err = b.fill(r.body, r.size)
+	case r.compression.bulky:
+		err = b.inflateBulky(r)
+	default:
+		err = b.inflate(r.compression, r.body)
 	}
 	if b.budget.endReading(&b.claim) {
 		return nil, errStalled

@@ -16,8 +16,10 @@ func Explain(err error, body []byte) error {
 	if err == nil || limit || unavailable {
 		return err
 	}
-	if bytes.HasPrefix(body, gzipMagic) {
-		return fmt.Errorf("%w; it looks compressed: send it with Content-Encoding: gzip", err)
+	for name, magic := range map[string][]byte{"gzip": gzipMagic, "zstd": zstdMagic, "snappy": snappyMagic} {
+		if bytes.HasPrefix(body, magic) {
+			return fmt.Errorf("%w; it looks compressed: send it with Content-Encoding: %s", err, name)
+		}
 	}
 	other := errors.Is(err, decode.ErrOtherFormat)
 	if format := recognize(body); other && format != nil {

@@ -9,9 +9,11 @@ import (
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/stats"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -33,8 +35,7 @@ const (
 func (s *Server) newGRPC(secure *tls.Config) *grpc.Server {
 	options := []grpc.ServerOption{
 		grpc.ForceServerCodecV2(rawCodec{}),
-		//nolint:staticcheck // this admits gzip without a global registration; it is never run
-		grpc.RPCDecompressor(grpc.NewGZIPDecompressor()),
+		grpc.StatsHandler(unknownCompressions{s}),
 		grpc.UnknownServiceHandler(s.unknownCall),
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connectionWindow),
@@ -62,10 +63,10 @@ func (s *Server) newGRPC(secure *tls.Config) *grpc.Server {
 }
 
 func (s *Server) export(signal span.Signal, stream grpc.ServerStream) error {
+	_ = grpc.SetSendCompressor(stream.Context(), encoding.Identity) // it fails only once the call has ended
 	outcome, refused := s.ingestCall(stream.Context(), signal)
 	if refused != nil {
-		s.report(refused)
-		return refused.status().Err()
+		return s.refuseCall(stream, refused)
 	}
 	return stream.SendMsg(mem.SliceBuffer(protoResponse(outcome)))
 }
@@ -99,10 +100,36 @@ func firstValue(ctx context.Context, key string) string {
 }
 
 func (s *Server) unknownCall(_ any, stream grpc.ServerStream) error {
-	refused := refuse(unsupportedRoute, "the only calls served are Export of OTLP's TraceService, LogsService and MetricsService")
-	s.report(refused)
-	return refused.status().Err()
+	const served = "the only calls served are Export of OTLP's TraceService, LogsService and MetricsService"
+	return s.refuseCall(stream, refuse(unsupportedRoute, served))
 }
+
+func (s *Server) refuseCall(stream grpc.ServerStream, r *refusal) error {
+	method, _ := grpc.MethodFromServerStream(stream)
+	s.report(method, r)
+	return r.status().Err()
+}
+
+// unknownCompressions reports the calls that gRPC refuses for their compression, before any handler runs.
+type unknownCompressions struct{ server *Server }
+
+func (u unknownCompressions) HandleRPC(_ context.Context, event stats.RPCStats) {
+	header, ok := event.(*stats.InHeader)
+	if !ok || header.Compression == "" || header.Compression == encoding.Identity {
+		return
+	}
+	if encoding.GetCompressor(header.Compression) == nil {
+		u.server.report(header.FullMethod, refuseCompression())
+	}
+}
+
+func (unknownCompressions) TagRPC(ctx context.Context, _ *stats.RPCTagInfo) context.Context {
+	return ctx
+}
+func (unknownCompressions) TagConn(ctx context.Context, _ *stats.ConnTagInfo) context.Context {
+	return ctx
+}
+func (unknownCompressions) HandleConn(context.Context, stats.ConnStats) {}
 
 func (r *refusal) status() *status.Status {
 	plain := status.New(r.grpc, r.message)

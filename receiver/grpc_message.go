@@ -16,6 +16,7 @@ import (
 type transportStream interface {
 	ReadMessageHeader(header []byte) error
 	Read(n int) (mem.BufferSlice, error)
+	RecvCompress() string
 	WriteStatus(*status.Status) error
 }
 
@@ -34,12 +35,27 @@ func openMessage(stream transportStream, timeout *time.Timer) (request, error) {
 		return request{}, err
 	}
 	m.left = int64(binary.BigEndian.Uint32(m.header[1:]))
-	return request{body: m, size: m.left, gzipped: m.header[0] != 0}, nil
+	m.stopAtEnd()
+	r := request{body: m, size: m.left}
+	if m.header[0] == 0 {
+		return r, nil
+	}
+	r.compression = compressions[stream.RecvCompress()]
+	if r.compression == nil {
+		return r, inflateError{errors.New("the message is marked as compressed, but grpc-encoding names no compression")}
+	}
+	return r, nil
+}
+
+// stopAtEnd does not wait for a read to give io.EOF: a decompressor that knows its own end makes none.
+func (m *messageReader) stopAtEnd() {
+	if m.left == 0 {
+		m.timeout.Stop()
+	}
 }
 
 func (m *messageReader) Read(p []byte) (int, error) {
 	if m.left == 0 {
-		m.timeout.Stop()
 		return 0, io.EOF
 	}
 	frames, err := m.stream.Read(int(min(int64(len(p)), m.left)))
@@ -49,5 +65,6 @@ func (m *messageReader) Read(p []byte) (int, error) {
 	n := frames.CopyTo(p)
 	frames.Free()
 	m.left -= int64(n)
+	m.stopAtEnd()
 	return n, err
 }

@@ -17,10 +17,7 @@ import (
 	"tracefixd/setting"
 )
 
-// compressing leaves gzip unregistered, so that the server cannot depend on a registration.
-func compressing() grpc.DialOption {
-	return grpc.WithCompressor(grpc.NewGZIPCompressor()) //nolint:staticcheck // see above
-}
+func compressing() grpc.DialOption { return compressingAs("gzip", gzipped) }
 
 func TestGRPCExport(t *testing.T) {
 	f := start(t, nil)

@@ -153,13 +153,11 @@ func (x *exchange) allow(method string) *refusal {
 func (x *exchange) ingest(format *decode.Format, service string) (decode.Outcome, *refusal) {
 	r := request{format: format, service: service, body: &x.body, size: x.r.ContentLength}
 	r.interrupt = func() { _ = http.NewResponseController(x.w).SetReadDeadline(time.Now()) }
-	switch strings.ToLower(x.r.Header.Get("Content-Encoding")) {
-	case "", "identity", "none":
-	case "gzip", "x-gzip":
-		r.gzipped = true
-	default:
-		x.w.Header().Set("Accept-Encoding", "gzip")
-		return decode.Outcome{}, refuse(unsupportedType, "the only Content-Encoding supported is gzip")
+	var refused *refusal
+	r.compression, refused = compressionOf(x.r.Header.Get("Content-Encoding"))
+	if refused != nil {
+		x.w.Header().Set("Accept-Encoding", compressionNames)
+		return decode.Outcome{}, refused
 	}
 	return x.server.ingest(x.r.Context(), r)
 }
@@ -167,7 +165,7 @@ func (x *exchange) ingest(format *decode.Format, service string) (decode.Outcome
 // refuse answers at once, and then discards what is left of the body for a while. Closing with unread
 // data would reset the connection, and a sender that writes all before it reads would never see the answer.
 func (x *exchange) refuse(r *refusal) {
-	x.server.report(r)
+	x.server.report(x.r.URL.Path, r)
 	if x.body.err != nil || x.r.ContentLength == 0 {
 		x.replyRefusal(r)
 		return

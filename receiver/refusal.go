@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
 	"google.golang.org/grpc/codes"
 
 	"tracefixd/receiver/decode"
@@ -74,8 +75,9 @@ func ingestRefusal(err error) *refusal {
 // readRefusal answers a failure to read a body.
 func (s *Server) readRefusal(err error) *refusal {
 	_, limit := errors.AsType[*decode.LimitError](err)
+	_, damaged := errors.AsType[inflateError](err)
 	switch {
-	case limit, errors.Is(err, errNotGzip):
+	case limit, damaged:
 		return ingestRefusal(err)
 	case errors.Is(err, errBusy):
 		return refuse(busy, "other requests fill "+s.inFlightLimit()+"; send this one again")
@@ -102,7 +104,10 @@ func (s *Server) timeoutRefusal() *refusal {
 }
 
 // report counts a refusal, and logs it, because many senders hide the answer from their users.
-func (s *Server) report(r *refusal) {
+func (s *Server) report(path string, r *refusal) {
 	s.refused(r.reason)
-	s.noisyLog.Warn().Str("reason", r.reason).Str("why", r.message).Msg("request refused")
+	const longestPath = 200
+	path = path[:min(len(path), longestPath)]
+	log := s.log.Sample(&s.refusalSamplers[xxhash.Sum64String(r.reason+path)%uint64(len(s.refusalSamplers))])
+	log.Warn().Str("reason", r.reason).Str("path", path).Str("why", r.message).Msg("request refused")
 }

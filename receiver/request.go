@@ -14,8 +14,9 @@ type request struct {
 	service string
 	body    io.Reader
 	// size is the length of body as sent, or negative if that is not known.
-	size    int64
-	gzipped bool
+	size int64
+	// compression is nil for a plain body.
+	compression *compression
 	// interrupt makes reads of body fail, also one that is under way. It does not block.
 	interrupt func()
 }

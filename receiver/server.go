@@ -36,10 +36,12 @@ type Server struct {
 	log      zerolog.Logger
 	// noisyLog is for what a sender can cause at will.
 	noisyLog zerolog.Logger
-	refused  func(reason string)
-	budget   *budget
-	mappings mappings
-	token    token
+	// refusalSamplers are picked by reason and path, so that a common refusal does not hide a rare one.
+	refusalSamplers [32]zerolog.BurstSampler
+	refused         func(reason string)
+	budget          *budget
+	mappings        mappings
+	token           token
 
 	grpc                       *grpc.Server
 	http                       *http.Server
@@ -63,6 +65,9 @@ func Listen(config Config, ingester Ingester, log zerolog.Logger, refused func(r
 		budget:   newBudget(config),
 		token:    newToken(config.Token),
 		stopped:  make(chan struct{}),
+	}
+	for i := range s.refusalSamplers {
+		s.refusalSamplers[i] = zerolog.BurstSampler{Burst: 10, Period: time.Minute}
 	}
 	s.mappings.size = int(s.budget.maxRequest)
 	var secure *tls.Config
