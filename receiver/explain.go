@@ -77,5 +77,6 @@ func IsBase64(text []byte) bool {
 type spanFinder struct{ found bool }
 
 func (f *spanFinder) Span(int, *span.Span) { f.found = true }
+func (*spanFinder) Filter(*span.Span)      {}
 func (*spanFinder) Memo(*span.Memo)        {}
 func (*spanFinder) Reject(int, string)     {}

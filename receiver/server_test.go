@@ -124,7 +124,8 @@ type tally struct {
 	services []string
 }
 
-func (*tally) Memo(*span.Memo) {}
+func (*tally) Filter(*span.Span) {}
+func (*tally) Memo(*span.Memo)   {}
 
 func (t *tally) Span(position int, s *span.Span) {
 	if err := s.Tidy(); err != nil {

@@ -95,31 +95,19 @@ func (s *Span) Decode(record string) {
 func (s *Span) decodeFacts(record string) (body string) {
 	origin := s.Origin
 	s.Reset()
-	s.Origin = origin
-	for r := tagged.Read(record); r.Next(); {
+	o, trace, tokens, length := readOutline(record)
+	s.Origin, s.ID, s.Parent, s.Start, s.End = origin, o.ID, o.Parent, o.Start, o.End
+	s.ParentElsewhere, s.Repairs = o.ParentElsewhere, o.Repairs
+	copy(s.TraceID[:], trace)
+	s.Tokens.Read(tokens)
+	for r := tagged.Read(record[length:]); r.Next(); {
 		switch r.Number() {
-		case recordTraceID:
-			copy(s.TraceID[:], r.Text())
-		case recordID:
-			s.ID = ReadID(&r)
-		case recordParent:
-			s.Parent = ReadID(&r)
-		case recordStart:
-			s.Start, s.End = r.Fixed64(), r.Fixed64()
-		case recordLength:
-			s.End += r.Uint()
-		case recordParentElsewhere:
-			s.ParentElsewhere = true
-		case recordRepairs:
-			s.Repairs = Repairs(r.Uint())
-		case recordTokens:
-			s.Tokens.Read(r.Text())
 		case recordType:
 			s.Type = Type(r.Uint())
 		case recordTraceText:
 			s.TraceText = r.Text()
 		case recordPart:
-			s.Part = new(readPart(r.Text()))
+			s.Part = new(readPart(r.Text(), true))
 		case recordBody:
 			body = r.Text()
 		case recordEditable:
@@ -141,10 +129,12 @@ type Outline struct {
 	HasMessages, HasFailure bool
 }
 
-// readOutline returns the outline in a record, and its length.
-func readOutline(record string) (o Outline, tokens string, length int) {
+// readOutline returns the outline in a record, two of its fields as they are encoded, and its length.
+func readOutline(record string) (o Outline, trace, tokens string, length int) {
 	for r := tagged.Read(record); r.Next() && r.Number() <= recordLeaves; {
 		switch r.Number() {
+		case recordTraceID:
+			trace = r.Text()
 		case recordID:
 			o.ID = ReadID(&r)
 		case recordParent:
@@ -166,7 +156,7 @@ func readOutline(record string) (o Outline, tokens string, length int) {
 		}
 		length = len(record) - r.Remaining()
 	}
-	return o, tokens, length
+	return o, trace, tokens, length
 }
 
 // AppendID appends a span id as a field, unless it is zero.
@@ -272,7 +262,7 @@ func (p *Part) append(b []byte, number tagged.Number) []byte {
 	return tagged.End(b, start)
 }
 
-func readPart(message string) (p Part) {
+func readPart(message string, withHints bool) (p Part) {
 	for r := tagged.Read(message); r.Next(); {
 		switch r.Number() {
 		case partMender:
@@ -288,7 +278,10 @@ func readPart(message string) (p Part) {
 		case partProvisional:
 			p.Provisional = true
 		case partHint:
-			if p.Hints == nil { // they come last, and a mender may hold those of many thousand parts
+			if !withHints { // they come last
+				return p
+			}
+			if p.Hints == nil { // a mender may hold those of many thousand parts
 				p.Hints = make(Attrs, 0, 1+r.FieldsLeft())
 			}
 			p.Hints = append(p.Hints, readAttr(r.Text()))
@@ -310,13 +303,27 @@ func (m *Memo) Append(b []byte) []byte {
 
 // Decode replaces m. The strings are views into record.
 func (m *Memo) Decode(record string) {
-	var s Span
-	s.decodeFacts(record)
 	kind := tagged.Read(record)
 	kind.Next()
+	var s Span
+	s.decodeFacts(record[len(record)-kind.Remaining():])
 	*m = Memo{
 		TraceID: s.TraceID, TraceText: s.TraceText, Kind: kind.Text(), Mender: s.Part.Mender, Group: s.Part.Group,
 		Wait: s.Part.Wait, Trigger: s.Part.Trigger, Provisional: s.Part.Provisional, Facts: s.Part.Hints,
+	}
+}
+
+// Append encodes a as a field.
+func (a Attrs) Append(b []byte, number tagged.Number) []byte {
+	b, start := tagged.Begin(b, number)
+	return tagged.End(appendAttrs(b, 1, a), start)
+}
+
+// Read replaces a, in its own room, with the content of the field that Append wrote.
+func (a *Attrs) Read(message string) {
+	*a = (*a)[:0]
+	for r := tagged.Read(message); r.Next(); {
+		*a = append(*a, readAttr(r.Text()))
 	}
 }
 

@@ -54,11 +54,11 @@ func (b Borrowed) IsMemo() bool {
 	return r.Next() && r.Number() == recordMemo
 }
 
-// Part returns the Part of a span, or those fields of a memo. It has no Mender if the span is complete.
+// Part returns the Part of a span, or those fields of a memo, without Hints. It has no Mender if the span is complete.
 func (b Borrowed) Part() Part {
 	for r := tagged.Read(b.Record); r.Next(); {
 		if r.Number() == recordPart {
-			return readPart(r.Text())
+			return readPart(r.Text(), false)
 		}
 	}
 	return Part{}
@@ -66,19 +66,19 @@ func (b Borrowed) Part() Part {
 
 // Outline returns the span's outline.
 func (b Borrowed) Outline() Outline {
-	outline, _, _ := readOutline(b.Record)
+	outline, _, _, _ := readOutline(b.Record)
 	return outline
 }
 
 // OnlyOutline returns the span as AppendOutline would have encoded it.
 func (b Borrowed) OnlyOutline() Borrowed {
-	_, _, length := readOutline(b.Record)
+	_, _, _, length := readOutline(b.Record)
 	return Borrowed{NoOrigin, b.Record[:length]}
 }
 
 // Tokens returns the span's claim to usage.
 func (b Borrowed) Tokens() (tokens Tokens) {
-	_, encoded, _ := readOutline(b.Record)
+	_, _, encoded, _ := readOutline(b.Record)
 	tokens.Read(encoded)
 	return tokens
 }

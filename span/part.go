@@ -22,7 +22,7 @@ type Part struct {
 	// Provisional says that a fragment's record does not tell its trace, so that the trace id
 	// only names its group. It is never sampled out or parked; the spans made of it are sampled.
 	Provisional bool
-	// Hints carry what the Mender needs and the backend does not. They must hold no content.
+	// Hints carry what the Mender needs and the backend does not. They skip the content policy.
 	Hints Attrs
 
 	// Due tells the Mender that the part can wait no longer. It is not stored.
@@ -62,6 +62,7 @@ const (
 // Mender completes one group, whenever a trigger has come or a part or memo is due.
 // It gets parts and memos in order of arrival, and may be given none of either.
 // It keeps nothing, and gives no span the attribute or event list of another.
+// When too much waits under one trace id, the oldest parts and memos are due early.
 //
 // At a shutdown, every part is due except the fragments, which stay in the store, and so is every memo
 // that waits a moment. Without a store, and at the end of a file, fragments are due as well.

@@ -241,8 +241,7 @@ func (v *Value) append(b []byte, number tagged.Number) []byte {
 		}
 		b = tagged.End(b, list)
 	case MapValue:
-		b, list = tagged.Begin(b, 6)
-		b = tagged.End(appendAttrs(b, 1, v.Items), list)
+		b = v.Items.Append(b, 6)
 	case BytesValue:
 		b = append(tagged.Header(b, 7, len(v.Str)), v.Str...)
 	case EmptyValue:
@@ -282,9 +281,7 @@ func readValue(message string) (v Value) {
 		}
 	case 6:
 		v.Kind = MapValue
-		for entries := tagged.Read(r.Text()); entries.Next(); {
-			v.Items = append(v.Items, readAttr(entries.Text()))
-		}
+		v.Items.Read(r.Text())
 	case 7:
 		v = Bytes(r.Text())
 	}

@@ -74,7 +74,7 @@ func (b *branchWorker) addToTree(a splice.Arrival, arrived time.Duration) {
 
 	waiting := tree.Waiting()
 	b.isReported = false
-	ok := b.survives(func() { b.splicer.Add(tree, &a, arrived) })
+	ok := b.Survives(func() { b.splicer.Add(tree, &a, arrived) })
 	if ok || b.isReported || tree.Waiting() > waiting {
 		return
 	}
@@ -169,6 +169,12 @@ func (b *branchWorker) writesAccount() bool { return b.route == sampled && b.opt
 // Rejected counts records of which a Mender could make no span.
 func (b *branchWorker) Rejected(mender string, count int) {
 	b.delta.reject(mender, "unreadable", int64(count))
+}
+
+// Overflowed logs that the assembler has had to hurry.
+func (b *branchWorker) Overflowed() {
+	b.noisyLog.Warn().Stringer("trace", b.id).
+		Msg("too many records wait for the rest of their run, so the oldest are mended with what has come")
 }
 
 // decided takes a span from the splicer.

@@ -8,10 +8,10 @@ import (
 // guard runs a stage on the trace at hand. If a bug makes it panic, what waits in the trace is sent as it came.
 // If even that fails, the trace is given up. Either way the transaction commits, so no other trace loses anything.
 func (w *worker) guard(stage func()) {
-	if w.survives(stage) {
+	if w.Survives(stage) {
 		return
 	}
-	if w.survives(w.sampled.bypass) && w.survives(w.unsampled.bypass) {
+	if w.Survives(w.sampled.bypass) && w.Survives(w.unsampled.bypass) {
 		return
 	}
 	if lost := w.trace.sampled; lost != nil {
@@ -22,19 +22,14 @@ func (w *worker) guard(stage func()) {
 	w.entry.Rewrite()
 }
 
-// survives reports false if f panics.
-func (w *worker) survives(f func()) (ok bool) {
+// Survives reports false, and logs the bug, if f panics.
+func (w *worker) Survives(f func()) (ok bool) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			w.Panicked(cause)
+			decode.LogPanic(w.noisyLog.Error(), cause).Stringer("trace", w.id).
+				Msg("a run met a bug in tracefixd, and its spans are sent without being mended")
 		}
 	}()
 	f()
 	return true
-}
-
-// Panicked logs a bug. It is called from the deferred function that recovered it.
-func (w *worker) Panicked(cause any) {
-	decode.LogPanic(w.noisyLog.Error(), cause).Stringer("trace", w.id).
-		Msg("a run met a bug in tracefixd, and its spans are sent without being mended")
 }

@@ -31,7 +31,7 @@ func (r *Request) Span(position int, s *span.Span) {
 		r.reject(position, err.Error(), rejectionKind(err))
 		return
 	}
-	if position > 0 { // position is 0 for a record's second fragment, and for a span that a mender made
+	if position > 0 { // position is 0 for a span that a mender made
 		r.Outcome.Accepted++
 	}
 	it := r.newItem(s)
@@ -54,6 +54,13 @@ func (r *Request) Span(position int, s *span.Span) {
 		r.describe(&it, s, "")
 	}
 	r.add(&it, s)
+}
+
+// Filter applies the content policy to what a record that must wait has of content.
+func (r *Request) Filter(s *span.Span) {
+	r.mapper.Map(s, &r.mapping)
+	s.TidyText()
+	r.rules.FilterMessages(s)
 }
 
 // Memo takes a note for a Mender.

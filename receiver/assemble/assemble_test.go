@@ -24,10 +24,10 @@ func untilEnd(parts []*span.Span, _ []*span.Memo) span.Mended {
 // rig records what leaves: a name for a ready span, and "-name" for a merged one.
 type rig struct {
 	*assemble.Assembler
-	run    *assemble.Run
-	now    time.Duration
-	left   []string
-	panics int
+	run               *assemble.Run
+	now               time.Duration
+	left              []string
+	panics, overflows int
 }
 
 func newRig(mender span.Mender) *rig {
@@ -40,7 +40,17 @@ func newRig(mender span.Mender) *rig {
 func (r *rig) Mended(_, s *span.Span, _ time.Duration) { r.left = append(r.left, s.Name) }
 func (r *rig) Merged(was *span.Span)                   { r.left = append(r.left, "-"+string(was.ID[:3])) }
 func (*rig) Rejected(string, int)                      {}
-func (r *rig) Panicked(any)                            { r.panics++ }
+func (r *rig) Overflowed()                             { r.overflows++ }
+
+func (r *rig) Survives(f func()) bool {
+	defer func() {
+		if recover() != nil {
+			r.panics++
+		}
+	}()
+	f()
+	return true
+}
 
 func (r *rig) add(name string, group byte, part span.Part) {
 	r.addUnreleased(name, group, part)
@@ -61,8 +71,8 @@ func (r *rig) wait(d time.Duration) {
 
 func (r *rig) wantEmpty(t *testing.T) {
 	t.Helper()
-	if stored, _ := r.run.Size(); r.run.Len() != 0 || stored != 0 {
-		t.Errorf("%d items and %d bytes are left", r.run.Len(), stored)
+	if stored, _ := r.run.Size(); stored != 0 {
+		t.Errorf("%d bytes are left", stored)
 	}
 }
 
@@ -118,8 +128,8 @@ func TestFlushKeepsFragmentsUntilTheEnd(t *testing.T) {
 	r.add("fragment", 2, span.Part{Fragment: true})
 	r.Flush(r.run, r.now, false)
 	r.want(t, "a b c")
-	if r.run.Len() != 1 {
-		t.Errorf("%d items are left, want the fragment", r.run.Len())
+	if stored, _ := r.run.Size(); stored == 0 {
+		t.Error("the fragment is gone")
 	}
 	r.Flush(r.run, r.now, true)
 	r.wantEmpty(t)
@@ -137,6 +147,22 @@ func TestAMenderThatPanicsCostsOnlyItsMending(t *testing.T) {
 	r.wantEmpty(t)
 	if r.panics != 1 {
 		t.Errorf("%d panics", r.panics)
+	}
+}
+
+func TestTheOldestPartsLeaveARunThatIsTooLarge(t *testing.T) {
+	for _, c := range []struct{ parts, size, groups int }{{100_000, 1, 1}, {100_000, 1, 200}, {600, 100_000, 1}} {
+		r, padding := newRig(untilEnd), strings.Repeat(" ", c.size)
+		for i := range c.parts {
+			r.addUnreleased(fmt.Sprint(i, padding), byte(i%c.groups), span.Part{})
+			r.wait(0)
+			if _, memory := r.run.Size(); memory > 20<<20 {
+				t.Fatalf("%v: %d bytes wait", c, memory)
+			}
+		}
+		if len(r.left)+r.run.Waiting() != c.parts || r.left[0] != "0"+padding || r.overflows == 0 || r.overflows > 8 {
+			t.Errorf("%v: %d parts have left in %d steps, and %d wait", c, len(r.left), r.overflows, r.run.Waiting())
+		}
 	}
 }
 

@@ -18,8 +18,10 @@ type Output interface {
 	Merged(was *span.Span)
 	// Rejected counts the fragments of a producer of which no span could be made.
 	Rejected(mender string, count int)
-	// Panicked is called from the deferred function that recovered a Mender's panic.
-	Panicked(cause any)
+	// Overflowed says that a Run has grown too large, so that its oldest items are due early.
+	Overflowed()
+	// Survives runs a Mender, and reports false if that panics.
+	Survives(mend func()) bool
 }
 
 // Config holds the waits, and the Menders by name.
@@ -32,6 +34,7 @@ type Config struct {
 type Assembler struct {
 	config Config
 	output Output
+	was    span.Span
 }
 
 // New returns an Assembler.
@@ -72,10 +75,33 @@ func (a *Assembler) Release(r *Run, now time.Duration) {
 		}
 	}
 	r.triggered = nil
+	a.trim(r, now)
 }
 
-// Expire mends the groups that have an item due.
+// maxWeight bounds the memory that a Run takes, and with it that of one call of a Mender.
+const maxWeight = 48 << 20
+
+// trim makes the oldest items of a Run that is too heavy due, so that half of maxWeight is left.
+func (a *Assembler) trim(r *Run, now time.Duration) {
+	if r.weight <= maxWeight {
+		return
+	}
+	a.output.Overflowed()
+	var items []*item
+	for _, g := range r.groups {
+		items = append(items, g.items...)
+	}
+	slices.SortFunc(items, func(a, b *item) int { return cmp.Compare(a.serial, b.serial) })
+	var last uint64
+	for left := r.weight; left > maxWeight/2; items = items[1:] {
+		left, last = left-items[0].weight, items[0].serial
+	}
+	a.mendDue(r, now, func(_ *group, it *item) bool { return it.serial <= last })
+}
+
+// Expire mends the groups that have an item due. Call it between the pieces of a large request too.
 func (a *Assembler) Expire(r *Run, now time.Duration) {
+	a.trim(r, now)
 	if a.config.nextDue(r) > now {
 		return
 	}

@@ -11,26 +11,24 @@ import (
 type given struct {
 	parts []*span.Span
 	memos []*span.Memo
-	// traceID is that of the parts as they came.
+	// traceID is that of the items as they came.
 	traceID span.TraceID
 	// all is in the group's order, and byValue finds one by its *span.Span or *span.Memo.
-	all     []*givenItem
+	all     []givenItem
 	byValue map[any]*givenItem
 }
 
 type givenItem struct {
 	*item
-	// was is a span as it came, whatever the Mender does to it.
-	was          *span.Span
 	isDue, stays bool
 }
 
-// mend runs the group's Mender, and acts on what it returns.
+// mend runs the group's Mender, and acts on what it returns. Without one, or if it panics, the parts go as they came.
 func (a *Assembler) mend(r *Run, g *group, now time.Duration, isDue func(*group, *item) bool) {
 	defer r.sweep(g)
-	items := unpack(g, isDue)
-	mended, ok := a.callMender(g.mender, &items)
-	if !ok {
+	items, mender := unpack(g, isDue), a.config.Menders[g.mender]
+	var mended span.Mended
+	if mender == nil || !a.output.Survives(func() { mended = mender(items.parts, items.memos) }) {
 		items = unpack(g, isDue) // it may have changed some
 		mended = span.Mended{Ready: items.parts}
 	}
@@ -48,7 +46,7 @@ func (a *Assembler) mend(r *Run, g *group, now time.Duration, isDue func(*group,
 			it.stays = !it.isDue
 			continue
 		}
-		m.TraceID, m.Provisional = items.describe()
+		m.TraceID, m.Provisional = items.traceID, span.Borrowed(g.items[0].packed).Part().Provisional
 		m.Mender, m.Group = g.mender, g.id
 		r.insert(g, m.Pack(), now)
 	}
@@ -61,7 +59,7 @@ func (a *Assembler) mend(r *Run, g *group, now time.Duration, isDue func(*group,
 		if it := items.byValue[s]; it != nil && it.isSpan && !it.isDropped {
 			r.drop(g, it.item)
 			s.Part = nil
-			a.output.Mended(it.was, s, it.arrived)
+			a.output.Mended(a.asItCame(it.item, items.traceID), s, it.arrived)
 		}
 	}
 	for _, it := range items.all {
@@ -70,54 +68,37 @@ func (a *Assembler) mend(r *Run, g *group, now time.Duration, isDue func(*group,
 		}
 		r.drop(g, it.item)
 		if it.isSpan {
-			a.output.Merged(it.was)
+			a.output.Merged(a.asItCame(it.item, items.traceID))
 		}
 	}
 }
 
-// callMender reports false if there is no such Mender, or it panics. The parts are then sent as they came.
-func (a *Assembler) callMender(name string, items *given) (mended span.Mended, ok bool) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			a.output.Panicked(cause)
-		}
-	}()
-	mender := a.config.Menders[name]
-	if mender == nil {
-		return mended, false
-	}
-	return mender(slices.Clone(items.parts), slices.Clone(items.memos)), true
+// asItCame returns the ids and times that a part had before its Mender saw it. They are valid until the next call.
+func (a *Assembler) asItCame(it *item, trace span.TraceID) *span.Span {
+	outline := span.Borrowed(it.packed).Outline()
+	a.was.TraceID, a.was.ID, a.was.Start, a.was.End = trace, outline.ID, outline.Start, outline.End
+	return &a.was
 }
 
 func unpack(g *group, isDue func(*group, *item) bool) given {
 	var unpacker span.Unpacker
-	items := given{all: make([]*givenItem, len(g.items)), byValue: make(map[any]*givenItem, len(g.items))}
+	scratch := make(span.Attrs, 0, 16)
+	items := given{all: make([]givenItem, len(g.items)), byValue: make(map[any]*givenItem, len(g.items))}
 	for i, it := range g.items {
-		one := &givenItem{item: it, isDue: isDue(g, it)}
-		items.all[i] = one
+		one := &items.all[i]
+		one.item, one.isDue = it, isDue(g, it)
 		if it.isMemo {
 			m := new(span.Memo)
 			m.Decode(it.packed.Record)
 			m.Due, m.After = one.isDue, len(items.parts)
-			items.memos, items.byValue[m] = append(items.memos, m), one
+			items.traceID, items.memos, items.byValue[m] = m.TraceID, append(items.memos, m), one
 			continue
 		}
-		s := new(span.Span)
+		s := &span.Span{Attrs: scratch}
 		unpacker.Unpack(it.packed, s)
+		s.Attrs, scratch = slices.Clone(s.Attrs), s.Attrs
 		s.Part.Due = one.isDue
-		items.traceID = s.TraceID
-		if it.isSpan {
-			one.was = &span.Span{TraceID: s.TraceID, ID: s.ID, Start: s.Start, End: s.End}
-		}
-		items.parts, items.byValue[s] = append(items.parts, s), one
+		items.traceID, items.parts, items.byValue[s] = s.TraceID, append(items.parts, s), one
 	}
 	return items
-}
-
-// describe returns what a group's new memos have in common with its other items.
-func (g *given) describe() (trace span.TraceID, provisional bool) {
-	if len(g.memos) > 0 {
-		return g.memos[0].TraceID, g.memos[0].Provisional
-	}
-	return g.traceID, span.Borrowed(g.all[0].packed).Part().Provisional
 }

@@ -23,6 +23,7 @@ type Run struct {
 	// spans counts the items that are spans, and timed those whose being due can give a span.
 	spans, timed int
 	items, bytes int
+	weight       int // of all items
 	handoffs     int // the number of such groups
 }
 
@@ -49,6 +50,8 @@ type item struct {
 	serial  uint64
 	arrived time.Duration
 	wait    span.Wait
+	// weight estimates its bytes on the heap while a Mender has it. It is 0 in a handoff.
+	weight int
 
 	isMemo, isSpan, isTimed bool
 	isSaved, isDropped      bool
@@ -56,9 +59,6 @@ type item struct {
 
 // Waiting returns the number of spans that wait.
 func (r *Run) Waiting() int { return r.spans }
-
-// Len returns the number of parts and memos that wait.
-func (r *Run) Len() int { return r.items }
 
 // Size estimates the bytes that the run takes on disk and on the heap, without resources and scopes.
 func (r *Run) Size() (stored, memory int) {
@@ -107,11 +107,13 @@ func (r *Run) insert(g *group, packed span.Packed, arrived time.Duration) *item 
 	r.serial++
 	part := span.Borrowed(packed).Part()
 	it := &item{packed: packed, serial: r.serial, arrived: arrived, wait: part.Wait}
+	const unpacked, growth = 1024, 3
+	it.weight = unpacked + growth*len(packed.Record)
 	it.isMemo = span.Borrowed(packed).IsMemo()
 	it.isSpan = !it.isMemo && !part.Fragment && !g.isHandoff
 	it.isTimed = it.isSpan || part.Provisional || g.isHandoff
 	if g.isHandoff {
-		it.wait = span.WaitMoment
+		it.wait, it.weight = span.WaitMoment, 0
 	}
 	g.items = append(g.items, it)
 	r.noteWait(g, it)
@@ -143,6 +145,7 @@ func (r *Run) sweep(g *group) {
 
 func (r *Run) count(it *item, times int) {
 	r.items += times
+	r.weight += times * it.weight
 	r.bytes += times * len(it.packed.Record)
 	if it.isSpan {
 		r.spans += times

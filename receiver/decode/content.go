@@ -18,6 +18,8 @@ const (
 	Arguments Slot = "gen_ai.tool.call.arguments"
 	Result    Slot = "gen_ai.tool.call.result"
 	errorText Slot = "status.message"
+	// filtered is for what the content policy has left of any content. Its text is the record of a span that has that.
+	filtered Slot = "filtered"
 )
 
 // Content is conversation text on its way from a record to a span. It is either the text as it came or,
@@ -27,8 +29,6 @@ type Content struct {
 	text string
 	// attrs describe a failure.
 	attrs span.Attrs
-	// filtered is the fragment that took the text through the policy.
-	filtered *span.Span
 }
 
 // Of returns text as content for the slot.
@@ -41,16 +41,17 @@ func Failure(errorType, message string, attrs ...span.Attr) Content {
 	return Content{slot: errorText, text: message, attrs: append(span.Attrs{class}, attrs...)}
 }
 
-func (c Content) isEmpty() bool { return c.text == "" && c.slot != errorText }
+// IsEmpty reports whether there is neither text nor a failure.
+func (c Content) IsEmpty() bool { return c.text == "" && c.slot != errorText }
 
 // AddTo puts the content into s, whose times must be set.
 func (c Content) AddTo(s *span.Span) {
-	switch {
-	case c.filtered != nil:
-		left := *c.filtered
-		left.Attrs = slices.DeleteFunc(slices.Clone(left.Attrs), describesCarrier)
+	switch c.slot {
+	case filtered:
+		var left span.Span
+		left.Decode(c.text)
 		Merge(s, &left)
-	case c.slot == errorText:
+	case errorText:
 		s.Status, s.StatusMessage = span.StatusError, c.text
 		s.Attrs = append(s.Attrs, c.attrs...)
 	default:
@@ -58,19 +59,32 @@ func (c Content) AddTo(s *span.Span) {
 	}
 }
 
-// carry makes s a fragment that the content policy treats as it would the span that the content is for.
-func (c Content) carry(s *span.Span) {
+// filter takes content through a sink's policy, in a span like the one that the content is for.
+type filter struct {
+	sink    Sink
+	origin  *span.Origin
+	carrier span.Span
+	record  []byte
+}
+
+// apply returns the text of c as filtered content.
+func (f *filter) apply(c *Content) string {
+	s := &f.carrier
+	s.Reset()
+	s.Origin = f.origin
 	if c.slot == Arguments || c.slot == Result {
 		ExecuteTool.Describe(s, "")
 	} else {
 		InvokeAgent.Describe(s, "")
 	}
 	c.AddTo(s)
-}
-
-// describesCarrier reports the attributes that a mapped fragment has whatever its content.
-func describesCarrier(a span.Attr) bool {
-	return a.Key == keyOperation || a.Key == span.OwnPrefix+"dialect"
+	f.sink.Filter(s)
+	s.Name = ""
+	s.Attrs = slices.DeleteFunc(s.Attrs, func(a span.Attr) bool {
+		return a.Key == keyOperation || a.Key == span.OwnPrefix+"dialect"
+	})
+	f.record = s.Append(f.record[:0])
+	return string(f.record)
 }
 
 // Merge gives s the status, attributes and events of a mapped part that it lacks,

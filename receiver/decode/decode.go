@@ -19,6 +19,8 @@ type Sink interface {
 	Span(position int, s *span.Span)
 	// Memo takes a note for a Mender, and keeps nothing of m.
 	Memo(m *span.Memo)
+	// Filter applies the content policy to s in place, and keeps nothing of it. It is for content that must wait.
+	Filter(s *span.Span)
 	Rejecter
 }
 

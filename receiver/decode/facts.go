@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"tracefixd/span"
+	"tracefixd/span/tagged"
 	"tracefixd/span/view"
 )
 
@@ -19,13 +20,15 @@ import (
 type Facts struct {
 	attrs   span.Attrs
 	reading bool
-	// contents are those of the record. It is nil for a memo, which leaves them out.
-	contents *[]Content
+	// filter is nil for a memo, which leaves content out.
+	filter *filter
+	// inner converts the structs within, one at a time.
+	inner *Facts
 }
 
 // WriteFacts returns the fields that list names.
 func WriteFacts(list func(*Facts)) span.Attrs {
-	var f Facts
+	f := Facts{attrs: make(span.Attrs, 0, 4)}
 	list(&f)
 	return f.attrs
 }
@@ -102,17 +105,14 @@ func (f *Facts) Usage(field *span.Usage) {
 	}
 }
 
-// Content converts conversation text. The facts only number it; it travels in a fragment of its own.
+// Content converts conversation text. Only what the content policy leaves of it is written.
 func (f *Facts) Content(key string, field *Content) {
-	switch {
-	case f.contents == nil:
-	case f.reading:
-		if n := int(f.attrs.Int(key)); n > 0 && n <= len(*f.contents) {
-			*field = (*f.contents)[n-1]
+	if !f.reading {
+		if f.filter != nil && !field.IsEmpty() {
+			f.attrs.Add(key, span.Bytes(f.filter.apply(field)))
 		}
-	case !field.isEmpty():
-		*f.contents = append(*f.contents, *field)
-		f.attrs.Add(key, span.Int(int64(len(*f.contents))))
+	} else if value := f.attrs.Get(key); value != nil {
+		*field = filtered.Of(value.Str)
 	}
 }
 
@@ -127,29 +127,45 @@ func Int[T ~int | ~int64 | ~uint8 | ~uint32 | ~uint64](f *Facts, key string, fie
 
 // Optional converts a struct that may be missing, whose fields list names.
 func Optional[T any](f *Facts, key string, field **T, list func(*T, *Facts)) {
-	if !f.reading {
-		if *field != nil {
-			f.attrs.Add(key, writeNested(f, *field, list))
-		}
-	} else if value := f.attrs.Get(key); value != nil {
-		*field = readNested(f, value, list)
+	var items []*T
+	if !f.reading && *field != nil {
+		items = []*T{*field}
+	}
+	List(f, key, &items, list)
+	if len(items) > 0 {
+		*field = items[0]
 	}
 }
 
-// List converts a list of structs, whose fields list names.
+// List converts a list of structs, whose fields list names. They are one value, so that
+// a long list takes little memory, and costs a Mender nothing unless it is read.
 func List[T any](f *Facts, key string, field *[]*T, list func(*T, *Facts)) {
-	var items span.Attrs
-	if f.reading {
-		f.Attrs(key, &items)
-		for i := range items {
-			*field = append(*field, readNested(f, &items[i].Value, list))
+	if !f.reading {
+		var encoded []byte
+		for _, item := range *field {
+			list(item, f.nested())
+			encoded = f.inner.attrs.Append(encoded, 1)
 		}
-		return
+		if len(encoded) > 0 {
+			f.attrs.Add(key, span.Bytes(view.String(encoded)))
+		}
+	} else if value := f.attrs.Get(key); value != nil {
+		for items := tagged.Read(value.Str); items.Next(); {
+			item := new(T)
+			f.nested().attrs.Read(items.Text())
+			list(item, f.inner)
+			*field = append(*field, item)
+		}
 	}
-	for _, item := range *field {
-		items.Add("", writeNested(f, item, list))
+}
+
+// nested empties f.inner, and returns it.
+func (f *Facts) nested() *Facts {
+	if f.inner == nil {
+		f.inner = &Facts{attrs: make(span.Attrs, 0, 8), reading: f.reading, filter: f.filter}
 	}
-	f.Attrs(key, &items)
+	f.inner.attrs = f.inner.attrs[:0]
+	return f.inner
 }
 
 // IDs converts a list of span ids or hashes.
@@ -165,16 +181,4 @@ func (f *Facts) IDs(key string, field *[]span.ID) {
 			*field = append(*field, span.ID(rest))
 		}
 	}
-}
-
-func writeNested[T any](outer *Facts, value *T, list func(*T, *Facts)) span.Value {
-	inner := Facts{contents: outer.contents}
-	list(value, &inner)
-	return span.Map(inner.attrs)
-}
-
-func readNested[T any](outer *Facts, stored *span.Value, list func(*T, *Facts)) *T {
-	value := new(T)
-	list(value, &Facts{attrs: stored.Items, reading: true, contents: outer.contents})
-	return value
 }

@@ -7,8 +7,8 @@ import (
 )
 
 // Some producers have no spans, but records that give spans only together, and that do not even name their
-// trace. A record whose run is not all in its request waits in a provisional group: its facts as the hints of
-// one fragment, and before that a fragment for each piece of its content. The Mender reads the records back,
+// trace. A record whose run is not all in its request waits in a provisional group: its facts, and what the
+// content policy leaves of its content, are the hints of a fragment. The Mender reads the records back,
 // and makes the spans with the code that the decoder uses for a whole run.
 
 // Group names a provisional group.
@@ -32,60 +32,39 @@ func (g Group) Address(m *span.Memo, trigger bool) *span.Memo {
 
 // Hold has a record, whose fields list names, wait in the group for as long as the group receives anything.
 func (g Group) Hold(sink Sink, origin *span.Origin, position int, trigger bool, list func(*Facts)) {
-	var contents []Content
-	facts := Facts{contents: &contents}
+	facts := Facts{attrs: make(span.Attrs, 0, 8), filter: &filter{sink: sink, origin: origin}}
 	list(&facts)
-	facts.attrs.Add("contents", span.Int(int64(len(contents)))) // so that only this fragment has hints
-	var s span.Span
-	begin := func() {
-		s.Reset()
-		// A fragment needs an id and a time to be valid, but they are never sent.
-		s.Origin, s.TraceID, s.ID, s.Start, s.End, s.Name = origin, g.traceID(), g.Key, 1, 1, "record"
-		s.Part = &span.Part{Mender: g.Mender, Wait: span.WaitRemember, Fragment: true, Provisional: true}
+	// A fragment needs an id and a time to be valid, but they are never sent.
+	s := &facts.filter.carrier
+	s.Reset()
+	s.Origin, s.TraceID, s.ID, s.Start, s.End, s.Name = origin, g.traceID(), g.Key, 1, 1, "record"
+	s.Part = &span.Part{
+		Mender: g.Mender, Wait: span.WaitRemember, Trigger: trigger, Fragment: true, Provisional: true, Hints: facts.attrs,
 	}
-	for i := range contents {
-		begin()
-		contents[i].carry(&s)
-		sink.Span(0, &s)
-	}
-	begin()
-	s.Part.Hints, s.Part.Trigger = facts.attrs, trigger
-	sink.Span(position, &s)
+	sink.Span(position, s)
 }
 
 // Held is a record that waits.
 type Held struct {
-	// Parts are its fragments. They wait on, or are used up, together.
+	// Parts has its one fragment.
 	Parts []*span.Span
 	// End is how many of the group's parts had come with it, to compare with a memo's After.
 	End int
 }
 
-// HeldRecords yields the records among a Mender's parts, in order of arrival.
+// HeldRecords yields the records that a Mender's parts are, in order of arrival.
 func HeldRecords(parts []*span.Span) iter.Seq[Held] {
 	return func(yield func(Held) bool) {
-		start := 0
-		for i, s := range parts {
-			if len(s.Part.Hints) == 0 {
-				continue
-			}
-			if !yield(Held{Parts: parts[start : i+1], End: i + 1}) {
+		for i := range parts {
+			if !yield(Held{Parts: parts[i : i+1], End: i + 1}) {
 				return
 			}
-			start = i + 1
 		}
 	}
 }
 
 // Read fills the fields that list names. They are valid while the Mender runs.
-func (h Held) Read(list func(*Facts)) {
-	last := len(h.Parts) - 1
-	contents := make([]Content, last)
-	for i := range contents {
-		contents[i].filtered = h.Parts[i]
-	}
-	list(&Facts{attrs: h.Parts[last].Part.Hints, reading: true, contents: &contents})
-}
+func (h Held) Read(list func(*Facts)) { ReadFacts(h.Parts[0].Part.Hints, list) }
 
 // MendedSink is the Sink through which a Mender makes spans and writes to other groups.
 type MendedSink struct{ span.Mended }
@@ -95,6 +74,9 @@ func (k *MendedSink) Span(_ int, s *span.Span) { k.Made = append(k.Made, s.Clone
 
 // Memo adds m itself to Forwarded.
 func (k *MendedSink) Memo(m *span.Memo) { k.Forwarded = append(k.Forwarded, m) }
+
+// Filter does nothing, since what is made passes the content policy later.
+func (*MendedSink) Filter(*span.Span) {}
 
 // Reject counts a record that gives no span.
 func (k *MendedSink) Reject(int, string) { k.Rejected++ }

@@ -61,6 +61,7 @@ func workloads() (all []workload) {
 type discard struct{}
 
 func (discard) Span(int, *span.Span) {}
+func (discard) Filter(*span.Span)    {}
 func (discard) Memo(*span.Memo)      {}
 func (discard) Reject(int, string)   {}
 

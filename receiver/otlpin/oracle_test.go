@@ -35,7 +35,8 @@ type recorder struct {
 	decode.Outcome
 }
 
-func (*recorder) Memo(*span.Memo) {}
+func (*recorder) Filter(*span.Span) {}
+func (*recorder) Memo(*span.Memo)   {}
 
 func (r *recorder) Span(_ int, s *span.Span) {
 	clone := s.Clone()

@@ -22,7 +22,8 @@ var (
 // tally is a sink that counts.
 type tally struct{ decode.Outcome }
 
-func (*tally) Memo(*span.Memo) {}
+func (*tally) Filter(*span.Span) {}
+func (*tally) Memo(*span.Memo)   {}
 
 func (t *tally) Span(int, *span.Span) { t.Accepted++ }
 

@@ -93,11 +93,19 @@ func (d *Daemon) Expire(expired ...span.Wait) *Daemon {
 
 // Waiting counts the spans that wait, and the memos and fragments.
 func (d *Daemon) Waiting() (spans, memos int) {
-	for _, run := range d.runs {
-		spans += run.Waiting()
-		memos += run.Len() - run.Waiting()
+	count := func(parts []*span.Span, notes []*span.Memo) span.Mended {
+		memos += len(parts) + len(notes)
+		return span.Mended{}
 	}
-	return spans, memos
+	counter := assemble.New(assemble.Config{Menders: map[string]span.Mender{d.Format.Name: count}}, output{d})
+	share, resolve := func(span.Shared) uint64 { return 0 }, func(uint64) span.Shared { return span.NoOrigin.Scope }
+	for _, run := range d.runs {
+		var clone assemble.Run
+		clone.Apply(string(run.Append(nil, true, share)), resolve, 0)
+		counter.Expire(&clone, d.now)
+		spans += run.Waiting()
+	}
+	return spans, memos - spans
 }
 
 // checkedMend fails the test if the format's Mender breaks its contract.
@@ -129,4 +137,10 @@ func (o output) Rejected(_ string, count int) {
 	o.Daemon.Rejected = append(o.Daemon.Rejected, make([]Rejection, count)...)
 }
 
-func (output) Panicked(cause any) { panic(cause) }
+func (o output) Overflowed() { o.Overflows++ }
+
+// Survives lets a panic fail the test.
+func (output) Survives(f func()) bool {
+	f()
+	return true
+}

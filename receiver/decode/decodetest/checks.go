@@ -13,13 +13,17 @@ import (
 func WantStrippable(t *testing.T, spans []*span.Span, content *regexp.Regexp) {
 	t.Helper()
 	for _, s := range spans {
-		s.StatusMessage = ""
-		for _, key := range []string{"input.messages", "output.messages", "tool.call.arguments", "tool.call.result"} {
-			s.Attrs.Delete("gen_ai." + key)
-		}
+		strip(s)
 		if found := content.Find(s.Append(nil)); found != nil {
 			t.Errorf("%s holds %q", s.Name, found)
 		}
+	}
+}
+
+func strip(s *span.Span) {
+	s.StatusMessage = ""
+	for _, slot := range []decode.Slot{decode.Input, decode.Output, decode.Arguments, decode.Result} {
+		s.Attrs.Delete(string(slot))
 	}
 }
 

@@ -36,11 +36,16 @@ func (k *Sink) Span(position int, s *span.Span) {
 		k.Reject(position, err.Error())
 		return
 	}
+	k.Filter(s)
+	k.Spans = append(k.Spans, s.Clone())
+}
+
+// Filter implements decode.Sink.
+func (k *Sink) Filter(s *span.Span) {
 	if k.Map != nil {
 		k.Map(s)
 	}
 	s.TidyText()
-	k.Spans = append(k.Spans, s.Clone())
 }
 
 // Memo implements decode.Sink.
@@ -70,6 +75,9 @@ func (d *Discard) Span(int, *span.Span) { d.Spans++ }
 // Memo implements decode.Sink.
 func (*Discard) Memo(*span.Memo) {}
 
+// Filter implements decode.Sink.
+func (*Discard) Filter(*span.Span) {}
+
 // Reject implements decode.Sink.
 func (*Discard) Reject(int, string) {}
 
@@ -85,6 +93,8 @@ type Daemon struct {
 	// Sent has the complete spans in the order they became so, duplicates included.
 	Sent     []*span.Span
 	Rejected []Rejection
+	// Overflows counts how often too much waited in a trace.
+	Overflows int
 
 	t         testing.TB
 	now       time.Duration

@@ -11,7 +11,10 @@ import (
 // Watched returns format with a Mender that fails the test if content matches a hint or a
 // memo that it is given, and that adds to *read how many parts and memos those are.
 func Watched(t testing.TB, format decode.Format, content *regexp.Regexp, read *int) decode.Format {
-	mend := format.Mend
+	mend, decodeBody := format.Mend, format.Decode
+	format.Decode = func(body []byte, options decode.Options, sink decode.Sink) error {
+		return decodeBody(body, options, stripping{sink})
+	}
 	var check func(attrs span.Attrs)
 	check = func(attrs span.Attrs) {
 		for _, a := range attrs {
@@ -33,3 +36,8 @@ func Watched(t testing.TB, format decode.Format, content *regexp.Regexp, read *i
 	}
 	return format
 }
+
+// stripping is a sink whose content policy leaves nothing of what must wait.
+type stripping struct{ decode.Sink }
+
+func (stripping) Filter(s *span.Span) { strip(s) }
