@@ -39,7 +39,7 @@ def reply(turn: Turn) -> Json:
 
 def stream(turn: Turn, request: Json) -> Iterator[Json]:
     whole = reply(turn)
-    start = whole | {"content": [], "stop_reason": None, "usage": whole["usage"] | {"output_tokens": 1}}
+    start: Json = whole | {"content": [], "stop_reason": None, "usage": whole["usage"] | {"output_tokens": 1}}
     yield {"type": "message_start", "message": start}
     for index, block in enumerate(whole["content"]):
         if block["type"] == "text":

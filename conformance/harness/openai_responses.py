@@ -54,7 +54,8 @@ def reply(turn: Turn) -> Json:
 
 def stream(turn: Turn, request: Json) -> Iterator[Json]:
     whole = reply(turn)
-    events = [{"type": "response.created", "response": whole | {"status": "in_progress", "output": [], "usage": None}}]
+    start: Json = whole | {"status": "in_progress", "output": [], "usage": None}
+    events: list[Json] = [{"type": "response.created", "response": start}]
     for index, item in enumerate(whole["output"]):
         events += [event | {"output_index": index} for event in item_events(item)]
     events.append({"type": "response.completed", "response": whole})

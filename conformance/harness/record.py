@@ -23,6 +23,14 @@ import server
 SUITE = Path(__file__).resolve().parent.parent
 ISOLATED = "--isolated"
 
+# Turns off the reports that frameworks send to their makers, and a download of prices.
+OFFLINE = {
+    "CREWAI_DISABLE_TELEMETRY": "true",
+    "DO_NOT_TRACK": "true",
+    "HAYSTACK_TELEMETRY_ENABLED": "false",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "true",
+}
+
 
 def programs() -> dict[str, Path]:
     return {path.stem: path for path in sorted(SUITE.glob("python/*-*.py"))}
@@ -43,7 +51,7 @@ def record(name: str, command: list[str], folders: list[str]) -> None:
     for port, app in (server.PORT, server.app), (recorder.PORT, recorder.app):
         threading.Thread(target=make_server("127.0.0.1", port, app, threaded=True).serve_forever, daemon=True).start()
     with tempfile.TemporaryDirectory() as home:
-        environment = {"HOME": home, "PATH": os.defpath, "LANG": "C.UTF-8"}
+        environment = OFFLINE | {"HOME": home, "PATH": os.defpath, "LANG": "C.UTF-8"}
         subprocess.run(command, cwd=home, env=environment, stdin=subprocess.DEVNULL, timeout=300, check=True)
     if not recorder.requests:
         sys.exit(f"{name} sent no traces")

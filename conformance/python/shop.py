@@ -1,6 +1,7 @@
 """What every program shares: where the scripted model is, what it is asked, and its two tools."""
 
 import os
+from collections.abc import Callable
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
@@ -28,3 +29,12 @@ def ask(tool: str) -> str:
             return str(reply.read().decode())
     except HTTPError as error:
         raise LookupError(error.read().decode()) from None
+
+
+# For the programs that call a model's SDK with no framework.
+TOOLS: dict[str, Callable[..., str]] = {"get_weather": get_weather, "lookup_order": lookup_order}
+SCHEMAS = {
+    "get_weather": {"type": "object", "properties": {"city": {"type": "string"}}},
+    "lookup_order": {"type": "object", "properties": {"order_id": {"type": "string"}}},
+}
+OPENAI_TOOLS = [{"type": "function", "function": {"name": name, "parameters": SCHEMAS[name]}} for name in TOOLS]
