@@ -1,4 +1,4 @@
-# tracefixd in front of Tempo, with Grafana to look at the result. See docs/deployment.md.
+# tracefixd in front of Tempo, with Prometheus and Grafana to look at the result. See docs/deployment.md.
 #
 #   docker compose up --build --detach
 #   docker compose run --rm verify
@@ -49,6 +49,16 @@ services:
     depends_on:
       tempo-volume: {condition: service_completed_successfully}
 
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    command: [--config.file=/etc/prometheus/prometheus.yaml, --storage.tsdb.path=/prometheus]
+    ports:
+      - 127.0.0.1:9090:9090
+    volumes:
+      - ./deploy/prometheus:/etc/prometheus:ro
+      - prometheus-data:/prometheus
+    restart: unless-stopped
+
   grafana:
     image: grafana/grafana:13.3.1
     environment:
@@ -86,4 +96,5 @@ services:
 volumes:
   tracefixd-data:
   tempo-data:
+  prometheus-data:
   grafana-data:

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/url"
 	"os"
@@ -92,6 +93,37 @@ func TestComposeAcceptsTheStack(t *testing.T) {
 	}
 }
 
+// dashboardQueries returns the PromQL of the shipped dashboard.
+func dashboardQueries(t *testing.T) (queries []string) {
+	t.Helper()
+	dashboard := repoFile(t, "deploy/compose/grafana/dashboards/agents.json")
+	if !json.Valid(dashboard) {
+		t.Fatal("the dashboard is not JSON")
+	}
+	for _, query := range gjson.GetBytes(dashboard, "panels.#.targets.#.expr|@flatten").Array() {
+		queries = append(queries, strings.ReplaceAll(query.Str, "$__interval", "1m"))
+	}
+	if len(queries) == 0 {
+		t.Fatal("the dashboard has no PromQL")
+	}
+	return queries
+}
+
+func TestPromtoolAcceptsTheAlertsAndTheDashboard(t *testing.T) {
+	if _, err := exec.LookPath("promtool"); err != nil {
+		t.Skip("promtool is not installed")
+	}
+	run(t, rig.Root, "promtool", "check", "config", "deploy/prometheus/prometheus.yaml")
+	run(t, rig.Root, "promtool", "test", "rules", "deploy/prometheus/alerts_test.yaml")
+
+	dir, rules := t.TempDir(), "groups:\n- name: dashboard\n  rules:\n"
+	for i, query := range dashboardQueries(t) {
+		rules += fmt.Sprintf("  - {record: panel_%d, expr: %q}\n", i, query)
+	}
+	must(t, os.WriteFile(filepath.Join(dir, "rules.yaml"), []byte(rules), 0o600))
+	run(t, dir, "promtool", "check", "rules", "rules.yaml")
+}
+
 func port(address gjson.Result) string { return address.Str[strings.LastIndex(address.Str, ":")+1:] }
 
 func wantAmong(t *testing.T, list gjson.Result, want string) {
@@ -137,8 +169,11 @@ func TestStackFilesAgree(t *testing.T) {
 	wantAmong(t, services.Get("grafana.volumes"), "./deploy/compose/grafana/dashboards:"+dashboards+":ro")
 	wantAmong(t, services.Get("grafana.environment.GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"), dashboards+"/agents.json")
 	for _, panel := range repoYAML(t, "deploy/compose/grafana/dashboards/agents.json").Get("panels").Array() {
-		wantAmong(t, panel.Get("datasource.uid"), source.Get("uid").Str)
+		file := "deploy/compose/grafana/provisioning/datasources/" + panel.Get("datasource.type").Str + ".yaml"
+		wantAmong(t, panel.Get("datasource.uid"), repoYAML(t, file).Get("datasources.0.uid").Str)
 	}
+	scraped := repoYAML(t, "deploy/prometheus/prometheus.yaml").Get("scrape_configs.0.static_configs.0.targets")
+	wantAmong(t, scraped, "tracefixd:"+port(daemon.Get("admin.listen")))
 }
 
 func TestStackPublishesOnLoopbackAndMountsRealFiles(t *testing.T) {
