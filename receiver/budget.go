@@ -20,6 +20,8 @@ const (
 	longestWait = 2 * stallTime
 	// bulkyTurns is how many bulky decompressors work at once.
 	bulkyTurns = 2
+	// decodingShare divides the budget. A body of tiny spans takes over ten times its size until it is stored.
+	decodingShare = 8
 )
 
 // budget bounds the bytes of all bodies in memory. A body takes its room step by step, as it arrives.
@@ -56,8 +58,8 @@ type claim struct {
 func newBudget(config Config) *budget {
 	b := &budget{maxRequest: int64(min(config.MaxRequestSize, largestMapping)), reading: map[*claim]struct{}{}}
 	b.maxTotal = max(int64(config.MaxInFlight), b.maxRequest)
-	b.ordinary = semaphore.NewWeighted(b.maxTotal / 8)
-	b.large = semaphore.NewWeighted(b.maxTotal / 2)
+	b.ordinary = semaphore.NewWeighted(b.maxTotal / decodingShare)
+	b.large = semaphore.NewWeighted(b.maxTotal / decodingShare)
 	b.inflating = semaphore.NewWeighted(bulkyTurns)
 	b.packed = semaphore.NewWeighted(b.maxTotal / 4)
 	return b
@@ -157,9 +159,9 @@ func (b *budget) awaitInflating(size int) (done func(), err error) {
 
 // awaitTurn waits until a body of size bytes may be decoded. The caller calls done afterwards.
 func (b *budget) awaitTurn(ctx context.Context, size int) (done func(), err error) {
-	turns, weight := b.ordinary, min(int64(size), b.maxTotal/8)
+	turns, weight := b.ordinary, min(int64(size), b.maxTotal/decodingShare)
 	if size > ordinarySize {
-		turns, weight = b.large, min(int64(size), b.maxTotal/2)
+		turns = b.large
 	}
 	if err := turns.Acquire(ctx, weight); err != nil {
 		return nil, err

@@ -138,18 +138,24 @@ func (r *jsonReader) request() (known bool, other error) {
 	return known, other
 }
 
-// resourceRecords puts off scopes that come before their resource. In a large body it puts off all,
-// since the origins that wait for a late schemaUrl take several times the memory of their text.
+// maxUnfinished is how many origins may wait for a late schemaUrl. They can take many times the memory of their text.
+const maxUnfinished = 64
+
+// resourceRecords puts off scopes that come before their resource, and those past maxUnfinished.
+// In a large body it puts off all, which takes no memory for each.
 func (r *jsonReader) resourceRecords() {
 	outer := r.notes
 	var (
 		resource    span.Origin
 		hasResource bool
 		deferred    [][]byte
+		surplus     [][]byte
 		origins     = make([]*span.Origin, 0, 8)
 	)
 	readScope := func() {
-		if origin := r.scopeRecords(resource); origin != nil {
+		if len(origins) == maxUnfinished {
+			surplus = append(surplus, r.raw())
+		} else if origin := r.scopeRecords(resource); origin != nil {
 			origins = append(origins, origin)
 		}
 	}
@@ -182,6 +188,9 @@ func (r *jsonReader) resourceRecords() {
 	readFinishedScope := func() {
 		readScope()
 		finishOrigins()
+	}
+	for _, raw := range surplus {
+		r.within(raw, readFinishedScope)
 	}
 	for _, raw := range deferred {
 		r.within(raw, func() { r.repeated(readFinishedScope) })

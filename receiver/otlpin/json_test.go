@@ -282,3 +282,16 @@ func TestDiversion(t *testing.T) {
 		t.Errorf("%d spans; %s", len(got.spans), got.Message())
 	}
 }
+
+func TestALateSchemaReachesEveryScope(t *testing.T) {
+	scopes := strings.Repeat(`,{"scope":{},"spans":[{`+plain+`}]}`, 200)[1:]
+	got := mustDecode(t, otlpin.JSON, []byte(`{"resourceSpans":[{"resource":{},"scopeSpans":[`+scopes+`],"schemaUrl":"late"}]}`))
+	if len(got.spans) != 200 {
+		t.Fatalf("%d spans came", len(got.spans))
+	}
+	for i, s := range got.spans {
+		if s.Origin.ResourceSchema != "late" || s.Repairs != 0 {
+			t.Fatalf("span %d has the schema %q and the repairs %v", i, s.Origin.ResourceSchema, s.Repairs.Names())
+		}
+	}
+}
