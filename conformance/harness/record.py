@@ -23,11 +23,12 @@ import server
 SUITE = Path(__file__).resolve().parent.parent
 ISOLATED = "--isolated"
 
-# Turns off the reports that frameworks send to their makers, and a download of prices.
+# Turns off the reports that frameworks send to their makers, and their downloads.
 OFFLINE = {
     "CREWAI_DISABLE_TELEMETRY": "true",
     "DO_NOT_TRACK": "true",
     "HAYSTACK_TELEMETRY_ENABLED": "false",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "true",
     "LITELLM_LOCAL_MODEL_COST_MAP": "true",
 }
 

@@ -38,3 +38,4 @@ SCHEMAS = {
     "lookup_order": {"type": "object", "properties": {"order_id": {"type": "string"}}},
 }
 OPENAI_TOOLS = [{"type": "function", "function": {"name": name, "parameters": SCHEMAS[name]}} for name in TOOLS]
+AGENT_ATTRIBUTES = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "support"}

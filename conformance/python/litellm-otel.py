@@ -1,0 +1,59 @@
+# /// script
+# requires-python = ">=3.11"
+# dependencies = [
+#   "litellm==1.115.1",
+#   "opentelemetry-exporter-otlp-proto-http==1.46.2",
+#   "opentelemetry-sdk==1.46.2",
+#   "tenacity==9.2.1",
+# ]
+# ///
+"""LiteLLM on Anthropic's API, with its default OpenTelemetry callback.
+
+That writes a call's attributes on the caller's span, if it is still open. litellm-otel-v2.py is the one to copy.
+"""
+
+import json
+
+import litellm
+from opentelemetry import trace
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+import shop
+
+# Connect to tracefixd. The exporter sends to OTEL_EXPORTER_OTLP_ENDPOINT, by default http://localhost:4318.
+provider = TracerProvider(resource=Resource.create({"service.name": "shop"}))
+provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+trace.set_tracer_provider(provider)
+litellm.callbacks = ["otel"]
+
+model = {"model": "anthropic/claude-haiku-4-5", "api_base": shop.MODEL_URL, "api_key": shop.API_KEY, "num_retries": 1}
+tracer = trace.get_tracer("shop")  # the agent and its tools are this program's own, and so are their spans
+
+
+def execute_tool(name: str, arguments: str) -> str:
+    attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}
+    with tracer.start_as_current_span(name, attributes=attributes):
+        return shop.TOOLS[name](**json.loads(arguments))
+
+
+@tracer.start_as_current_span("support", attributes=shop.AGENT_ATTRIBUTES)
+def support(question: str) -> str:
+    messages = [{"role": "system", "content": shop.INSTRUCTIONS}, {"role": "user", "content": question}]
+    while True:
+        completion = litellm.completion(**model, messages=messages, tools=shop.OPENAI_TOOLS)
+        reply = completion.choices[0].message
+        if not reply.tool_calls:
+            return str(reply.content)
+        messages.append(reply.model_dump(exclude_none=True))
+        for call in reply.tool_calls:
+            try:
+                result = execute_tool(call.function.name, call.function.arguments)
+            except LookupError as error:
+                result = str(error)
+            messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+
+
+print(support(shop.QUESTION))
