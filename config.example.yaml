@@ -37,7 +37,7 @@ sampler:
     window: 1h # how long other runs stay parked on disk
 
 semconv:
-  content: none # none | events
+  content: none # none | events | attributes; for otlp, not for the destinations
   keep: [] # globs of keys that the content policy must leave; their text is masked
   drop: [] # globs of keys to remove as well
   mask: [] # more regular expressions to mask in kept text, such as 'CUST-\d+'
@@ -66,10 +66,19 @@ otlp:
   endpoint: ${TRACEFIXD_ENDPOINT:-http://tempo:4317} # http:// is plain text, https:// is TLS; stdout prints trees
   protocol: grpc # grpc | http
   compression: gzip # gzip | none
+  signals: [traces] # and logs, metrics
   headers: {} # such as {X-Scope-OrgID: team-a, Authorization: "Basic ${GRAFANA_AUTH}"}
   tls: {cert_file: "", key_file: "", ca_file: ""}
   timeout: 30s # one attempt; failures are retried for as long as it takes
   drain_timeout: 10s # sending after SIGTERM; the rest stays on disk
+
+destinations: # more backends, by name; each takes the keys of otlp too
+  # reviews:
+  #   endpoint: https://llm-tool.internal/v1/traces
+  #   protocol: http
+  #   content: none # none | events | attributes; never inherited from semconv.content
+  #   max_value_size: 2KiB
+  #   when_full: refuse # refuse: senders wait. drop_oldest: this destination loses its oldest
 
 log:
   level: info # debug | info | warn | error

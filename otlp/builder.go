@@ -16,6 +16,8 @@ func SpanRoom(originSize int) int { return max(512<<10, originSize) }
 //
 // A record is under 4 MiB, unless one span with twice its origin is larger.
 type Builder struct {
+	// Signal may be Logs too, whose requests have the same fields down to their items.
+	Signal  span.Signal
 	records []Record
 
 	// The spans that are in no record yet, by resource and then by scope.
@@ -52,11 +54,15 @@ const (
 
 // Add copies a span in, with its edit applied.
 func (b *Builder) Add(packed span.Borrowed, edit *span.Edit) {
-	scope := b.scopeOf(packed.Origin)
+	b.AddItem(packed.Origin, func(fields []byte) []byte { return edit.AppendFinal(fields, packed, &b.scratch) })
+}
+
+// AddItem adds a span or a log record, whose fields encode appends.
+func (b *Builder) AddItem(origin span.PackedOrigin, encode func([]byte) []byte) {
+	scope := b.scopeOf(origin)
 	before := len(scope.spans)
 	spans, start := tagged.Begin(scope.spans, spansField)
-	spans = edit.AppendFinal(spans, packed, &b.scratch)
-	scope.spans = tagged.End(spans, start)
+	scope.spans = tagged.End(encode(spans), start)
 	scope.count++
 	b.spanSize += len(scope.spans) - before
 	if b.spanSize >= SpanRoom(b.originSize) {
@@ -107,7 +113,7 @@ func (b *Builder) finishRecords() {
 			scope := &b.scopes[position]
 			position = scope.next
 			if size > 0 && size+scope.sizeAfter(scopes) > 2*SpanRoom(scope.origin.Size()) {
-				b.records = append(b.records, recordOf(scopes, size))
+				b.records = append(b.records, b.recordOf(scopes, size))
 				scopes, size = scopes[:0], 0
 			}
 			size += scope.sizeAfter(scopes)
@@ -115,7 +121,7 @@ func (b *Builder) finishRecords() {
 		}
 	}
 	if size > 0 {
-		b.records = append(b.records, recordOf(scopes, size))
+		b.records = append(b.records, b.recordOf(scopes, size))
 	}
 	for i := range b.scopes {
 		b.scopes[i] = scopeSpans{spans: wire.Emptied(b.scopes[i].spans)}
@@ -127,8 +133,8 @@ func (b *Builder) finishRecords() {
 }
 
 // recordOf encodes scopes that are sorted by resource, and take at most size bytes.
-func recordOf(scopes []*scopeSpans, size int) Record {
-	record := Record{Signal: span.Traces}
+func (b *Builder) recordOf(scopes []*scopeSpans, size int) Record {
+	record := Record{Signal: b.Signal}
 	request := make([]byte, 0, size)
 	for len(scopes) > 0 {
 		resource := scopes[0].origin.Resource
@@ -162,6 +168,9 @@ func (s *scopeSpans) sizeAfter(scopes []*scopeSpans) int {
 	}
 	return size
 }
+
+// IsEmpty reports whether nothing has been added since the last Take.
+func (b *Builder) IsEmpty() bool { return len(b.scopes)+len(b.records) == 0 }
 
 // Take empties the Builder, and returns its records.
 func (b *Builder) Take() []Record {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
+
+	"tracefixd/span"
 )
 
 // silence is how long a connection may leave data or a ping unanswered. Otherwise one whose
@@ -31,7 +33,7 @@ const (
 
 type reply struct {
 	answer answer
-	// rejected counts the spans of an accepted batch that the backend dropped.
+	// rejected counts the items of an accepted batch that the backend dropped.
 	rejected int
 	// wait is the backend's retry hint.
 	wait time.Duration
@@ -50,45 +52,65 @@ func (r reply) String() string {
 	return r.kind + ": " + r.detail
 }
 
-// transport sends an encoded ExportTraceServiceRequest, which is already compressed as configured.
+// transport sends an encoded request, which is already compressed as configured.
 type transport interface {
 	send(ctx context.Context, body []byte) reply
 	Close()
 }
 
-// Client is a connection to a backend.
+// Target is where one signal goes.
+type Target struct {
+	Config
+	// Section is the key of the Config, for messages.
+	Section string
+	Signal  span.Signal
+	// Form returns a record as the destination may have it. One that it cannot read comes back empty.
+	Form func(Record) Record
+}
+
+// check returns advice to look at some of the target's keys.
+func (t *Target) check(keys ...string) string {
+	last := len(keys) - 1
+	advice := "; check " + t.Section + "." + strings.Join(keys[:max(last, 1)], ", "+t.Section+".")
+	if last > 0 {
+		advice += " and " + t.Section + "." + keys[last]
+	}
+	return advice
+}
+
+// Client is a connection to a Target.
 type Client struct {
 	transport
-	config Config
+	Target
 }
 
 // NewClient reads the TLS files. It connects when it first sends.
-func NewClient(config Config) (*Client, error) {
+func NewClient(target Target) (*Client, error) {
 	var secure *tls.Config
 	var err error
-	if config.Endpoint.url.Scheme == "https" {
-		if secure, err = config.TLS.Load(); err != nil {
-			return nil, fmt.Errorf("otlp.tls: %w", err)
-		}
+	if target.Endpoint.url.Scheme == "https" {
+		secure, err = target.TLS.Load()
 	}
-	if config.Protocol == HTTP {
-		return &Client{transport: newHTTP(config, secure), config: config}, nil
-	}
-	overGRPC, err := newGRPC(config, secure)
 	if err != nil {
-		return nil, fmt.Errorf("otlp.endpoint: %w", err)
+		return nil, fmt.Errorf("%s.tls: %w", target.Section, err)
 	}
-	return &Client{transport: overGRPC, config: config}, nil
+	c := &Client{Target: target}
+	if target.Protocol == HTTP {
+		c.transport = newHTTP(&c.Target, secure)
+		return c, nil
+	}
+	c.transport, err = newGRPC(&c.Target, secure)
+	if err != nil {
+		return nil, fmt.Errorf("%s.endpoint: %w", target.Section, err)
+	}
+	return c, nil
 }
 
-// export makes one request, in timeout if that is above 0 and under otlp.timeout.
+// export makes one request, in timeout if that is above 0 and under the configured one.
 // The reply's detail is safe to log.
 func (c *Client) export(ctx context.Context, p payload, timeout time.Duration) reply {
-	if timeout <= 0 || timeout > c.config.Timeout {
-		timeout = c.config.Timeout
-	}
-	if p.compression != c.config.Compression { // a reload has changed it
-		p = join(c.config.Compression, Record{Request: p.request(), Count: p.count})
+	if timeout <= 0 || timeout > c.Timeout {
+		timeout = c.Timeout
 	}
 	began := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -102,7 +124,7 @@ func (c *Client) export(ctx context.Context, p payload, timeout time.Duration) r
 		r.answer = timedOut
 	}
 	if r.detail != "" {
-		r.detail = c.config.withoutSecrets(r.detail)
+		r.detail = c.withoutSecrets(r.detail)
 	}
 	if r.detail != "" && !r.local {
 		r.detail = withoutQuotes(r.detail, p.request())
@@ -110,13 +132,18 @@ func (c *Client) export(ctx context.Context, p payload, timeout time.Duration) r
 	return r
 }
 
-// partialSuccess reads the reply to an accepted request.
-func partialSuccess(response ptraceotlp.ExportResponse, err error) reply {
-	if err != nil {
-		return reply{kind: "the reply is not OTLP; check otlp.endpoint and otlp.protocol"}
+// readAccepted reads the reply to an accepted request. In protobuf it is the same for every signal.
+func (t *Target) readAccepted(body []byte) reply {
+	response := ptraceotlp.NewExportResponse()
+	if response.UnmarshalProto(body) != nil {
+		return t.notOTLP()
 	}
 	partial := response.PartialSuccess()
 	return reply{answer: accepted, rejected: int(max(partial.RejectedSpans(), 0)), detail: partial.ErrorMessage()}
+}
+
+func (t *Target) notOTLP() reply {
+	return reply{kind: "the reply is not OTLP" + t.check("endpoint", "protocol")}
 }
 
 // saysTooLarge recognizes a size limit where its status code also has other meanings.

@@ -13,11 +13,12 @@ import (
 	"tracefixd/span"
 )
 
-// Config is the otlp section of the configuration.
+// Config is the otlp section of the configuration, and the part of a destination that says how to reach it.
 type Config struct {
 	Endpoint    Endpoint                  `yaml:"endpoint"`
 	Protocol    Protocol                  `yaml:"protocol"`
 	Compression Compression               `yaml:"compression"`
+	Signals     []span.Signal             `yaml:"signals"`
 	Headers     map[string]setting.Secret `yaml:"headers"`
 	TLS         setting.TLS               `yaml:"tls"`
 	// Timeout limits one attempt, and DrainTimeout the sending that follows a signal to stop.
@@ -26,7 +27,9 @@ type Config struct {
 }
 
 // DefaultConfig returns the defaults, which name no endpoint.
-func DefaultConfig() Config { return Config{Timeout: 30 * time.Second, DrainTimeout: 10 * time.Second} }
+func DefaultConfig() Config {
+	return Config{Signals: []span.Signal{span.Traces}, Timeout: 30 * time.Second, DrainTimeout: 10 * time.Second}
+}
 
 // Validate checks that the settings fit the endpoint.
 func (c *Config) Validate() error {
@@ -39,9 +42,11 @@ func (c *Config) Validate() error {
 	switch {
 	case c.Timeout <= 0:
 		return setting.Errorf("timeout", "expected a duration above 0")
+	case len(c.Signals) == 0:
+		return setting.Errorf("signals", "expected at least one of traces, logs, metrics")
 	case address == nil:
 	case c.Protocol == GRPC && strings.Trim(address.Path, "/") != "":
-		return setting.Errorf("endpoint", "a gRPC endpoint has no path; for OTLP/HTTP set otlp.protocol to http")
+		return setting.Errorf("endpoint", "a gRPC endpoint has no path; for OTLP/HTTP set protocol to http")
 	case address.Scheme == "http" && c.TLS != setting.TLS{}:
 		return setting.Errorf("tls", "has no effect on an http:// endpoint; use https://")
 	}
@@ -73,7 +78,7 @@ func (e *Endpoint) UnmarshalText(text []byte) error {
 		return errors.New("expected a URL such as http://tempo:4317 (plain text) or https://tempo:4317 (TLS), or stdout")
 	}
 	if address.User != nil {
-		return errors.New("expected a URL without a user or password; put credentials in otlp.headers")
+		return errors.New("expected a URL without a user or password; put credentials in headers")
 	}
 	e.url = address
 	return nil

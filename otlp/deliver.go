@@ -26,6 +26,8 @@ const (
 // batch is a request on its way to the backend, with what its failures have shown.
 type batch struct {
 	payload
+	// end counts the items that the queue had returned with its last.
+	end int64
 	// isPart says that it was split from a larger batch.
 	isPart bool
 	// failingSince is when it first failed, or for a part when it was split off.
@@ -58,6 +60,8 @@ func (f *Forwarder) deliver(ctx context.Context, b *batch) Receipt {
 			return f.countAccepted(r, b)
 		case ctx.Err() != nil:
 			return Receipt{}
+		case b.end <= f.queue.Dropped():
+			return Receipt{Dropped: b.count}
 		case !f.isAtFault(ctx, b, r, tookOthers): // it is sent again
 		case b.count > 1:
 			return f.deliverParts(ctx, b)
@@ -88,7 +92,7 @@ func (f *Forwarder) attempt(ctx context.Context, b *batch) reply {
 	}
 	sent := time.Now()
 	repliesBefore := f.window.replies.Load()
-	r := f.send(ctx, b.payload, timeout)
+	r := f.send(ctx, &b.payload, timeout)
 	switch {
 	case r.answer == accepted:
 		f.window.accepted(repliesBefore, time.Since(sent), f.config().Timeout)
@@ -109,10 +113,11 @@ func (f *Forwarder) attempt(ctx context.Context, b *batch) reply {
 	return r
 }
 
-// send makes one request. A timeout of 0 means otlp.timeout.
-func (f *Forwarder) send(ctx context.Context, p payload, timeout time.Duration) reply {
+// send makes one request. A timeout of 0 means the configured one.
+func (f *Forwarder) send(ctx context.Context, p *payload, timeout time.Duration) reply {
+	*p = f.client.Load().adopt(*p)
 	sent := time.Now()
-	r := f.client.Load().export(ctx, p, timeout)
+	r := p.client.export(ctx, *p, timeout)
 	if r.answer == accepted {
 		f.health.succeed(sent)
 	}
@@ -172,10 +177,10 @@ func (f *Forwarder) deliverParts(ctx context.Context, b *batch) Receipt {
 	f.splitting.Unlock()
 	b.body = nil
 	if len(parts) == 0 {
-		f.noisyLog.Error().Int("spans", b.count).Msg("a queued record is not OTLP; its spans are lost")
+		f.noisyLog.Error().Int("count", b.count).Msgf("a queued record is not OTLP; its %ss are lost", f.item)
 	}
 
-	template := batch{isPart: true, failingSince: time.Now()}
+	template := batch{end: b.end, isPart: true, failingSince: time.Now()}
 	template.suspect, template.exclusive, template.shortTimeout = b.suspect, b.exclusive, b.shortTimeout
 	receipts := make([]Receipt, len(parts))
 	var all sync.WaitGroup
@@ -201,9 +206,6 @@ func (f *Forwarder) deliverParts(ctx context.Context, b *batch) Receipt {
 	for _, receipt := range receipts {
 		total.Add(receipt)
 	}
-	if ctx.Err() == nil {
-		total.Unreadable += b.count - total.Total()
-	}
 	return total
 }
 
@@ -221,16 +223,16 @@ func (f *Forwarder) countAccepted(r reply, b *batch) Receipt {
 // giveUp sets a single span aside. If it cannot be saved it is dropped only on
 // the backend's word that it is invalid; otherwise giveUp reports false.
 func (f *Forwarder) giveUp(r reply, b *batch) bool {
-	path, err := f.setAside("refused.otlp.pb", b.request())
+	path, err := f.setAside(services[b.client.Signal].refusedFile, b.request())
 	switch {
 	case err == nil:
-		f.noisyLog.Warn().Str("reply", r.String()).Str("path", path).Msg("the backend refused a span; it is set aside")
+		f.noisyLog.Warn().Str("reply", r.String()).Str("path", path).Msgf("the backend refused a %s; it is set aside", f.item)
 	case r.blamesRequest():
 		f.noisyLog.Error().Str("reply", r.String()).Err(err).
-			Msg("the backend refused a span, and it could not be set aside")
+			Msgf("the backend refused a %s, and it could not be set aside", f.item)
 	default:
 		f.noisyLog.Error().Str("reply", r.String()).Err(err).
-			Msg("the backend keeps failing on a span that cannot be set aside; it stays in the queue")
+			Msgf("the backend keeps failing on a %s that cannot be set aside; it stays in the queue", f.item)
 		return false
 	}
 	return true

@@ -289,7 +289,7 @@ func TestReasonForAPartialSuccessIsReported(t *testing.T) {
 }
 
 func TestPartialSuccessInJSON(t *testing.T) {
-	if r := readSuccess("application/json", []byte(`{"partialSuccess":{"rejectedSpans":"2"}}`)); r.answer != accepted || r.rejected != 2 {
+	if r := (&httpTransport{Target: &Target{}}).readSuccess("application/json", []byte(`{"partialSuccess":{"rejectedSpans":"2"}}`)); r.answer != accepted || r.rejected != 2 {
 		t.Errorf("got %+v", r)
 	}
 }
@@ -318,7 +318,7 @@ func TestReloadMayChangeCompressionUnderABatch(t *testing.T) {
 		r.send(10, "good")
 		r.wantKept("otlp.endpoint")
 		r.config.Compression = Uncompressed
-		client, err := NewClient(r.config)
+		client, err := NewClient(r.target())
 		if err != nil {
 			r.Fatal(err)
 		}

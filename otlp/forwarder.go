@@ -1,6 +1,7 @@
 package otlp
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -32,19 +33,21 @@ type Queue interface {
 	Next(ctx context.Context, until <-chan time.Time) []Record
 	// Done settles the oldest Receipt.Total() items that Next has returned.
 	Done(Receipt)
+	// Dropped returns how many of the first items that Next has returned are no longer to be retried.
+	Dropped() int64
 }
 
-// Receipt counts the spans of a batch by what became of them.
+// Receipt counts the items of a batch by what became of them.
 type Receipt struct {
 	Forwarded int
 	// Rejected were dropped by the backend in a partial success; Refused made it refuse a request, and are set aside.
 	Rejected, Refused int
-	// Unreadable were damaged in the queue.
-	Unreadable int
+	// Unreadable were damaged in the queue, and Dropped were given up by it.
+	Unreadable, Dropped int
 }
 
-// Total counts all the spans.
-func (r Receipt) Total() int { return r.Forwarded + r.Rejected + r.Refused + r.Unreadable }
+// Total counts all the items.
+func (r Receipt) Total() int { return r.Forwarded + r.Rejected + r.Refused + r.Unreadable + r.Dropped }
 
 // Add adds other to r.
 func (r *Receipt) Add(other Receipt) {
@@ -52,14 +55,22 @@ func (r *Receipt) Add(other Receipt) {
 	r.Rejected += other.Rejected
 	r.Refused += other.Refused
 	r.Unreadable += other.Unreadable
+	r.Dropped += other.Dropped
+}
+
+// Negated returns the receipt that cancels r.
+func (r Receipt) Negated() Receipt {
+	return Receipt{-r.Forwarded, -r.Rejected, -r.Refused, -r.Unreadable, -r.Dropped}
 }
 
 // SetAside saves a refused request, and returns where.
 type SetAside func(suffix string, request []byte) (path string, err error)
 
-// Forwarder delivers a queue's spans, for as long as it takes.
+// Forwarder delivers a queue's records, for as long as it takes.
 type Forwarder struct {
-	queue    Queue
+	queue Queue
+	// item is what the signal is counted in.
+	item     string
 	client   atomic.Pointer[Client]
 	setAside SetAside
 	noisyLog zerolog.Logger
@@ -67,10 +78,11 @@ type Forwarder struct {
 	window   window
 	prober   prober
 
-	// unbatched is what the queue has returned beyond the latest batch.
+	// unbatched is what the queue has returned beyond the latest batch, and batched counts the items before it.
 	unbatched               []Record
+	batched                 int64
 	heldMemory, splitMemory *semaphore.Weighted
-	// splitting lets one batch at a time be decoded, which takes several times its size.
+	// splitting lets one batch at a time be uncompressed, which takes several times its size.
 	splitting sync.Mutex
 	// exclusive is a lock that keeps suspects that break connections apart from each other and from probes.
 	exclusive chan struct{}
@@ -81,9 +93,10 @@ func NewForwarder(client *Client, queue Queue, setAside SetAside, log zerolog.Lo
 	sampled := func() zerolog.Logger { return log.Sample(&zerolog.BurstSampler{Burst: 5, Period: time.Minute}) }
 	f := &Forwarder{
 		queue:       queue,
+		item:        client.Signal.Item(),
 		setAside:    setAside,
 		noisyLog:    sampled(),
-		health:      health{log: log, outageLog: sampled(), rejectionLog: sampled()},
+		health:      health{items: client.Signal.Item() + "s", log: log, outageLog: sampled(), rejectionLog: sampled()},
 		window:      window{limit: minInFlight},
 		heldMemory:  semaphore.NewWeighted(maxHeld),
 		exclusive:   make(chan struct{}, 1),
@@ -96,10 +109,10 @@ func NewForwarder(client *Client, queue Queue, setAside SetAside, log zerolog.Lo
 // SetClient has later attempts use client. Those under way may finish.
 func (f *Forwarder) SetClient(client *Client) {
 	old := f.client.Swap(client)
-	time.AfterFunc(old.config.Timeout, old.Close)
+	time.AfterFunc(old.Timeout, old.Close)
 }
 
-func (f *Forwarder) config() *Config { return &f.client.Load().config }
+func (f *Forwarder) config() *Config { return &f.client.Load().Config }
 
 // Run delivers until ctx is done, and is called once. Batches are sent side by side, and settled
 // in order: one that is cut short stays in the queue, with all that came after it.
@@ -125,11 +138,13 @@ func (f *Forwarder) Run(ctx context.Context) {
 func (f *Forwarder) startBatches(ctx context.Context, results chan<- chan Receipt) {
 	// The slot comes first, so that batches grow while the backend is the slower side.
 	for f.window.acquire(ctx) == nil {
+		before := f.batched
 		b := &batch{payload: f.nextBatch(ctx)}
 		if ctx.Err() != nil {
 			return
 		}
-		count, weight := b.count, b.weight()
+		b.end = f.batched
+		count, weight := int(b.end-before), b.weight()
 		if !f.heldMemory.TryAcquire(weight) {
 			f.window.release() // the batches that hold the memory may need the slot
 			if f.heldMemory.Acquire(ctx, weight) != nil || f.window.acquire(ctx) != nil {
@@ -140,7 +155,11 @@ func (f *Forwarder) startBatches(ctx context.Context, results chan<- chan Receip
 		go func() {
 			defer close(result)
 			defer f.heldMemory.Release(weight)
-			if receipt := f.deliver(ctx, b); receipt.Total() == count {
+			receipt := f.deliver(ctx, b)
+			if ctx.Err() == nil {
+				receipt.Unreadable += count - receipt.Total()
+			}
+			if receipt.Total() == count {
 				result <- receipt
 			}
 		}()
@@ -151,6 +170,7 @@ func (f *Forwarder) startBatches(ctx context.Context, results chan<- chan Receip
 // nextBatch waits for records, and joins them until they reach batchSize or linger has passed.
 func (f *Forwarder) nextBatch(ctx context.Context) payload {
 	var records []Record
+	var client *Client
 	var until <-chan time.Time
 	size := 0
 	for size < batchSize {
@@ -160,16 +180,18 @@ func (f *Forwarder) nextBatch(ctx context.Context) payload {
 		if len(f.unbatched) == 0 {
 			break
 		}
-		records = append(records, f.unbatched[0])
-		size += len(f.unbatched[0].Request)
+		if client == nil {
+			client, until = f.client.Load(), time.After(linger)
+		}
+		f.batched += int64(f.unbatched[0].Count)
+		record := client.Form(f.unbatched[0])
+		records = append(records, record)
+		size += len(record.Request)
 		f.unbatched[0] = Record{} // lets its request be collected
 		f.unbatched = f.unbatched[1:]
-		if until == nil {
-			until = time.After(linger)
-		}
 	}
 	f.window.setBacklog(size >= batchSize)
-	return join(f.config().Compression, records...)
+	return cmp.Or(client, f.client.Load()).join(records...)
 }
 
 // weight is the memory that a batch takes, with its goroutine. The cap lets any batch be sent.

@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
@@ -21,13 +20,12 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-const exportMethod = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
-
 // streamsPerConnection keeps requests from queueing behind a server's limit on HTTP/2 streams.
 // Unlike net/http, gRPC does not open another connection by itself.
 const streamsPerConnection = 8
 
 type grpcTransport struct {
+	*Target
 	// connections are idle until they are first used.
 	connections [maxInFlight / streamsPerConnection]grpcConnection
 	headers     metadata.MD
@@ -38,7 +36,7 @@ type grpcConnection struct {
 	calls atomic.Int32
 }
 
-func newGRPC(config Config, secure *tls.Config) (*grpcTransport, error) {
+func newGRPC(config *Target, secure *tls.Config) (*grpcTransport, error) {
 	security := insecure.NewCredentials()
 	if secure != nil {
 		security = credentials.NewTLS(secure)
@@ -64,7 +62,7 @@ func newGRPC(config Config, secure *tls.Config) (*grpcTransport, error) {
 	if config.Endpoint.url.Port() == "" && secure == nil {
 		target += ":4317"
 	}
-	t := &grpcTransport{headers: metadata.MD{}}
+	t := &grpcTransport{Target: config, headers: metadata.MD{}}
 	for name, value := range config.Headers {
 		t.headers.Set(name, string(value))
 	}
@@ -100,10 +98,10 @@ func (t *grpcTransport) send(ctx context.Context, request []byte) reply {
 	defer conn.calls.Add(-1)
 	var body []byte
 	var server peer.Peer
-	err := conn.Invoke(metadata.NewOutgoingContext(ctx, t.headers), exportMethod, request, &body, grpc.Peer(&server))
+	ctx = metadata.NewOutgoingContext(ctx, t.headers)
+	err := conn.Invoke(ctx, services[t.Signal].method, request, &body, grpc.Peer(&server))
 	if err == nil {
-		response := ptraceotlp.NewExportResponse()
-		return partialSuccess(response, response.UnmarshalProto(body))
+		return t.readAccepted(body)
 	}
 	failure := status.Convert(err)
 	r := reply{kind: failure.Code().String(), detail: failure.Message(), local: server.Addr == nil}
@@ -123,9 +121,9 @@ func (t *grpcTransport) send(ctx context.Context, request []byte) reply {
 	case codes.Unavailable:
 		r.answer = disconnected
 	case codes.Unauthenticated, codes.PermissionDenied:
-		r.kind += "; check otlp.headers"
+		r.kind += t.check("headers")
 	case codes.Unimplemented, codes.NotFound:
-		r.kind += "; check otlp.endpoint, otlp.protocol and otlp.compression"
+		r.kind += t.check("endpoint", "protocol", "compression", "signals")
 	default:
 	}
 	return r

@@ -20,7 +20,16 @@ import (
 	"tracefixd/otlp/backendtest"
 )
 
-const probeName = "tracefixd probe"
+func encode(traces ptrace.Traces) Record {
+	request, _ := (&ptrace.ProtoMarshaler{}).MarshalTraces(traces)
+	return Record{Request: request, Count: traces.SpanCount()}
+}
+
+func (r *rig) target() Target {
+	return Target{Config: r.config, Section: "otlp", Form: func(record Record) Record { return record }}
+}
+
+func (r *rig) Dropped() int64 { return 0 }
 
 // rig is a Forwarder between a queue in memory and a backend.
 type rig struct {
@@ -64,7 +73,7 @@ func overBoth(t *testing.T, test func(*rig)) {
 }
 
 func (r *rig) start() {
-	client, err := NewClient(r.config)
+	client, err := NewClient(r.target())
 	if err != nil {
 		r.Fatal(err)
 	}

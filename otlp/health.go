@@ -1,6 +1,7 @@
 package otlp
 
 import (
+	"strings"
 	"sync"
 	"time"
 
@@ -22,7 +23,8 @@ type Health struct {
 
 // health logs an outage when it starts, changes and ends.
 type health struct {
-	log zerolog.Logger
+	items string // what the signal is counted in
+	log   zerolog.Logger
 	// These are sampled, since a backend can cause their lines at will.
 	outageLog, rejectionLog zerolog.Logger
 
@@ -54,7 +56,7 @@ func (h *health) fail(r reply) {
 	if r.kind == h.loggedKind {
 		return
 	}
-	message := "cannot deliver to the backend; spans stay on disk and are retried"
+	message := "cannot deliver to the backend; " + h.items + " stay on disk and are retried"
 	if h.loggedKind != "" {
 		message = "still cannot deliver to the backend, for another reason"
 	}
@@ -66,11 +68,11 @@ func (h *health) fail(r reply) {
 
 // partialSuccess reports an accepted batch of which spans were dropped, or about which the backend warns.
 func (h *health) partialSuccess(rejected int, reason string) {
-	message := "the backend accepted a batch but dropped some of its spans"
+	message := "the backend accepted a batch but dropped some of its " + h.items
 	if rejected == 0 {
 		message = "the backend accepted a batch with a warning"
 	}
-	h.rejectionLog.Warn().Int("spans", rejected).Str("reason", reason).Msg(message)
+	h.rejectionLog.Warn().Int(strings.ReplaceAll(h.items, " ", "_"), rejected).Str("reason", reason).Msg(message)
 	if reason != "" {
 		h.mu.Lock()
 		defer h.mu.Unlock()

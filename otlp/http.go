@@ -13,27 +13,34 @@ import (
 	"strings"
 	"time"
 
-	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
+	"github.com/tidwall/gjson"
 	"google.golang.org/genproto/googleapis/rpc/status"
 	"google.golang.org/protobuf/proto"
+
+	"tracefixd/span"
 )
 
-const (
-	tracesPath  = "/v1/traces"
-	maxResponse = 4 << 20
-)
+const maxResponse = 4 << 20
 
 type httpTransport struct {
+	*Target
 	client  *http.Client
 	url     string
 	headers http.Header
 }
 
-func newHTTP(config Config, secure *tls.Config) *httpTransport {
-	address := config.Endpoint.url.JoinPath(".") // without a slash at the end
-	if !strings.HasSuffix(address.Path, tracesPath) {
-		address = address.JoinPath(tracesPath)
+// signalURL adds a signal's path to an endpoint, in place of any that it has.
+func signalURL(endpoint *url.URL, signal span.Signal) string {
+	address := endpoint.JoinPath(".") // without a slash at the end
+	for other := range span.SignalCount {
+		if strings.HasSuffix(address.Path, "/v1/"+other.String()) {
+			return address.JoinPath("..", signal.String()).String()
+		}
 	}
+	return address.JoinPath("v1", signal.String()).String()
+}
+
+func newHTTP(config *Target, secure *tls.Config) *httpTransport {
 	connections := http.DefaultTransport.(*http.Transport).Clone()
 	connections.TLSClientConfig = secure
 	connections.MaxIdleConnsPerHost = maxInFlight + mostProbes
@@ -41,8 +48,9 @@ func newHTTP(config Config, secure *tls.Config) *httpTransport {
 	// A redirect could turn the POST into a GET that succeeds, or carry the headers to another host.
 	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	t := &httpTransport{
+		Target:  config,
 		client:  &http.Client{Transport: connections, CheckRedirect: noRedirect},
-		url:     address.String(),
+		url:     signalURL(config.Endpoint.url, config.Signal),
 		headers: http.Header{"Content-Type": {"application/x-protobuf"}, "User-Agent": {"tracefixd"}},
 	}
 	if config.Compression == Gzip {
@@ -71,7 +79,7 @@ func (t *httpTransport) send(ctx context.Context, request []byte) reply {
 	}
 	contentType := response.Header.Get("Content-Type")
 	if response.StatusCode/100 == 2 {
-		return readSuccess(contentType, body)
+		return t.readSuccess(contentType, body)
 	}
 	r := reply{kind: fmt.Sprintf("HTTP %d", response.StatusCode)}
 	r.wait = retryAfter(response.Header.Get("Retry-After"))
@@ -91,9 +99,9 @@ func (t *httpTransport) send(ctx context.Context, request []byte) reply {
 	case http.StatusBadGateway: // a proxy has lost its connection
 		r.answer = disconnected
 	case http.StatusUnauthorized, http.StatusForbidden:
-		r.kind += "; check otlp.headers"
+		r.kind += t.check("headers")
 	case http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusUnsupportedMediaType:
-		r.kind += "; check otlp.endpoint and otlp.protocol"
+		r.kind += t.check("endpoint", "protocol", "signals")
 	}
 	return r
 }
@@ -108,16 +116,23 @@ func (t *httpTransport) post(ctx context.Context, body []byte) (*http.Response, 
 }
 
 // readSuccess does not take a web page that answers 200 for a backend.
-func readSuccess(contentType string, body []byte) reply {
-	response := ptraceotlp.NewExportResponse()
+func (t *httpTransport) readSuccess(contentType string, body []byte) reply {
 	trimmed := bytes.TrimSpace(body)
+	isJSON := bytes.HasPrefix(trimmed, []byte("{")) && !strings.Contains(contentType, "protobuf") || string(trimmed) == "{}"
 	switch {
-	case strings.Contains(contentType, "html"):
-		return partialSuccess(response, errors.ErrUnsupported)
-	case bytes.HasPrefix(trimmed, []byte("{")) && !strings.Contains(contentType, "protobuf"), string(trimmed) == "{}":
-		return partialSuccess(response, response.UnmarshalJSON(body))
+	case strings.Contains(contentType, "html"), isJSON && !gjson.ValidBytes(body):
+		return t.notOTLP()
+	case !isJSON:
+		return t.readAccepted(body)
 	}
-	return partialSuccess(response, response.UnmarshalProto(body))
+	r := reply{answer: accepted}
+	for _, partial := range gjson.GetManyBytes(body, "partialSuccess", "partial_success") {
+		r.detail += partial.Get("errorMessage").Str + partial.Get("error_message").Str
+		for _, key := range services[t.Signal].rejectedKeys {
+			r.rejected = max(r.rejected, int(partial.Get(key).Int()))
+		}
+	}
+	return r
 }
 
 func retryAfter(header string) time.Duration {

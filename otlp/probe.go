@@ -7,16 +7,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/google/uuid"
-	"go.opentelemetry.io/collector/pdata/pcommon"
-	"go.opentelemetry.io/collector/pdata/ptrace"
 	"golang.org/x/sync/singleflight"
 )
 
 const (
 	// The number of probes in a round is random, so that no balancer's rotation can keep in step with it.
 	fewestProbes, mostProbes = 2, 5
-	tracesInProbe            = 2
 	roundInterval            = 500 * time.Millisecond
 )
 
@@ -54,9 +50,9 @@ func (f *Forwarder) runRound(ctx context.Context) round {
 	f.exclusive <- struct{}{}
 	defer func() { <-f.exclusive }()
 
-	probes := p.unaccepted
+	probes, client := p.unaccepted, f.client.Load()
 	for wanted := fewestProbes + rand.IntN(mostProbes-fewestProbes+1); len(probes) < wanted; {
-		probes = append(probes, join(f.config().Compression, newProbe()))
+		probes = append(probes, client.join(services[client.Signal].probe()))
 	}
 	began := time.Now()
 	var all sync.WaitGroup
@@ -82,28 +78,10 @@ func (f *Forwarder) runRound(ctx context.Context) round {
 }
 
 func (f *Forwarder) sendProbe(ctx context.Context, probe payload) (taken bool) {
-	r := f.send(ctx, probe, 0)
+	r := f.send(ctx, &probe, 0)
 	if r.blamesRequest() && ctx.Err() == nil {
-		r.kind += " for any span; check otlp.endpoint and otlp.headers"
+		r.kind += " for any " + f.item + probe.client.check("endpoint", "headers")
 		f.health.fail(r)
 	}
 	return r.answer == accepted
-}
-
-// newProbe makes traces of one span each. An empty request would prove nothing:
-// the Collector's receiver accepts it unseen.
-func newProbe() Record {
-	traces := ptrace.NewTraces()
-	resource := traces.ResourceSpans().AppendEmpty()
-	resource.Resource().Attributes().PutStr("service.name", "tracefixd")
-	spans := resource.ScopeSpans().AppendEmpty().Spans()
-	for range tracesInProbe {
-		s := spans.AppendEmpty()
-		s.SetName("tracefixd probe")
-		s.SetTraceID(pcommon.TraceID(uuid.New()))
-		s.SetSpanID(pcommon.SpanID{7: 1})
-		s.SetStartTimestamp(pcommon.NewTimestampFromTime(time.Now()))
-		s.SetEndTimestamp(s.StartTimestamp())
-	}
-	return encode(traces)
 }

@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
-	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"tracefixd/span"
 )
@@ -18,17 +17,26 @@ type Record struct {
 	Request []byte
 	// Count is the number of items, such as spans, in Request.
 	Count int
+	// Policy identifies the content policy that all of Request has been through. It is 0 if there is no such one.
+	Policy uint64
+	// WithContent, if set, is the same items for the destinations that asked for content.
+	WithContent *Record
 }
 
-func encode(traces ptrace.Traces) Record {
-	request, _ := (&ptrace.ProtoMarshaler{}).MarshalTraces(traces) // it cannot fail
-	return Record{Signal: span.Traces, Request: request, Count: traces.SpanCount()}
+// Size returns the bytes that r takes in a queue.
+func (r *Record) Size() int {
+	if r.WithContent == nil {
+		return len(r.Request)
+	}
+	return len(r.Request) + len(r.WithContent.Request)
 }
 
 // payload is one export request, held as it is sent: compressed, it takes a fraction of the memory.
 type payload struct {
-	body        []byte
-	compression Compression
+	body []byte
+	// client is the one that it was made for, and policy that of its records.
+	client *Client
+	policy uint64
 	// size is the length before compression.
 	size, count int
 }
@@ -38,16 +46,20 @@ var gzipWriters = sync.Pool{New: func() any {
 	return writer
 }}
 
-// join makes one request of records. Protobuf messages merge on concatenation.
-func join(compression Compression, records ...Record) payload {
-	p := payload{compression: compression}
+// join makes one request of records that have the client's form. Protobuf messages merge on concatenation.
+func (c *Client) join(records ...Record) payload {
+	p := payload{client: c}
 	requests := make([][]byte, len(records))
 	for i, record := range records {
 		requests[i] = record.Request
+		if i > 0 && p.policy != record.Policy {
+			record.Policy = 0
+		}
+		p.policy = record.Policy
 		p.size += len(record.Request)
 		p.count += record.Count
 	}
-	if compression == Uncompressed {
+	if c.Compression == Uncompressed {
 		p.body = bytes.Join(requests, nil)
 		return p
 	}
@@ -65,7 +77,7 @@ func join(compression Compression, records ...Record) payload {
 
 // request returns the request uncompressed. The caller must not write to it.
 func (p payload) request() []byte {
-	if p.compression == Uncompressed {
+	if p.client.Compression == Uncompressed {
 		return p.body
 	}
 	request := make([]byte, p.size)
@@ -74,44 +86,19 @@ func (p payload) request() []byte {
 	return request
 }
 
-// split divides the spans evenly among at most parts requests. Each span keeps its resource and scope.
-// It returns none if the request does not decode.
-func (p payload) split(parts int) []payload {
-	whole, err := (&ptrace.ProtoUnmarshaler{}).UnmarshalTraces(p.request())
-	if err != nil {
-		return nil
+// adopt returns p in the client's form and compression, which a reload may have changed since p was made.
+func (c *Client) adopt(p payload) payload {
+	if p.client == c {
+		return p
 	}
-	var result []payload
-	each := (whole.SpanCount() + parts - 1) / parts
-	left := whole.SpanCount()
-	part, room := ptrace.NewTraces(), each
-	for _, resource := range whole.ResourceSpans().All() {
-		for _, scope := range resource.ScopeSpans().All() {
-			var list ptrace.SpanSlice
-			for i, s := range scope.Spans().All() {
-				if i == 0 || room == each {
-					list = appendScope(part, resource, scope)
-				}
-				s.MoveTo(list.AppendEmpty())
-				room--
-				left--
-				if room == 0 || left == 0 {
-					result = append(result, join(p.compression, encode(part)))
-					part, room = ptrace.NewTraces(), each
-				}
-			}
-		}
-	}
-	return result
+	return c.join(c.Form(Record{Signal: c.Signal, Request: p.request(), Count: p.count, Policy: p.policy}))
 }
 
-// appendScope adds a copy of resource and scope to traces, and returns its empty list of spans.
-func appendScope(traces ptrace.Traces, resource ptrace.ResourceSpans, scope ptrace.ScopeSpans) ptrace.SpanSlice {
-	newResource := traces.ResourceSpans().AppendEmpty()
-	newResource.SetSchemaUrl(resource.SchemaUrl())
-	resource.Resource().CopyTo(newResource.Resource())
-	newScope := newResource.ScopeSpans().AppendEmpty()
-	newScope.SetSchemaUrl(scope.SchemaUrl())
-	scope.Scope().CopyTo(newScope.Scope())
-	return newScope.Spans()
+// split divides the items evenly among at most parts requests.
+func (p payload) split(parts int) (result []payload) {
+	whole := Record{Signal: p.client.Signal, Request: p.request(), Count: p.count, Policy: p.policy}
+	for _, part := range whole.Split(parts) {
+		result = append(result, p.client.join(part))
+	}
+	return result
 }

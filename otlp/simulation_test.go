@@ -35,7 +35,7 @@ func simulate(t *testing.T, name string, test func(*simulation)) {
 			s.began = time.Now()
 			s.config.Compression = Uncompressed
 			s.aimAt("http://backend")
-			s.startWith(&Client{transport: simulatedTransport{s}, config: s.config})
+			s.startWith(&Client{transport: simulatedTransport{s}, Target: s.target()})
 			test(s)
 		})
 	})

@@ -11,6 +11,7 @@ import (
 	"tracefixd/receiver/llmsdk"
 	"tracefixd/receiver/openaiagents"
 	"tracefixd/receiver/otlpin"
+	"tracefixd/receiver/otlpmetrics"
 )
 
 var diversion = otlpin.Diversion{
@@ -29,6 +30,7 @@ func Formats() []*decode.Format {
 	return []*decode.Format{
 		&otlpJSON, &otlpProto,
 		&otlpLogsJSON, &otlpLogsProto,
+		&otlpmetrics.JSON, &otlpmetrics.Proto,
 		&llmsdk.Format,
 		&funkai.Format,
 		&agentmcp.Format,

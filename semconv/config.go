@@ -14,11 +14,12 @@ type Content uint8
 
 // The content modes.
 const (
-	ContentNone   Content = iota // stripped
-	ContentEvents                // rebuilt in the conventions' shape, on span events
+	ContentNone       Content = iota // stripped
+	ContentEvents                    // rebuilt in the conventions' shape, on span events
+	ContentAttributes                // as events, until Narrow makes span attributes of them, in JSON
 )
 
-var contentNames = []string{"none", "events"}
+var contentNames = []string{"none", "events", "attributes"}
 
 func (c Content) String() string { return contentNames[c] }
 

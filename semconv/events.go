@@ -125,9 +125,9 @@ func (r *reading) gatherEvent(e *span.Event, found *content.Conversation) {
 	}
 }
 
-// ridesOnEvent reports whether a is content that ContentEvents lets through on one of the span's events.
+// ridesOnEvent reports whether a is content that was asked for, and so passes on one of the span's events.
 func (r *reading) ridesOnEvent(a *span.Attr, by *rule, class content.Class) bool {
-	if r.config.Content != ContentEvents || a.Kind == span.EmptyValue {
+	if r.config.Content == ContentNone || a.Kind == span.EmptyValue {
 		return false
 	}
 	return class == content.ErrorText || a.Key == by.slot.Key()

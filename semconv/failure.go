@@ -45,7 +45,7 @@ func (r *reading) readFailure() {
 		r.gatherEvidence()
 		r.errorClass, r.errorCause = r.bestClass(), r.bestCause()
 		r.placeErrorText()
-	} else if r.config.Content == ContentEvents && r.isAI() {
+	} else if r.config.Content != ContentNone && r.isAI() {
 		r.gatherEvidence()
 		r.placeErrorText()
 	}
@@ -197,7 +197,7 @@ func (r *reading) placeErrorText() {
 	if text == "" && !keepsStatus && !r.config.Drop.Match(KeyStatusMessage) {
 		text = s.StatusMessage
 	}
-	asked := r.config.Keep.Match(keyExceptionMessage) || r.config.Content == ContentEvents && r.isAI()
+	asked := r.config.Keep.Match(keyExceptionMessage) || r.config.Content != ContentNone && r.isAI()
 	switch {
 	case text == "" || !asked || r.config.Drop.Match(keyExceptionMessage) || keepsStatus && text == s.StatusMessage:
 	case exception == nil:

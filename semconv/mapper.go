@@ -18,12 +18,17 @@ type Mapper struct {
 	config Config
 	table  *table
 	policy *content.Policy
-	tally  content.Tally
+	tally  *content.Tally
+	// rulesHash identifies the part of the config that all destinations share.
+	rulesHash uint32
 }
 
 // New returns a Mapper for a valid config.
 func New(config Config) *Mapper {
-	return &Mapper{config: config, table: compile(), policy: content.NewPolicy(config.Mask, config.Unmask)}
+	return &Mapper{
+		config: config, table: compile(), policy: content.NewPolicy(config.Mask, config.Unmask),
+		tally: &content.Tally{}, rulesHash: config.hashRules(),
+	}
 }
 
 // StrippedKeys lists the keys whose values this Mapper has stripped or cut for their shape, the most frequent first.
@@ -32,6 +37,8 @@ func (m *Mapper) StrippedKeys() []content.StrippedKey { return m.tally.Rows() }
 // Scratch is one goroutine's working memory. The zero value is ready.
 type Scratch struct {
 	reading reading
+	// standIn is the span that a log record or a data point is read as.
+	standIn span.Span
 }
 
 // reading is the state of one call to Map.
@@ -74,6 +81,9 @@ func (m *Mapper) Map(s *span.Span, scratch *Scratch) {
 	r := &scratch.reading
 	r.Mapper, r.progress, r.found, r.items = m, progress{span: s}, 0, r.items[:0]
 
+	if len(r.config.Rename) > 0 && s.Attrs.Get(KeyDialect) == nil {
+		r.rename()
+	}
 	r.recognise()
 	r.collect()
 	switch {
@@ -88,7 +98,7 @@ func (m *Mapper) Map(s *span.Span, scratch *Scratch) {
 	r.moveTokens() // before the name changes
 
 	r.readFailure()
-	if m.config.Content == ContentEvents && r.isAI() {
+	if m.config.Content != ContentNone && r.isAI() {
 		r.rebuildContent()
 	}
 	r.stripSpan()
@@ -133,9 +143,6 @@ func (r *reading) rewrites() bool { return r.isAI() && !r.isSecondPass() }
 // recognise looks up every key and chooses the dialect.
 func (r *reading) recognise() {
 	s := r.span
-	if len(r.config.Rename) > 0 && s.Attrs.Get(KeyDialect) == nil {
-		r.rename()
-	}
 	r.entries = slices.Grow(r.entries[:0], len(s.Attrs))[:len(s.Attrs)]
 	r.dialect = idNotAI
 	for i := range s.Attrs {

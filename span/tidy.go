@@ -99,9 +99,14 @@ func (o *Origin) Tidy() {
 	}
 	for _, attrs := range [...]*Attrs{&o.Resource, &o.ScopeAttrs} {
 		*attrs = attrs.clone()
-		tidyKeys(attrs)
-		tidyList(attrs)
+		attrs.Tidy()
 	}
+}
+
+// Tidy makes a valid OTLP, in place.
+func (a *Attrs) Tidy() {
+	tidyKeys(a)
+	tidyList(a)
 }
 
 func (a Attrs) clone() Attrs {

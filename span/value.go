@@ -100,6 +100,13 @@ func (v *Value) Text() string {
 	}
 }
 
+// Equal reports whether two lists have the same keys and values, in the same order.
+func (a Attrs) Equal(other Attrs) bool {
+	return slices.EqualFunc(a, other, func(x, y Attr) bool {
+		return x.Key == y.Key && x.Kind == y.Kind && x.bits == y.bits && x.Str == y.Str && x.Items.Equal(y.Items)
+	})
+}
+
 // Get returns the value under key, or nil.
 func (a Attrs) Get(key string) *Value {
 	for i := range a {

@@ -1,9 +1,11 @@
 package store
 
 import (
+	"slices"
 	"strings"
 	"time"
 
+	"tracefixd/span"
 	"tracefixd/span/tagged"
 	"tracefixd/span/view"
 )
@@ -14,47 +16,54 @@ type checkpoint struct {
 	clock   time.Duration
 	written time.Time
 	// floor is the start of the oldest segment that the Table needs.
-	floor   uint64
-	queued  totals
-	cursors []cursor
+	floor uint64
+	// contentFrom is a position before which there is no content. It is 0 if no queue has ever wanted any.
+	contentFrom uint64
+	queued      [span.SignalCount]totals
+	cursors     []cursor
 }
 
-// totals add up all that was ever queued before some point.
+// totals add up all that was ever queued of one signal before some point.
 type totals struct{ items, bytes int64 }
 
-// cursor is a destination's place in the journal: the start of a frame.
+// QueueID names a Queue.
+type QueueID struct {
+	Destination string
+	Signal      span.Signal
+}
+
+// cursor is a queue's place in the journal: the start of a frame.
 type cursor struct {
-	name     string
+	QueueID
 	position uint64
 	totals
 }
 
 // The fields of a checkpoint.
 const (
-	checkpointClock   = 1
-	checkpointWritten = 2
-	checkpointFloor   = 3
-	checkpointItems   = 4
-	checkpointBytes   = 5
-	checkpointCursor  = 6
+	checkpointClock       = 1
+	checkpointWritten     = 2
+	checkpointFloor       = 3
+	checkpointContentFrom = 4
+	checkpointQueued      = 5 // as a cursor without a destination
+	checkpointCursor      = 6
 )
 
 // The fields of a cursor.
 const (
-	cursorName     = 1
-	cursorPosition = 2
-	cursorItems    = 3
-	cursorBytes    = 4
+	cursorDestination = 1
+	cursorPosition    = 2
+	cursorItems       = 3
+	cursorBytes       = 4
+	cursorSignal      = 5
 )
 
-// cursor returns the cursor with the given name, or a zero one.
-func (c *checkpoint) cursor(name string) cursor {
-	for _, found := range c.cursors {
-		if found.name == name {
-			return found
-		}
+func (c *checkpoint) cursor(id QueueID) (_ cursor, found bool) {
+	at := slices.IndexFunc(c.cursors, func(other cursor) bool { return other.QueueID == id })
+	if at < 0 {
+		return cursor{}, false
 	}
-	return cursor{}
+	return c.cursors[at], true
 }
 
 func (c *checkpoint) append(b []byte) []byte {
@@ -62,17 +71,25 @@ func (c *checkpoint) append(b []byte) []byte {
 	b = tagged.Uint(b, checkpointClock, c.clock)
 	b = tagged.Uint(b, checkpointWritten, c.written.UnixMilli())
 	b = tagged.Uint(b, checkpointFloor, c.floor)
-	b = tagged.Uint(b, checkpointItems, c.queued.items)
-	b = tagged.Uint(b, checkpointBytes, c.queued.bytes)
-	for _, cursor := range c.cursors {
-		var cursorStart int
-		b, cursorStart = tagged.Begin(b, checkpointCursor)
-		b = tagged.Text(b, cursorName, cursor.name)
-		b = tagged.Uint(b, cursorPosition, cursor.position)
-		b = tagged.Uint(b, cursorItems, cursor.items)
-		b = tagged.Uint(b, cursorBytes, cursor.bytes)
-		b = tagged.End(b, cursorStart)
+	b = tagged.Uint(b, checkpointContentFrom, c.contentFrom)
+	for signal, queued := range c.queued {
+		if queued.items > 0 {
+			b = cursor{QueueID: QueueID{Signal: span.Signal(signal)}, totals: queued}.append(b, checkpointQueued)
+		}
 	}
+	for _, cursor := range c.cursors {
+		b = cursor.append(b, checkpointCursor)
+	}
+	return tagged.End(b, start)
+}
+
+func (c cursor) append(b []byte, number tagged.Number) []byte {
+	b, start := tagged.Begin(b, number)
+	b = tagged.Text(b, cursorDestination, c.Destination)
+	b = tagged.Uint(b, cursorSignal, c.Signal)
+	b = tagged.Uint(b, cursorPosition, c.position)
+	b = tagged.Uint(b, cursorItems, c.items)
+	b = tagged.Uint(b, cursorBytes, c.bytes)
 	return tagged.End(b, start)
 }
 
@@ -92,10 +109,11 @@ func lastCheckpoint(payload []byte) (c checkpoint) {
 			c.written = time.UnixMilli(int64(r.Uint()))
 		case checkpointFloor:
 			c.floor = r.Uint()
-		case checkpointItems:
-			c.queued.items = int64(r.Uint())
-		case checkpointBytes:
-			c.queued.bytes = int64(r.Uint())
+		case checkpointContentFrom:
+			c.contentFrom = r.Uint()
+		case checkpointQueued:
+			queued := readCursor(r.Text())
+			c.queued[queued.Signal] = queued.totals
 		case checkpointCursor:
 			c.cursors = append(c.cursors, readCursor(r.Text()))
 		}
@@ -106,8 +124,10 @@ func lastCheckpoint(payload []byte) (c checkpoint) {
 func readCursor(message string) (c cursor) {
 	for r := tagged.Read(message); r.Next(); {
 		switch r.Number() {
-		case cursorName:
-			c.name = strings.Clone(r.Text())
+		case cursorDestination:
+			c.Destination = strings.Clone(r.Text())
+		case cursorSignal:
+			c.Signal = span.Signal(r.Uint())
 		case cursorPosition:
 			c.position = r.Uint()
 		case cursorItems:

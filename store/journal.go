@@ -22,6 +22,9 @@ type Journal struct {
 	mu     sync.Mutex
 	last   checkpoint // of the latest commit
 	queues []*Queue
+	// The latest frame starts at frameStart, with queuedBefore before it.
+	frameStart   uint64
+	queuedBefore [span.SignalCount]totals
 
 	syncedFloor uint64 // only checkpoint uses it
 }
@@ -32,6 +35,8 @@ const (
 	commitEntries    = 2 // a Table's blocks
 	commitShared     = 3 // the blocks that those refer to
 	commitCheckpoint = 4
+	commitContent    = 5 // the record before it, with its content
+	commitErased     = 6 // zeros, where entries or content were
 )
 
 // The fields of a record.
@@ -39,6 +44,7 @@ const (
 	recordSignal  = 1
 	recordCount   = 2
 	recordRequest = 3
+	recordPolicy  = 4
 )
 
 // OpenJournal opens the journal with the given name, which may take about maxSize bytes.
@@ -95,11 +101,11 @@ type changes struct {
 func (j *Journal) commit(now time.Duration, records []otlp.Record, c changes) (entriesAt, end uint64) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	size := len(c.entries) + len(c.shared)
+	size, queuedBefore := len(c.entries)+len(c.shared), j.last.queued
 	for _, record := range records {
-		size += len(record.Request)
-		j.last.queued.items += int64(record.Count)
-		j.last.queued.bytes += int64(len(record.Request))
+		size += record.Size()
+		j.last.queued[record.Signal].items += int64(record.Count)
+		j.last.queued[record.Signal].bytes += int64(record.Size())
 	}
 	j.last.clock = max(j.last.clock, now)
 	j.last.written = time.Now()
@@ -110,9 +116,15 @@ func (j *Journal) commit(now time.Duration, records []otlp.Record, c changes) (e
 	end = j.append(c.retain, func(b []byte, position uint64) []byte {
 		const framing = 1024
 		start := len(b)
+		if start == frameHeader {
+			j.frameStart, j.queuedBefore = position-frameHeader, queuedBefore
+		}
 		b = wire.Grow(b, size+framing)
 		for _, record := range records {
-			b = appendRecord(b, record)
+			b = appendRecord(b, commitRecord, record)
+			if record.WithContent != nil {
+				b = appendRecord(b, commitContent, *record.WithContent)
+			}
 		}
 		b = tagged.Text(b, commitEntries, c.entries)
 		entriesAt = position + uint64(len(b)-start-len(c.entries))
@@ -122,38 +134,47 @@ func (j *Journal) commit(now time.Duration, records []otlp.Record, c changes) (e
 	return entriesAt, end
 }
 
-func appendRecord(b []byte, record otlp.Record) []byte {
-	var room [32]byte
+func appendRecord(b []byte, number tagged.Number, record otlp.Record) []byte {
+	var room [48]byte
 	head := tagged.Uint(room[:0], recordSignal, record.Signal)
 	head = tagged.Uint(head, recordCount, record.Count)
+	head = tagged.Uint(head, recordPolicy, record.Policy)
 	head = tagged.Header(head, recordRequest, len(record.Request))
-	b = tagged.Header(b, commitRecord, len(head)+len(record.Request))
+	b = tagged.Header(b, number, len(head)+len(record.Request))
 	return append(append(b, head...), record.Request...)
 }
 
-// readRecords returns the records in a frame's payload, as views into it.
-func readRecords(payload []byte) (records []otlp.Record) {
+// readRecords returns the records of one signal in a frame's payload, as views into it.
+func readRecords(payload []byte, signal span.Signal) (records []otlp.Record) {
 	for commit := tagged.Read(view.String(payload)); commit.Next(); {
-		if commit.Number() != commitRecord {
-			continue
+		switch commit.Number() {
+		case commitRecord:
+			records = append(records, readRecord(commit.Text()))
+		case commitContent:
+			records[len(records)-1].WithContent = new(readRecord(commit.Text()))
 		}
-		var record otlp.Record
-		for r := tagged.Read(commit.Text()); r.Next(); {
-			switch r.Number() {
-			case recordSignal:
-				record.Signal = span.Signal(r.Uint())
-			case recordCount:
-				record.Count = int(r.Uint())
-			case recordRequest:
-				record.Request = slices.Clip(view.Bytes(r.Text()))
-			}
-		}
-		records = append(records, record)
 	}
-	return records
+	return slices.DeleteFunc(records, func(record otlp.Record) bool { return record.Signal != signal })
+}
+
+func readRecord(message string) (record otlp.Record) {
+	for r := tagged.Read(message); r.Next(); {
+		switch r.Number() {
+		case recordSignal:
+			record.Signal = span.Signal(r.Uint())
+		case recordCount:
+			record.Count = int(r.Uint())
+		case recordPolicy:
+			record.Policy = r.Uint()
+		case recordRequest:
+			record.Request = slices.Clip(view.Bytes(r.Text()))
+		}
+	}
+	return record
 }
 
 // checkpoint records the cursors and a new floor, if either has moved, and deletes the segments before them all.
+// It erases the content in those that stay only for queues that want none.
 // Whatever replaced the entries before floor must be durable, or earlier in this journal.
 func (j *Journal) checkpoint(ctx context.Context, now time.Duration, floor uint64) error {
 	starts := j.starts()
@@ -161,9 +182,11 @@ func (j *Journal) checkpoint(ctx context.Context, now time.Duration, floor uint6
 	moved := floor != j.last.floor
 	j.last.floor = floor
 	for _, q := range j.queues {
-		moved = moved || q.delivered.items != j.last.cursor(q.delivered.name).items
+		saved, _ := j.last.cursor(q.id)
+		moved = moved || q.delivered.items != saved.items
 	}
-	needed := min(floor, j.oldestCursor())
+	needed := min(floor, j.oldestCursor(anyQueue))
+	contentNeeded := min(floor, j.oldestCursor(wantsContent))
 	j.mu.Unlock()
 
 	if moved || len(starts) > 1 && starts[1] <= needed {
@@ -177,14 +200,23 @@ func (j *Journal) checkpoint(ctx context.Context, now time.Duration, floor uint6
 	if err == nil || errors.Is(err, ErrDiskFull) {
 		err = errors.Join(err, j.trim(min(needed, j.syncedFloor)))
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return j.eraseContent(contentNeeded)
 }
 
-// oldestCursor returns the first position that a queue has yet to deliver. The caller holds j.mu.
-func (j *Journal) oldestCursor() uint64 {
+// oldestCursor returns the first position that one of some queues has yet to deliver. The caller holds j.mu.
+func (j *Journal) oldestCursor(among func(QueueConfig) bool) uint64 {
 	position := j.End()
 	for _, q := range j.queues {
-		position = min(position, q.delivered.position)
+		if among(q.config) {
+			position = min(position, q.delivered.position)
+		}
 	}
 	return position
 }
+
+func anyQueue(QueueConfig) bool       { return true }
+func wantsContent(c QueueConfig) bool { return c.WantsContent }
+func keepsOldest(c QueueConfig) bool  { return !c.DropsOldest }

@@ -237,6 +237,7 @@ func (l *Log) trim(position uint64) (err error) {
 	l.segments = slices.Delete(l.segments, 0, count)
 	l.mu.Unlock()
 	for _, s := range old {
+		s.reported.Store(true) // a read that this cuts short has found no damage
 		err = errors.Join(err, s.close(), os.RemoveAll(l.path(s)))
 	}
 	return err

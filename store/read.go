@@ -15,7 +15,9 @@ var errDamaged = errors.New("a record in the store is damaged")
 // extent is the synced part of a segment.
 type extent struct {
 	*segment
-	limit uint64
+	// opened is the segment's file, which all reads of one frame must share.
+	opened *os.File
+	limit  uint64
 	// next is where the following segment starts, or else the end of what is synced.
 	next uint64
 }
@@ -29,7 +31,7 @@ func (l *Log) extentAt(position uint64) extent {
 		e.next = min(e.next, l.segments[after].start)
 	}
 	if e.segment != nil {
-		e.limit = min(e.end, l.durable)
+		e.opened, e.limit = e.file.Load(), min(e.end, l.durable)
 	}
 	return e
 }
@@ -41,7 +43,7 @@ func (e extent) read(b []byte, position, size uint64) ([]byte, error) {
 	}
 	count := int(min(size, e.limit-position))
 	b = slices.Grow(b, count)
-	n, err := e.file.Load().ReadAt(b[len(b):len(b)+count], int64(position-e.start))
+	n, err := e.opened.ReadAt(b[len(b):len(b)+count], int64(position-e.start))
 	if errors.Is(err, io.EOF) || errors.Is(err, os.ErrClosed) {
 		err = nil
 	}

@@ -7,6 +7,7 @@
 package store
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -49,6 +50,8 @@ const (
 	FormatFile   = formatPrefix + "2"
 )
 
+const keyFile = "key"
+
 // Senders are refused when less than admissionReserve is free, which leaves room to finish what was accepted.
 // Badger writes through memory maps, where a full disk kills the process, so it gets nothing below indexReserve.
 const (
@@ -68,6 +71,7 @@ type Store struct {
 	log       zerolog.Logger
 	noisyLog  zerolog.Logger
 	temporary bool
+	key       []byte
 	damaged   atomic.Int64
 	asideSize atomic.Int64
 
@@ -90,8 +94,24 @@ func Open(config Config, log zerolog.Logger) (*Store, error) {
 		return nil, fmt.Errorf("store.dir: %w", err)
 	}
 	s.asideSize.Store(diskUsage(s.Path(asideDir)))
+	s.loadKey()
 	return s, nil
 }
+
+// loadKey reads the store's key, or saves the new one. A lost key loses no record, so no error is reported.
+func (s *Store) loadKey() {
+	saved, _ := os.ReadFile(s.Path(keyFile))
+	if len(saved) == len(s.key) {
+		s.key = saved
+		return
+	}
+	if os.WriteFile(s.Path(keyFile), s.key, 0o600) == nil {
+		_ = s.syncPath(s.Path(keyFile))
+	}
+}
+
+// Key returns a random secret that lasts as long as the store, for hashes of values that must not be guessed.
+func (s *Store) Key() []byte { return s.key }
 
 // Temporary returns a store that is never synced, and that Close deletes. Its folder is made at the first write.
 func Temporary(maxSize setting.Size, log zerolog.Logger) *Store {
@@ -103,7 +123,7 @@ func Temporary(maxSize setting.Size, log zerolog.Logger) *Store {
 
 func newStore(config Config, log zerolog.Logger) *Store {
 	noisyLog := log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute})
-	return &Store{Sync: (*os.File).Sync, config: config, log: log, noisyLog: noisyLog}
+	return &Store{Sync: (*os.File).Sync, config: config, log: log, noisyLog: noisyLog, key: []byte(rand.Text())}
 }
 
 // Close unlocks the folder. The logs must be closed first.
@@ -126,6 +146,9 @@ func (s *Store) MaxSize() int64 { return int64(s.config.MaxSize) }
 
 // Damaged counts the times that damage was found.
 func (s *Store) Damaged() int64 { return s.damaged.Load() }
+
+// CountDamage adds to Damaged what was found before the store was opened.
+func (s *Store) CountDamage(times int64) { s.damaged.Add(times) }
 
 // makeDir makes sure that dir exists and that the store is locked, also after somebody has deleted it.
 func (s *Store) makeDir(dir string) error {

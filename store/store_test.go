@@ -47,7 +47,7 @@ type queued struct {
 
 func openQueued(t *testing.T, dir string) *queued {
 	j := must(openStore(dir, setting.MiB).OpenJournal("j", 1<<10))
-	return &queued{t, j, j.Queue("a"), j.Queue("b")}
+	return &queued{t, j, j.Queue(QueueID{Destination: "a"}), j.Queue(QueueID{Destination: "b"})}
 }
 
 func (q *queued) close() { check(errors.Join(q.Close(), q.store.Close())) }
@@ -83,18 +83,24 @@ func segmentFiles(dir string) []string { return must(filepath.Glob(filepath.Join
 func TestEachQueueHasItsOwnCursor(t *testing.T) {
 	dir := t.TempDir()
 	q := openQueued(t, dir)
-	check(errors.Join(q.add(0, "one"), q.add(2, "two")))
-	q.want(q.a, "one/0 two/2")
-	check(q.add(1, "three"))
+	logs := QueueID{"a", span.Logs}
+	q.Queue(logs)
+	check(errors.Join(q.add(0, "one"), q.add(span.Logs, "line"), q.add(0, "two")))
+	q.want(q.a, "one/0 two/0")
+	check(q.add(0, "three"))
 	check(q.checkpoint(t.Context(), 0, q.floor()))
 	q.close()
 
 	q = openQueued(t, dir)
 	defer q.close()
-	late := q.Queue("late")
+	late := q.Queue(QueueID{Destination: "late"})
+	q.want(q.Queue(logs), "line/1")
+	if backlogs := q.KeepQueues([]QueueID{q.a.id, q.b.id, late.id}); len(backlogs) != 1 || backlogs[logs] != 0 {
+		t.Errorf("the forgotten queues had %v", backlogs)
+	}
 	check(q.add(0, "four"))
-	q.want(q.a, "three/1 four/0")
-	q.want(q.b, "one/0 two/2 three/1 four/0")
+	q.want(q.a, "three/0 four/0")
+	q.want(q.b, "one/0 two/0 three/0 four/0")
 	q.want(late, "four/0")
 	check(q.checkpoint(t.Context(), 0, q.floor()))
 	if files := segmentFiles(dir); len(files) > 2 {

@@ -70,6 +70,8 @@ type Table[S State] struct {
 	// lastUsed is the time of the last Lock, and restedAt what it was at the last compaction for lack of use.
 	lastUsed atomic.Int64
 	restedAt int64
+	// upkeep lets one Maintain or Checkpoint run at a time.
+	upkeep sync.Mutex
 
 	// mu guards the rest, and the entries that are not locked. No I/O happens under it.
 	mu       sync.Mutex

@@ -33,6 +33,12 @@ func (tx *Tx[S]) Commit(records []otlp.Record) (end uint64) {
 	return tx.table.save(tx.Entries, records)
 }
 
+// Commit appends records that no state has made.
+func (t *Table[S]) Commit(records []otlp.Record) (end uint64) {
+	t.lastUsed.Store(int64(t.config.Now()))
+	return t.save(nil, records)
+}
+
 // Unlock gives the entries back.
 func (tx *Tx[S]) Unlock() { tx.table.unlock(tx.Entries) }
 

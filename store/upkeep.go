@@ -43,16 +43,18 @@ func (t *Table[S]) CheckRoom() error {
 	return t.Log.CheckRoom(t.Stats().Live + t.index.size())
 }
 
-// Maintain gives back the disk that is no longer needed. Call it a few times a second, from one goroutine.
+// Maintain gives back the disk that is no longer needed. Call it a few times a second.
 // others is the part of the store's limit that is in other use.
 func (t *Table[S]) Maintain(ctx context.Context, others int64) error {
+	t.upkeep.Lock()
+	defer t.upkeep.Unlock()
 	now := t.config.Now()
 	t.mu.Lock()
 	t.failure = nil // evict tries again
 	t.mu.Unlock()
 	err := errors.Join(t.checkFiles(), t.archive.log.checkFiles(), t.compact(ctx, now))
 	t.evict()
-	err = errors.Join(err, t.Checkpoint(ctx))
+	err = errors.Join(err, t.dropOldest(), t.checkpointFloor(ctx))
 
 	maxSize := t.store.MaxSize()
 	room := max(maxSize-others-t.Size()-t.Stats().Live-t.index.size(), maxSize/8)
@@ -69,6 +71,12 @@ func (t *Table[S]) Maintain(ctx context.Context, others int64) error {
 
 // Checkpoint makes all commits and the queues' cursors durable, and deletes the segments that nothing needs.
 func (t *Table[S]) Checkpoint(ctx context.Context) error {
+	t.upkeep.Lock()
+	defer t.upkeep.Unlock()
+	return t.checkpointFloor(ctx)
+}
+
+func (t *Table[S]) checkpointFloor(ctx context.Context) error {
 	floor := t.floor()
 	var err error
 	if floor != t.syncedFloor {
@@ -133,17 +141,20 @@ func (t *Table[S]) planCompaction(now time.Duration) uint64 {
 	t.mu.Unlock()
 	floor, end := t.floor(), t.End()
 	t.Journal.mu.Lock()
-	isDelivered := t.oldestCursor() == end
+	isDelivered, holdsContent := t.oldestCursor(anyQueue) == end, t.last.contentFrom != 0
 	t.Journal.mu.Unlock()
 
 	size, isTight := int64(end-floor), t.Used() > t.store.MaxSize()*3/4 || t.Log.CheckRoom(live) != nil
 	allowed := 2*live + 2*t.segmentSize
+	hasRested := isResting && t.restedAt != lastUsed
 	switch {
-	case isResting && isDelivered && t.restedAt != lastUsed && size > live+live/4+leastSlack:
+	case hasRested && isDelivered && size > live+live/4 && (holdsContent || size > live+live/4+leastSlack):
 		t.restedAt = lastUsed
 		t.startSegment()
 		t.commit(now, nil, changes{})
 		return end
+	case hasRested && holdsContent && !isTight && size > 2*live && floor < t.extentAt(end).start:
+		return t.extentAt(end).start // so that the content before it can be erased
 	case isTight && int64(end-floor) < t.Size()-t.segmentSize:
 		return 0 // the queue holds the old segments, so rewriting would only take room
 	case isTight:

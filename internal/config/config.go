@@ -25,14 +25,15 @@ import (
 
 // Config is the whole configuration.
 type Config struct {
-	Receiver receiver.Config `yaml:"receiver"`
-	Admin    admin.Config    `yaml:"admin"`
-	Sampler  sampler.Config  `yaml:"sampler"`
-	Semconv  semconv.Config  `yaml:"semconv"`
-	Splice   splice.Config   `yaml:"splice"`
-	Store    store.Config    `yaml:"store"`
-	OTLP     otlp.Config     `yaml:"otlp"`
-	Log      Log             `yaml:"log"`
+	Receiver     receiver.Config `yaml:"receiver"`
+	Admin        admin.Config    `yaml:"admin"`
+	Sampler      sampler.Config  `yaml:"sampler"`
+	Semconv      semconv.Config  `yaml:"semconv"`
+	Splice       splice.Config   `yaml:"splice"`
+	Store        store.Config    `yaml:"store"`
+	OTLP         otlp.Config     `yaml:"otlp"`
+	Destinations Destinations    `yaml:"destinations"`
+	Log          Log             `yaml:"log"`
 }
 
 // Log is the log section.
@@ -85,33 +86,55 @@ func Load(path, endpoint string) (Config, error) {
 	return config, nil
 }
 
-// Pipeline returns the stages' sections.
+// Pipeline returns the stages' sections, for a run that prints its traces under the policy of the otlp section.
 func (c *Config) Pipeline() pipeline.Config {
-	return pipeline.Config{Sampler: c.Sampler, Semconv: c.Semconv, Splice: c.Splice}
+	printer := c.otlpDestination()
+	printer.Signals = []span.Signal{span.Traces}
+	return c.pipelineTo(printer)
+}
+
+// DaemonPipeline returns the stages' sections, with every destination.
+func (c *Config) DaemonPipeline() pipeline.Config { return c.pipelineTo(c.Backends()...) }
+
+func (c *Config) pipelineTo(backends ...Backend) pipeline.Config {
+	stages := pipeline.Config{Sampler: c.Sampler, Semconv: c.Semconv, Splice: c.Splice}
+	for _, b := range backends {
+		stages.Destinations = append(stages.Destinations, pipeline.Destination{
+			Name: b.Name, Signals: b.Signals, Content: b.Content, MaxValueSize: b.MaxValueSize, WhenFull: b.WhenFull,
+		})
+	}
+	return stages
 }
 
 // Reloads reports whether a running daemon can apply a change to the key.
 func Reloads(key string) bool {
 	section, _, _ := strings.Cut(key, ".")
-	return section == "sampler" || section == "semconv" || key == "splice.rules" || section == "otlp" && key != "otlp.drain_timeout"
+	return key == "splice.rules" || slices.Contains([]string{"sampler", "semconv", "otlp", "destinations"}, section)
 }
 
 // ErrNoEndpoint says that the daemon has nowhere to send spans.
 var ErrNoEndpoint = errors.New("no endpoint to send spans to: pass --endpoint http://tempo:4317, or set otlp.endpoint in the config; --endpoint stdout prints traces instead")
 
-// CheckForDaemon checks what only the daemon needs: an endpoint other than itself, and its TLS files.
+// CheckForDaemon checks what only the daemon needs: endpoints other than itself, and its TLS files.
 func (c *Config) CheckForDaemon() error {
-	if !c.OTLP.Endpoint.IsSet() {
+	backends := c.Backends()
+	if len(backends) == 0 {
 		return ErrNoEndpoint
 	}
-	if backend, err := url.Parse(c.OTLP.Endpoint.String()); err == nil && (reaches(backend, c.Receiver.GRPC) || reaches(backend, c.Receiver.HTTP)) {
-		return errors.New("otlp.endpoint is this daemon's own address; move the backend, or receiver.grpc and receiver.http, to other ports")
+	if !slices.ContainsFunc(backends, func(b Backend) bool { return slices.Contains(b.Signals, span.Traces) }) {
+		return errors.New("no destination takes traces: add them to otlp.signals, or to the signals of a destination")
 	}
 	if _, err := c.Receiver.TLS.Load(); err != nil {
 		return fmt.Errorf("receiver.tls: %w", err)
 	}
-	if _, err := c.OTLP.TLS.Load(); err != nil {
-		return fmt.Errorf("otlp.tls: %w", err)
+	for _, b := range backends {
+		address, err := url.Parse(b.Endpoint.String())
+		if err == nil && (reaches(address, c.Receiver.GRPC) || reaches(address, c.Receiver.HTTP)) {
+			return fmt.Errorf("%s.endpoint is this daemon's own address; move the backend, or receiver.grpc and receiver.http, to other ports", b.Section())
+		}
+		if _, err := b.TLS.Load(); err != nil {
+			return fmt.Errorf("%s.tls: %w", b.Section(), err)
+		}
 	}
 	return nil
 }

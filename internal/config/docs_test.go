@@ -25,10 +25,15 @@ func keysBelow(prefix string, section reflect.Value) (keys []key) {
 	for field, value := range section.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
 		k := key{prefix + name, kindOf(field.Type), value}
-		switch k.kind {
-		case "":
+		switch {
+		case field.Anonymous: // the keys of otlp
+		case field.Type == reflect.TypeFor[config.Destinations]():
+			var destination config.Destination
+			destination.SetDefaults()
+			keys = append(keys, keysBelow(k.name+".NAME.", reflect.ValueOf(destination))...)
+		case k.kind == "":
 			keys = append(keys, keysBelow(k.name+".", value)...)
-		case "list":
+		case k.kind == "list":
 			keys = append(append(keys, k), keysBelow(k.name+"[].", reflect.Zero(field.Type.Elem()))...)
 		default:
 			keys = append(keys, k)
@@ -78,7 +83,7 @@ func lookUp(t *testing.T, text, name string) *yaml.Node {
 func TestTheExampleNamesEveryKeyWithItsDefault(t *testing.T) {
 	example := read(t, "config.example.yaml")
 	for _, k := range allKeys() {
-		if !strings.Contains(k.name, "[]") && lookUp(t, example, k.name) == nil {
+		if !strings.Contains(k.name, "[]") && !strings.Contains(k.name, "NAME") && lookUp(t, example, k.name) == nil {
 			t.Errorf("%s is missing", k.name)
 		}
 	}
@@ -96,9 +101,9 @@ func TestTheReferenceAgreesWithTheCode(t *testing.T) {
 	defaults := printed(t, new(config.Default()))
 	for _, k := range allKeys() {
 		value, reloads := "", "no"
-		if node := lookUp(t, defaults, k.name); node != nil {
+		if node := lookUp(t, defaults, k.name); node != nil && len(node.Content) == 0 {
 			value = node.Value
-		} else if k.kind == "choice" {
+		} else if node != nil || k.kind == "choice" || k.kind == "size" {
 			value = fmt.Sprint(k.value)
 		}
 		if outer, _, _ := strings.Cut(k.name, "[]"); config.Reloads(outer) {
@@ -119,5 +124,19 @@ func TestTheSamplingPagesExampleLoads(t *testing.T) {
 	example, _, _ = strings.Cut(example, "```")
 	if !mustLoad(t, example).Sampler.Keep.Any() {
 		t.Errorf("it keeps nothing:\n%s", example)
+	}
+}
+
+func TestTheRecipesLoad(t *testing.T) {
+	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(read(t, "docs/destinations.md"), -1)
+	t.Setenv("LLM_TOOL_KEY", "made-up")
+	for _, example := range examples {
+		loaded := mustLoad(t, example[1])
+		if err := loaded.CheckForDaemon(); err != nil || len(loaded.Backends()) < 2 {
+			t.Errorf("%v in:\n%s", err, example[1])
+		}
+	}
+	if len(examples) < 3 {
+		t.Errorf("%d examples", len(examples))
 	}
 }

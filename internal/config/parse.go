@@ -151,12 +151,15 @@ func (f *filler) fillKeys(node *yaml.Node, target reflect.Value, key string) err
 			err = f.errorf(below, "already set on line %d", earlier)
 		case target.Kind() == reflect.Map:
 			value := reflect.New(target.Type().Elem()).Elem()
+			if section, hasDefaults := value.Addr().Interface().(interface{ SetDefaults() }); hasDefaults {
+				section.SetDefaults()
+			}
 			err = f.fill(pair[1], value, below)
 			target.SetMapIndex(reflect.ValueOf(name), value)
 		case field < 0:
 			err = f.errorf(below, "unknown key; expected one of %s", strings.Join(names, ", "))
 		default:
-			err = f.fill(pair[1], target.Field(field), below)
+			err = f.fill(pair[1], target.FieldByIndex(fieldsOf(target.Type())[field].Index), below)
 		}
 		if err != nil {
 			return err
@@ -165,15 +168,24 @@ func (f *filler) fillKeys(node *yaml.Node, target reflect.Value, key string) err
 	return nil
 }
 
-// keysOf returns the key of each field of a struct.
-func keysOf(t reflect.Type) (names []string) {
-	if t.Kind() == reflect.Struct {
-		for field := range t.Fields() {
-			name, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
-			names = append(names, name)
-		}
+// fieldsOf returns the fields of a struct that have a key, those of embedded structs included.
+func fieldsOf(t reflect.Type) []reflect.StructField {
+	if t.Kind() != reflect.Struct {
+		return nil
 	}
-	return names
+	return slices.DeleteFunc(reflect.VisibleFields(t), func(field reflect.StructField) bool { return field.Anonymous })
+}
+
+func keyOf(field reflect.StructField) string {
+	key, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+	return key
+}
+
+func keysOf(t reflect.Type) (keys []string) {
+	for _, field := range fieldsOf(t) {
+		keys = append(keys, keyOf(field))
+	}
+	return keys
 }
 
 func (f *filler) fillValue(node *yaml.Node, target reflect.Value, key string) error {

@@ -38,9 +38,10 @@ func nodeOf(value reflect.Value) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.MappingNode}
 	switch value.Kind() {
 	case reflect.Struct:
-		for i, name := range keysOf(value.Type()) {
-			if !strings.HasSuffix(value.Type().Field(i).Tag.Get("yaml"), ",omitempty") || !value.Field(i).IsZero() {
-				node.Content = append(node.Content, scalar(name), nodeOf(value.Field(i)))
+		for _, field := range fieldsOf(value.Type()) {
+			inner := value.FieldByIndex(field.Index)
+			if !strings.HasSuffix(field.Tag.Get("yaml"), ",omitempty") || !inner.IsZero() {
+				node.Content = append(node.Content, scalar(keyOf(field)), nodeOf(inner))
 			}
 		}
 	case reflect.Map:
@@ -73,8 +74,8 @@ func differences(a, b reflect.Value, key string) (keys []string) {
 		}
 		return keys
 	}
-	for i, name := range keysOf(a.Type()) {
-		keys = append(keys, differences(a.Field(i), b.Field(i), join(key, name))...)
+	for _, field := range fieldsOf(a.Type()) {
+		keys = append(keys, differences(a.FieldByIndex(field.Index), b.FieldByIndex(field.Index), join(key, keyOf(field)))...)
 	}
 	return keys
 }

@@ -1,4 +1,4 @@
-// Package daemon puts the servers, the pipeline, the store and the forwarder together, and runs them.
+// Package daemon puts the servers, the pipeline, the store and the forwarders together, and runs them.
 package daemon
 
 import (
@@ -32,14 +32,29 @@ type Daemon struct {
 	receiver *receiver.Server
 	admin    *admin.Server
 
-	store       *store.Store
-	destination destination
+	store  *store.Store
+	outlet outlet
 
 	stopping atomic.Bool
 
 	refusalsMu sync.Mutex
 	refusals   map[string]int64
 }
+
+// outlet is where the daemon's records go: its backends, or a printer. It runs from the start.
+type outlet interface {
+	// reload applies next to itself and to the pipeline: all of it, or on an error nothing.
+	reload(next *config.Config) error
+	// describe adds its own figures.
+	describe(s *metrics.Snapshot)
+	// finish sends what the pipeline holds, for at most drainTimeout, and stops.
+	finish(ctx context.Context) error
+	drainTimeout() time.Duration
+	// stop may be called more than once.
+	stop()
+}
+
+var errStopping = errors.New("the daemon is stopping")
 
 // Start opens the store and binds the ports. stdout takes the traces if that is the endpoint.
 func Start(ctx context.Context, c config.Config, version string, stdout io.Writer, log zerolog.Logger) (_ *Daemon, err error) {
@@ -66,7 +81,7 @@ func Start(ctx context.Context, c config.Config, version string, stdout io.Write
 	if c.OTLP.Endpoint.IsStdout() {
 		err = d.startPrinter(options, stdout)
 	} else {
-		err = d.startBackend(options)
+		err = d.startBackends(options)
 	}
 	if err != nil {
 		return nil, err
@@ -86,10 +101,7 @@ func Start(ctx context.Context, c config.Config, version string, stdout io.Write
 
 // Run serves until ctx is done. Then it finishes the requests in flight, sends what it can, and closes the store.
 func (d *Daemon) Run(ctx context.Context) error {
-	sending, stopSending := context.WithCancel(context.WithoutCancel(ctx))
-	defer stopSending()
-	var delivery, intake sync.WaitGroup
-	delivery.Go(func() { d.destination.deliver(sending) })
+	var intake sync.WaitGroup
 	servers, serving := errgroup.WithContext(ctx)
 	servers.Go(d.receiver.Serve)
 	servers.Go(d.admin.Serve)
@@ -107,22 +119,17 @@ func (d *Daemon) Run(ctx context.Context) error {
 	d.log.Info().Msg("stopping")
 	stopped := make(chan error, 1)
 	go func() {
-		grace, cancel := context.WithTimeout(sending, requestGrace)
+		finishing := context.WithoutCancel(ctx)
+		grace, cancel := context.WithTimeout(finishing, requestGrace)
 		defer cancel()
 		_ = d.receiver.Shutdown(grace) // requests that are cut off were not acknowledged
 		intake.Wait()
-		err := d.pipeline.Flush(sending)
-		if err == nil {
-			d.drain()
-		}
-		stopSending()
-		delivery.Wait()
-		stopped <- errors.Join(err, d.finish(), servers.Wait())
+		stopped <- errors.Join(d.finish(finishing), servers.Wait())
 	}()
 	select {
 	case err := <-stopped:
 		return err
-	case <-time.After(requestGrace + d.config.OTLP.DrainTimeout + storeGrace):
+	case <-time.After(requestGrace + d.outlet.drainTimeout() + storeGrace):
 		return errors.New("gave up waiting for store.dir; the next start recovers what was acknowledged")
 	}
 }
@@ -150,29 +157,21 @@ func every(ctx context.Context, interval time.Duration, do func()) {
 	}
 }
 
-func (d *Daemon) drain() {
-	deadline := time.Now().Add(d.config.OTLP.DrainTimeout)
-	for d.pipeline.Snapshot().Waiting[metrics.Queued] > 0 && time.Now().Before(deadline) {
-		time.Sleep(10 * time.Millisecond)
-	}
-}
-
-// finish records how far delivery got, and closes everything.
-func (d *Daemon) finish() error {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+// finish sends what it can, and closes everything.
+func (d *Daemon) finish(ctx context.Context) error {
+	err := d.outlet.finish(ctx)
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	_ = d.admin.Shutdown(ctx) // a page that is cut off loses nothing
 	totals := d.Snapshot()
-	err := errors.Join(d.pipeline.Checkpoint(context.Background()), d.destination.finish(&totals))
-	if queued := totals.Waiting[metrics.Queued]; queued > 0 {
-		d.log.Warn().Int64("spans", queued).
-			Msg("not everything was delivered within otlp.drain_timeout; the rest is on disk for the next start")
-	}
 	d.log.Info().Int64("received", totals.TotalReceived()).Int64("forwarded", totals.Forwarded).Msg("stopped")
 	return errors.Join(err, d.close())
 }
 
 func (d *Daemon) close() (err error) {
+	if d.outlet != nil {
+		d.outlet.stop()
+	}
 	if d.pipeline != nil {
 		err = d.pipeline.Close()
 	}
@@ -184,7 +183,7 @@ func (d *Daemon) close() (err error) {
 
 func (d *Daemon) ready() error {
 	if d.stopping.Load() {
-		return errors.New("the daemon is stopping")
+		return errStopping
 	}
 	return d.pipeline.Ready()
 }
@@ -201,6 +200,6 @@ func (d *Daemon) Snapshot() metrics.Snapshot {
 	d.refusalsMu.Lock()
 	s.Refusals = maps.Clone(d.refusals)
 	d.refusalsMu.Unlock()
-	d.destination.describe(&s)
+	d.outlet.describe(&s)
 	return s
 }

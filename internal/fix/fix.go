@@ -88,7 +88,7 @@ func (f *Command) Run(ctx context.Context) error {
 		return err
 	}
 	f.progress.clear()
-	if err := cmp.Or(f.submit(ctx), f.pipeline.Flush(ctx)); err != nil {
+	if err := cmp.Or(f.submit(ctx), f.pipeline.Finish(ctx)); err != nil {
 		return err
 	}
 	totals := f.pipeline.Snapshot()

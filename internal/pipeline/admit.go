@@ -77,6 +77,8 @@ func (w *worker) admit(ctx context.Context, requests ...*Request) error {
 		for _, rejected := range r.rejections {
 			w.delta.reject(r.format, rejected.name, rejected.count)
 		}
+		w.queueMetrics(r)
+		w.delta.addIntake(&r.intake)
 		w.publish()
 		r.recycle()
 	}
@@ -142,6 +144,9 @@ func (w *worker) admitChunk(ctx context.Context, r *Request, isLast func(span.Tr
 		}
 	}
 	w.publish()
+	if r.intake[span.Logs].Queued > 0 {
+		w.queueLogs(r)
+	}
 	if r.sampler.Keep.Any() {
 		b.group(parked)
 		if err := w.park(ctx, r); err != nil {
@@ -149,7 +154,9 @@ func (w *worker) admitChunk(ctx context.Context, r *Request, isLast func(span.Tr
 		}
 	}
 	b.group(sampled | metered)
+	policy := r.policyOf(span.Traces)
 	err := w.visitTraces(ctx, b.ids, visit{arrive: func(position int) bool {
+		w.trace.notePolicy(policy)
 		for it := range b.itemsOf(position) {
 			if it.route != sampled {
 				w.unsampled.add(it, r.borrow(it))

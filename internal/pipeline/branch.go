@@ -100,7 +100,7 @@ func (b *branchWorker) mendParts(v *visit) {
 		b.assembler.Hurry(&state.parts, b.now, wait)
 	}
 	if (v.flush|v.flushParts)&b.route != 0 {
-		b.assembler.Flush(&state.parts, b.now, !b.options.Output.outlastsFlush())
+		b.assembler.Flush(&state.parts, b.now, v.isFinal)
 	}
 }
 
@@ -198,6 +198,11 @@ var fates = [...]account.Fate{
 
 func (b *branchWorker) send(o *splice.Outcome) {
 	if o.Fate == splice.Sent {
+		if b.outgoing.IsEmpty() {
+			b.outgoingPolicy = b.trace.policy
+		} else if b.outgoingPolicy != b.trace.policy {
+			b.outgoingPolicy = 0
+		}
 		b.outgoing.Add(o.Span, &o.Edit)
 	}
 	b.delta.countOutcome(o)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	"tracefixd/internal/status/metrics"
 	"tracefixd/span"
@@ -20,6 +19,7 @@ type counts struct {
 	waiting             [len(metrics.PlaceNames)]int64
 	dropped             [len(metrics.ReasonNames)]int64
 	recovered, recalled int64
+	intake              [span.SignalCount]metrics.Intake // of logs and metrics
 
 	rules         []metrics.Rule // by position; only what they removed
 	repairedSpans int64
@@ -130,9 +130,20 @@ func (c *counts) add(delta *counts) {
 	addEach(c.dropped[:], delta.dropped[:])
 	addEach(c.repairs[:], delta.repairs[:])
 	addEach(c.kept[:], delta.kept[:])
+	c.addIntake(&delta.intake)
 	c.recovered += delta.recovered
 	c.recalled += delta.recalled
 	c.repairedSpans += delta.repairedSpans
+}
+
+func (c *counts) addIntake(delta *[span.SignalCount]metrics.Intake) {
+	for signal := span.Logs; signal < span.SignalCount; signal++ {
+		sum, term := &c.intake[signal], &delta[signal]
+		sum.Received += term.Received
+		sum.Recalled += term.Recalled
+		sum.Queued += term.Queued
+		addEach(sum.Dropped[:], term.Dropped[:])
+	}
 }
 
 func addEach(sums, terms []int64) {
@@ -155,7 +166,8 @@ func (p *Pipeline) countRecovered() {
 	c.waiting[metrics.Parked] = parked.Waiting[0] + parked.Lost[0]
 	c.waiting[metrics.Assembling] = traces.Waiting[countAssembling] + traces.Lost[countAssembling]
 	c.waiting[metrics.Holding] = traces.Waiting[countHolding] + traces.Lost[countHolding]
-	c.waiting[metrics.Queued] = p.options.Output.status().Items
+	output := p.options.Output.status()
+	c.waiting[metrics.Queued] = output.deliveries[output.main].Items
 	for _, count := range c.waiting {
 		c.recovered += count
 	}
@@ -164,7 +176,7 @@ func (p *Pipeline) countRecovered() {
 // Snapshot returns the pipeline's figures. Those of the receiver and the forwarder are left to the caller.
 func (p *Pipeline) Snapshot() metrics.Snapshot {
 	// These come first, since they take off spans that the counts must have put on.
-	queue, traces, parked := p.options.Output.status(), p.traces.Stats(), p.parked.Stats()
+	output, traces, parked := p.options.Output.status(), p.traces.Stats(), p.parked.Stats()
 	s := p.countsSnapshot()
 	lose := func(from metrics.Place, reason metrics.Reason, count int64) {
 		s.Waiting[from] -= count
@@ -173,16 +185,18 @@ func (p *Pipeline) Snapshot() metrics.Snapshot {
 	lose(metrics.Parked, metrics.Damaged, parked.Lost[0])
 	lose(metrics.Assembling, metrics.Damaged, traces.Lost[countAssembling])
 	lose(metrics.Holding, metrics.Damaged, traces.Lost[countHolding])
-	lose(metrics.Queued, metrics.Damaged, int64(queue.Receipts.Unreadable))
-	lose(metrics.Queued, metrics.BackendRejected, int64(queue.Receipts.Rejected))
-	lose(metrics.Queued, metrics.BackendRefused, int64(queue.Receipts.Refused))
-	s.Forwarded = int64(queue.Receipts.Forwarded)
-	s.Waiting[metrics.Queued] -= s.Forwarded
 
-	s.QueueBytes, s.Delivered = queue.Bytes, queue.Delivered
-	if !queue.Oldest.IsZero() {
-		s.QueueAge = time.Since(queue.Oldest)
-	}
+	s.Deliveries, s.Main = output.deliveries, output.deliveries[output.main]
+	receipts := output.carried
+	receipts.Add(s.Main.Receipts)
+	lose(metrics.Queued, metrics.Damaged, int64(receipts.Unreadable))
+	lose(metrics.Queued, metrics.BackendRejected, int64(receipts.Rejected))
+	lose(metrics.Queued, metrics.BackendRefused, int64(receipts.Refused))
+	lose(metrics.Queued, metrics.GivenUp, int64(receipts.Dropped))
+	s.Forwarded = int64(receipts.Forwarded)
+	s.Recovered += output.recovered
+	s.Waiting[metrics.Queued] += output.recovered - s.Forwarded
+
 	s.Traces, s.SpliceBytes, s.Evictions = traces.Traces, traces.Memory, traces.Forgotten
 	s.StoreBytes, s.StoreDamage = p.traces.DiskSize()+p.parked.DiskSize(), p.options.Store.Damaged()
 
@@ -202,7 +216,7 @@ func (p *Pipeline) countsSnapshot() metrics.Snapshot {
 	s := metrics.Snapshot{
 		Received: map[metrics.Source]int64{}, Rejections: map[string]int64{}, Recovered: c.recovered,
 		Waiting: c.waiting, Dropped: c.dropped, Rules: slices.Clone(c.rules), Recalled: c.recalled,
-		RepairedSpans: c.repairedSpans, Repairs: c.repairs, Kept: c.kept,
+		RepairedSpans: c.repairedSpans, Repairs: c.repairs, Kept: c.kept, Intake: c.intake,
 	}
 	for _, source := range c.received {
 		s.Received[source.Source] = source.count

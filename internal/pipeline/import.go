@@ -40,13 +40,9 @@ func (im *Importer) work(job func(context.Context, *worker) error) error {
 
 // Queue adds records to the queue.
 func (im *Importer) Queue(records []otlp.Record) error {
-	return im.work(func(ctx context.Context, w *worker) error {
-		tx, err := w.traces.Lock(ctx, []span.TraceID{{}}) // a commit takes a Tx, and no trace has this id
-		if err == nil {
-			w.tracesEnd = tx.Commit(records)
-			tx.Unlock()
-		}
-		return err
+	return im.work(func(_ context.Context, w *worker) error {
+		w.tracesEnd = w.commit(w.traces, records, 0)
+		return nil
 	})
 }
 

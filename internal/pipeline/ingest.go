@@ -24,6 +24,9 @@ func (p *Pipeline) Ingest(
 func (p *Pipeline) Decode(
 	format *decode.Format, body []byte, options decode.Options,
 ) (store func(context.Context) (decode.Outcome, error), err error) {
+	if p.traces.MayDrop() && p.Ready() != nil { // senders need not wait for the next Tick
+		_ = p.traces.Maintain(context.Background(), p.parked.DiskSize()) // which reports any error
+	}
 	if err := p.Ready(); err != nil {
 		return nil, unavailable(err)
 	}

@@ -58,7 +58,7 @@ func (w *worker) transactParked(ctx context.Context, ids []span.TraceID, change 
 		change(i, entry)
 	}
 	w.publish()
-	w.parkedEnd = w.options.Output.commit(tx, nil)
+	w.parkedEnd = w.commit(tx, nil, 0)
 	return len(tx.Entries), nil
 }
 
@@ -116,6 +116,7 @@ func (w *worker) tendParked(ctx context.Context) error {
 // A crash on the way repeats it, and the trace then drops them as duplicates.
 func (w *worker) recall(ctx context.Context, ids []span.TraceID) (count int, err error) {
 	request := w.newRequest("")
+	request.isRecall = true
 	windowStart := w.Pipeline.now() - request.sampler.Keep.Window
 	var recalled []span.TraceID
 	var counts []int

@@ -31,6 +31,8 @@ type Config struct {
 	Sampler sampler.Config
 	Semconv semconv.Config
 	Splice  splice.Config
+	// Destinations have policies of their own, in place of Semconv's Content and MaxValueSize. One must take traces.
+	Destinations []Destination
 }
 
 // Options connect a Pipeline.
@@ -54,9 +56,26 @@ type Options struct {
 // stages are what a reload replaces. They are safe for concurrent use.
 type stages struct {
 	sampler *sampler.Sampler
-	mapper  *semconv.Mapper
+	mapper  *semconv.Mapper // the widest for traces
 	rules   splice.Rules
 	hits    []atomic.Int64 // by rule
+
+	deliveries []delivery
+	forms      [span.SignalCount]storedForms
+	key        []byte // the store's
+	log        zerolog.Logger
+}
+
+func newStages(config Config, options *Options) *stages {
+	s := &stages{
+		sampler: sampler.New(config.Sampler), rules: config.Splice.Rules, hits: make([]atomic.Int64, len(config.Splice.Rules)),
+		deliveries: deliveriesTo(config.Destinations, semconv.New(config.Semconv)), key: options.Store.Key(), log: options.Log,
+	}
+	for signal := range span.SignalCount {
+		s.forms[signal] = storedFormsOf(signal, s.deliveries)
+	}
+	s.mapper = s.forms[span.Traces].widest
+	return s
 }
 
 // Pipeline is safe for concurrent use.
@@ -107,7 +126,7 @@ func New(config Config, options Options) (*Pipeline, error) {
 	}
 	p.requests.New = func() any { return &Request{pipeline: p} }
 	p.workers.New = func() any { return newWorker(p) }
-	p.Reload(config)
+	p.stages.Store(newStages(config, &options))
 	if err := p.open(); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
@@ -128,7 +147,7 @@ func (p *Pipeline) open() error {
 	}
 	p.closers = append(p.closers, parked.Close)
 	p.restart = max(traces.Clock(), parked.Clock()) + 1
-	p.options.Output.open(traces)
+	p.options.Output.configure(traces, p.stages.Load())
 
 	maxMemory := int(p.splice.MaxMemory)
 	p.traces, err = store.OpenTable(traces, store.TableConfig[*trace]{
@@ -158,12 +177,12 @@ func (p *Pipeline) Close() (err error) {
 // now returns the time on the store's clock, which stands still while no daemon runs. It is always above 0.
 func (p *Pipeline) now() time.Duration { return p.restart + p.options.Now().Sub(p.started) }
 
-// Reload replaces the rules, the sampler and the content policy. A request sees all the old or all the new.
+// Reload replaces the rules, the sampler, the content policy and the destinations. A request sees all the old or all the new.
 func (p *Pipeline) Reload(config Config) {
-	rules := config.Splice.Rules
-	next := &stages{sampler.New(config.Sampler), semconv.New(config.Semconv), rules, make([]atomic.Int64, len(rules))}
+	rules, next := config.Splice.Rules, newStages(config, &p.options)
+	p.options.Output.configure(p.traces.Journal, next)
 	old := p.stages.Swap(next)
-	for i := 0; old != nil && i < min(len(rules), len(old.rules)); i++ {
+	for i := range min(len(rules), len(old.rules)) {
 		if rules[i].String() == old.rules[i].String() {
 			next.hits[i].Add(old.hits[i].Load())
 		}

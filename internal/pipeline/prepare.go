@@ -16,6 +16,7 @@ import (
 // Prepare takes a body through the stages that need no trace. The Request holds no view into the body.
 func (p *Pipeline) Prepare(format *decode.Format, body []byte, options decode.Options) (*Request, error) {
 	r := p.newRequest(format.Name)
+	r.signal = format.Signal
 	if err := format.Decode(body, options, r); err != nil {
 		r.recycle()
 		return nil, err
@@ -72,7 +73,15 @@ func (r *Request) Memo(m *span.Memo) {
 }
 
 // Reject counts a record that its decoder could not read.
-func (r *Request) Reject(position int, reason string) { r.reject(position, reason, "unreadable") }
+func (r *Request) Reject(position int, reason string) {
+	if r.signal == span.Traces {
+		r.reject(position, reason, "unreadable")
+		return
+	}
+	r.Outcome.Reject(position, reason)
+	r.intake[r.signal].Received++
+	r.intake[r.signal].Dropped[metrics.IntakeRejected]++
+}
 
 func (r *Request) reject(position int, reason, kind string) {
 	r.Outcome.Reject(position, reason)
@@ -95,6 +104,8 @@ const (
 	sampled route = 1
 	parked  route = 2 // in case sampler.keep wants its run
 	metered route = 4 // to count its tokens once
+	// logged is for a log record, which goes straight to the queue.
+	logged route = 8
 )
 
 func (r route) maySend() bool { return r&(sampled|parked) != 0 }
@@ -160,7 +171,9 @@ func (r *Request) describe(it *item, s *span.Span, recalled string) {
 func (r *Request) addRecalled(id span.TraceID, records []span.Packed, reason sampler.Reason, partial bool) {
 	for packed, s := range unpack(records) {
 		if s == nil {
-			r.addItem(memoItem(id, sampled, packed.Record))
+			if !r.addRecalledLog(packed) {
+				r.addItem(memoItem(id, sampled, packed.Record))
+			}
 			continue
 		}
 		it := r.newItem(s)

@@ -6,6 +6,8 @@ import (
 	"github.com/klauspost/compress/s2"
 
 	"tracefixd/internal/status/account"
+	"tracefixd/internal/status/metrics"
+	"tracefixd/otlp"
 	"tracefixd/receiver/decode"
 	"tracefixd/semconv"
 	"tracefixd/span"
@@ -23,8 +25,13 @@ type Request struct {
 	pipeline *Pipeline
 	*stages
 	format     string
+	signal     span.Signal
 	rejections tally
+	intake     [span.SignalCount]metrics.Intake
+	// isRecall says that its records were mapped long ago, under any policy.
+	isRecall bool
 
+	metrics otlp.Record
 	chunks  []chunk
 	draft   []byte // the chunk in the making
 	origins origins
@@ -67,6 +74,14 @@ func (r *Request) recycle() {
 		labeller: r.labeller, mapping: r.mapping, event: r.event, record: wire.Emptied(r.record),
 	}
 	r.pipeline.requests.Put(r)
+}
+
+// policyOf returns the id of the content policy that the request's records of a signal have been through, or 0.
+func (r *Request) policyOf(signal span.Signal) uint64 {
+	if r.isRecall {
+		return 0
+	}
+	return r.forms[signal].widest.PolicyID()
 }
 
 // newItem starts the item of a span.
@@ -125,7 +140,13 @@ func (r *Request) finish() {
 }
 
 // size estimates the bytes that a finished request adds to the store.
-func (r *Request) size() int64 { return int64(r.recordBytes + r.origins.size) }
+func (r *Request) size() int64 {
+	size := int64(r.recordBytes + r.origins.size)
+	if r.mapper.Content() != semconv.ContentNone {
+		return 2 * size // at most, for a copy without the content
+	}
+	return size
+}
 
 // appendItems appends the items of a chunk. They may be views into *buffer, which is reused.
 func (c chunk) appendItems(items []item, buffer *[]byte) []item {

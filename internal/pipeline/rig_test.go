@@ -32,6 +32,7 @@ type rig struct {
 	formats []*decode.Format
 	now     time.Time
 	store   *store.Store
+	output  *pipeline.Queued
 	queue   *store.Queue // nil without a durable store
 	usage   *metrics.Usage
 	log     bytes.Buffer
@@ -123,7 +124,7 @@ func (r *rig) open(dir string) {
 	r.store.Sync = r.synced.sync
 	output := &pipeline.Queued{}
 	r.start(output)
-	r.queue = output.Queue
+	r.output, r.queue = output, output.Queue(store.QueueID{Destination: "otlp"})
 	r.settle()
 }
 
@@ -199,7 +200,7 @@ func (r *rig) settle() *rig {
 	for more := r.queue != nil && !r.backendDown; more; {
 		records := r.queue.Next(r.t.Context(), atOnce)
 		for _, record := range records {
-			r.receive(record)
+			r.receive(r.Form(store.QueueID{Destination: "otlp"})(record))
 			r.queue.Done(otlp.Receipt{Forwarded: record.Count})
 		}
 		more = len(records) > 0
@@ -245,7 +246,11 @@ func (r *rig) timeOut() *rig {
 
 func (r *rig) flush() *rig {
 	r.t.Helper()
-	check(r.t, r.Flush(r.t.Context()))
+	if r.output == nil {
+		check(r.t, r.Finish(r.t.Context()))
+	} else {
+		check(r.t, r.Flush(r.t.Context()))
+	}
 	return r.settle()
 }
 

@@ -17,6 +17,8 @@ type trace struct {
 	sampled, unsampled *branch
 	// active is when a span last came or went, and savedActive its value in the store.
 	active, savedActive time.Duration
+	// policy is the id of the content policy that all that waits has been through, or 0.
+	policy uint64
 	// isGrowing says that a large trace still gets spans although it is whole. It is not stored.
 	isGrowing bool
 }
@@ -35,6 +37,23 @@ func ensure(b **branch) *branch {
 		*b = &branch{}
 	}
 	return *b
+}
+
+// holdsRecords reports whether anything waits that may be sent.
+func (t *trace) holdsRecords() bool {
+	if t.sampled == nil {
+		return false
+	}
+	parts, _ := t.sampled.parts.Size()
+	return parts > 0 || t.sampled.tree.Waiting() > 0
+}
+
+// notePolicy must be called before the trace is given records that have been through a policy.
+func (t *trace) notePolicy(policy uint64) {
+	if t.policy != policy && t.holdsRecords() {
+		policy = 0
+	}
+	t.policy = policy
 }
 
 // The positions of the places in store.Counts.
@@ -98,6 +117,7 @@ const (
 	traceSampled   = 1
 	traceUnsampled = 2
 	traceActive    = 3
+	tracePolicy    = 4
 
 	branchParts  = 1
 	branchTree   = 2
@@ -109,6 +129,9 @@ func (t *trace) Append(b []byte, snapshot bool, share span.Share) []byte {
 	start := len(b)
 	b = t.sampled.append(b, traceSampled, snapshot, share)
 	b = t.unsampled.append(b, traceUnsampled, snapshot, share)
+	if len(b) > start && t.holdsRecords() {
+		b = tagged.Fixed64(b, tracePolicy, t.policy)
+	}
 	if len(b) > start || !snapshot && t.active != t.savedActive {
 		b = tagged.Uint(b, traceActive, t.active)
 	}
@@ -137,6 +160,8 @@ func (t *trace) Apply(encoded string, resolve span.Resolve) {
 			ensure(&t.sampled).apply(r.Text(), resolve, t.pipeline.restart)
 		case traceUnsampled:
 			ensure(&t.unsampled).apply(r.Text(), resolve, t.pipeline.restart)
+		case tracePolicy:
+			t.policy = r.Fixed64()
 		case traceActive:
 			t.active, t.savedActive = time.Duration(r.Uint()), time.Duration(r.Uint())
 		}

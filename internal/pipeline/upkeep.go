@@ -43,29 +43,35 @@ func (w *worker) visitOpen(ctx context.Context, v visit) error {
 	return w.visitTraces(ctx, ids, v)
 }
 
-// Flush sends everything that waits, and returns once that is durable. Parked spans stay. No Tick may run beside it.
-func (p *Pipeline) Flush(ctx context.Context) error {
+// Flush sends every span that waits, and returns once that is durable. Parked spans and fragments stay
+// for the next start. No Tick may run beside it.
+func (p *Pipeline) Flush(ctx context.Context) error { return p.flush(ctx, nil, false) }
+
+// Finish is Flush at the end of all input.
+func (p *Pipeline) Finish(ctx context.Context) error {
+	// Groups that talk to each other by memos get the time for that.
+	return p.flush(ctx, []span.Wait{span.WaitMoment, span.WaitHold}, true)
+}
+
+func (p *Pipeline) flush(ctx context.Context, waits []span.Wait, isFinal bool) error {
 	err := p.work(ctx, func(w *worker) error {
-		if !p.options.Output.outlastsFlush() {
-			// Groups that talk to each other by memos get the time for that.
-			for _, wait := range [...]span.Wait{span.WaitMoment, span.WaitHold} {
-				if err := w.visitOpen(ctx, visit{hurry: []span.Wait{wait}}); err != nil {
-					return err
-				}
+		for _, wait := range waits {
+			if err := w.visitOpen(ctx, visit{hurry: []span.Wait{wait}}); err != nil {
+				return err
 			}
 		}
-		return cmp.Or(w.flushKept(ctx), w.flushSampled(ctx))
+		return cmp.Or(w.flushKept(ctx, isFinal), w.flushSampled(ctx, isFinal))
 	})
 	return cmp.Or(err, p.Checkpoint(ctx))
 }
 
-// Checkpoint records how far delivery has got, so that a restart repeats none of it. No Tick may run beside it.
+// Checkpoint records how far delivery has got, so that a restart repeats none of it.
 func (p *Pipeline) Checkpoint(ctx context.Context) error { return p.traces.Checkpoint(ctx) }
 
 // flushKept recalls the runs that are kept, also those whose reason is in spans that still wait.
-func (w *worker) flushKept(ctx context.Context) error {
+func (w *worker) flushKept(ctx context.Context, isFinal bool) error {
 	if keep := &w.Sampler().Keep; keep.Any() {
-		v := visit{flushParts: sampled} // a Mender may make spans that are parked
+		v := visit{flushParts: sampled, isFinal: isFinal} // a Mender may make spans that are parked
 		if keep.TokensOver > 0 {
 			v.flush = metered
 		}
@@ -77,10 +83,10 @@ func (w *worker) flushKept(ctx context.Context) error {
 }
 
 // flushSampled goes round again if a Mender has handed anything to other traces.
-func (w *worker) flushSampled(ctx context.Context) error {
+func (w *worker) flushSampled(ctx context.Context, isFinal bool) error {
 	for before := int64(-1); before != w.handoffs; {
 		before = w.handoffs
-		if err := w.visitOpen(ctx, visit{flush: sampled}); err != nil {
+		if err := w.visitOpen(ctx, visit{flush: sampled, isFinal: isFinal}); err != nil {
 			return err
 		}
 	}

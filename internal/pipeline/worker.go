@@ -24,11 +24,12 @@ type worker struct {
 	now   time.Duration
 
 	// What the transaction at hand has produced.
-	outgoing otlp.Builder
-	events   account.Events
-	delta    counts
-	position uint64 // in the journal, at or before the commit
-	costly   []span.TraceID
+	outgoing, logs otlp.Builder
+	outgoingPolicy uint64 // as in a trace
+	events         account.Events
+	delta          counts
+	position       uint64 // in the journal, at or before the commit
+	costly         []span.TraceID
 
 	// tracesEnd and parkedEnd are what to sync for all its commits so far.
 	tracesEnd, parkedEnd uint64
@@ -39,7 +40,7 @@ type worker struct {
 }
 
 func newWorker(p *Pipeline) *worker {
-	w := &worker{Pipeline: p}
+	w := &worker{Pipeline: p, logs: otlp.Builder{Signal: span.Logs}}
 	w.sampled, w.unsampled = newBranchWorker(w, sampled), newBranchWorker(w, metered)
 	return w
 }
@@ -69,6 +70,8 @@ type visit struct {
 	flush route
 	// flushParts is the same for the parts alone.
 	flushParts route
+	// isFinal says that no later start follows, so that a flush takes the fragments too.
+	isFinal bool
 	// hurry lists the waits that are taken to have run out for provisional groups.
 	hurry []span.Wait
 }
@@ -140,8 +143,16 @@ func (w *worker) transact(ctx context.Context, ids []span.TraceID, offset int, v
 	w.entry, w.trace = nil, nil
 	w.keepCostly(ctx)
 	w.publish() // first, so that no span is seen delivered before it is seen queued
-	w.tracesEnd = w.options.Output.commit(tx, w.outgoing.Take())
+	w.tracesEnd = w.commit(tx, w.outgoing.Take(), w.outgoingPolicy)
 	return len(tx.Entries), nil
+}
+
+// commit gives the output records that have been through the content policy with the given id.
+func (w *worker) commit(tx committer, records []otlp.Record, policy uint64) (end uint64) {
+	for i := range records {
+		records[i].Policy = policy
+	}
+	return w.options.Output.commit(tx, records, w.stages.Load())
 }
 
 // publish adds what the worker has counted and noted to the pipeline's figures and account.

@@ -11,11 +11,16 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"go.opentelemetry.io/collector/pdata/plog"
+	"go.opentelemetry.io/collector/pdata/plog/plogotlp"
+	"go.opentelemetry.io/collector/pdata/pmetric"
+	"go.opentelemetry.io/collector/pdata/pmetric/pmetricotlp"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
@@ -29,10 +34,13 @@ import (
 
 // Request is an export as it arrived.
 type Request struct {
-	HTTP   *http.Request
-	Conn   net.Conn
-	Traces ptrace.Traces
-	Spans  []Span
+	HTTP *http.Request
+	Conn net.Conn
+	// Of the three signals, two are empty.
+	Traces  ptrace.Traces
+	Logs    plog.Logs
+	Metrics pmetric.Metrics
+	Spans   []Span
 }
 
 // Reply is the answer to a Request. Its zero value accepts it.
@@ -135,14 +143,20 @@ func (b *Backend) Spans() []Span {
 	return b.spans[:len(b.spans):len(b.spans)]
 }
 
-func (b *Backend) take(r *http.Request, traces ptrace.Traces) (Reply, ptraceotlp.ExportResponse) {
-	request := &Request{HTTP: r, Conn: r.Context().Value(connKey{}).(net.Conn), Traces: traces, Spans: describe(traces)}
+func newRequest(r *http.Request) *Request {
+	conn := r.Context().Value(connKey{}).(net.Conn)
+	return &Request{HTTP: r, Conn: conn, Traces: ptrace.NewTraces(), Logs: plog.NewLogs(), Metrics: pmetric.NewMetrics()}
+}
+
+// take returns a response for traces, whose protobuf is that of any signal.
+func (b *Backend) take(request *Request) (Reply, ptraceotlp.ExportResponse) {
+	request.Spans = describe(request.Traces)
 	response := ptraceotlp.NewExportResponse()
 	b.mu.Lock()
 	answer := b.answer
 	b.requests++
 	b.mu.Unlock()
-	if len(request.Spans) == 0 {
+	if len(request.Spans)+request.Logs.LogRecordCount()+request.Metrics.DataPointCount() == 0 {
 		return Reply{}, response // as the Collector's receiver does
 	}
 	reply := answer(request)
@@ -157,18 +171,20 @@ func (b *Backend) take(r *http.Request, traces ptrace.Traces) (Reply, ptraceotlp
 }
 
 func (b *Backend) serve(w http.ResponseWriter, r *http.Request) {
-	if r.URL.Path == "/opentelemetry.proto.collector.trace.v1.TraceService/Export" {
+	request := newRequest(r)
+	if strings.HasPrefix(r.URL.Path, "/opentelemetry.proto.collector.") {
 		server := grpc.NewServer() // with gRPC's usual limit of 4 MiB
-		ptraceotlp.RegisterGRPCServer(server, &call{backend: b, request: r})
+		ptraceotlp.RegisterGRPCServer(server, &tracesCall{backend: b, request: request})
+		plogotlp.RegisterGRPCServer(server, &logsCall{backend: b, request: request})
+		pmetricotlp.RegisterGRPCServer(server, &metricsCall{backend: b, request: request})
 		server.ServeHTTP(w, r)
 		return
 	}
-	traces, err := readBody(r)
-	if err != nil {
+	if err := request.readBody(); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	reply, response := b.take(r, traces)
+	reply, response := b.take(request)
 	if reply.Raw != nil {
 		reply.Raw(w, r)
 		return
@@ -183,18 +199,25 @@ func (b *Backend) serve(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(body)
 }
 
-func readBody(r *http.Request) (_ ptrace.Traces, err error) {
-	body := r.Body
-	if r.Header.Get("Content-Encoding") == "gzip" {
-		if body, err = gzip.NewReader(body); err != nil {
-			return ptrace.Traces{}, err
-		}
+func (r *Request) readBody() (err error) {
+	body := r.HTTP.Body
+	if r.HTTP.Header.Get("Content-Encoding") == "gzip" {
+		body, err = gzip.NewReader(body)
+	}
+	if err != nil {
+		return err
 	}
 	content, err := io.ReadAll(body)
-	if err != nil {
-		return ptrace.Traces{}, err
+	switch {
+	case err != nil:
+	case strings.HasSuffix(r.HTTP.URL.Path, "/v1/logs"):
+		r.Logs, err = (&plog.ProtoUnmarshaler{}).UnmarshalLogs(content)
+	case strings.HasSuffix(r.HTTP.URL.Path, "/v1/metrics"):
+		r.Metrics, err = (&pmetric.ProtoUnmarshaler{}).UnmarshalMetrics(content)
+	default:
+		r.Traces, err = (&ptrace.ProtoUnmarshaler{}).UnmarshalTraces(content)
 	}
-	return (&ptrace.ProtoUnmarshaler{}).UnmarshalTraces(content)
+	return err
 }
 
 func (r Reply) status() *status.Status {
@@ -203,16 +226,4 @@ func (r Reply) status() *status.Status {
 		s, _ = s.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(r.RetryAfter)})
 	}
 	return s
-}
-
-// call is one export over gRPC.
-type call struct {
-	ptraceotlp.UnimplementedGRPCServer
-	backend *Backend
-	request *http.Request
-}
-
-func (c *call) Export(_ context.Context, request ptraceotlp.ExportRequest) (ptraceotlp.ExportResponse, error) {
-	reply, response := c.backend.take(c.request, request.Traces())
-	return response, reply.status().Err()
 }

@@ -24,6 +24,13 @@ type Sink interface {
 	Rejecter
 }
 
+// LogSink is a Sink that takes log records too.
+type LogSink interface {
+	// Log may change record, and keeps nothing of it but its Origin, as Span does.
+	// isUsed says that the Sink has been given whatever spans can be made of it.
+	Log(position int, record *span.LogRecord, isUsed bool)
+}
+
 // Rejecter takes the records that fail alone.
 type Rejecter interface {
 	// Reject reports a record that cannot become a span. The reason must not quote the record.

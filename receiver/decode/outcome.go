@@ -11,6 +11,7 @@ type Outcome struct {
 	Accepted, Rejected int
 	// problems explains the first few rejections.
 	problems []string
+	isAll    bool // the one problem is that of every record
 }
 
 // Reject counts a record that failed alone.
@@ -22,10 +23,15 @@ func (o *Outcome) Reject(position int, reason string) {
 	}
 }
 
+// RejectAll rejects all records of a body, for one reason.
+func (o *Outcome) RejectAll(count int, reason string) {
+	o.Rejected, o.problems, o.isAll = count, []string{reason}, true
+}
+
 // Message explains the rejections, or is empty without any.
 func (o *Outcome) Message() string {
 	message := strings.Join(o.problems, "; ")
-	if more := o.Rejected - len(o.problems); more > 0 {
+	if more := o.Rejected - len(o.problems); more > 0 && !o.isAll {
 		message += fmt.Sprintf("; and %d more", more)
 	}
 	return message

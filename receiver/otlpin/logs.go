@@ -3,6 +3,8 @@ package otlpin
 import (
 	"strconv"
 	"strings"
+
+	"tracefixd/receiver/decode"
 )
 
 // A log record has its ids, flags and attributes in common with a span, and they are read into builder.span.
@@ -86,7 +88,10 @@ func (b *builder) deliverLog() {
 	record.Repairs |= rescale(&record.Time) | rescale(&record.ObservedTime)
 	record.Origin, record.TraceID, record.SpanID = s.Origin, s.TraceID, s.ID
 	record.Attrs, record.DroppedAttrs, record.Flags = s.Attrs, s.DroppedAttrs, s.Flags
-	if b.diversion.TakeLog == nil || !b.diversion.TakeLog(b.position, record, b.sink) {
+	isTaken := b.diversion.TakeLog != nil && b.diversion.TakeLog(b.position, record, b.sink)
+	if logs, takesLogs := b.sink.(decode.LogSink); takesLogs {
+		logs.Log(b.position, record, isTaken)
+	} else if !isTaken {
 		b.sink.Reject(b.position, otherLogRecord)
 	}
 }

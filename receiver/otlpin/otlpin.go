@@ -16,7 +16,7 @@ var JSON, Proto = Formats(Diversion{}) //nolint:revive // one call makes both
 var (
 	ErrTraces  = errors.New("the body holds OTLP traces, which belong at /v1/traces")
 	ErrLogs    = errors.New("the body holds OTLP logs, which belong at /v1/logs")
-	ErrMetrics = errors.New("the body holds OTLP metrics, of which no trace can be made")
+	ErrMetrics = errors.New("the body holds OTLP metrics, which belong at /v1/metrics, and of which no trace can be made")
 )
 
 // Diversion says which records do not go straight to the sink.
@@ -24,7 +24,7 @@ type Diversion struct {
 	// The spans of the instrumentation scope Scope go to a Collector. New is called once for each body that has any.
 	Scope string
 	New   func() Collector
-	// TakeLog is offered every log record, and keeps nothing of it. A record that it declines is rejected.
+	// TakeLog is offered every log record, and keeps nothing of it. A decode.LogSink then gets the record too.
 	TakeLog func(position int, record *span.LogRecord, sink decode.Sink) (taken bool)
 }
 

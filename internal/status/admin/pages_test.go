@@ -12,6 +12,7 @@ import (
 
 	"tracefixd/internal/status/account"
 	"tracefixd/internal/status/metrics"
+	"tracefixd/otlp"
 	"tracefixd/receiver/decode"
 	"tracefixd/sampler"
 	"tracefixd/semconv"
@@ -63,13 +64,19 @@ func busySource(text string, change func(*metrics.Snapshot)) Source {
 	source.Usage.Observe(string(metrics.AppendLabels(nil, chat, text)), &chat.Tokens.Usage, time.Second, false)
 	source.Snapshot = func() metrics.Snapshot {
 		s := metrics.Snapshot{
-			Received: map[metrics.Source]int64{{Format: "otlp", Dialect: "genai"}: 3}, Forwarded: 2, Delivered: 7,
-			Rules:         []metrics.Rule{{Text: "splice type=step", Hits: 1, Spliced: 1}, {Text: "prune name=" + text}, {Pruned: 9}},
-			LastRejection: text, LastRejectionAt: time.Now(),
-			LastError: text, LastErrorAt: time.Now().Add(-time.Hour), ExportFailures: 4, Refusals: map[string]int64{"too_large": 2},
+			Received: map[metrics.Source]int64{{Format: "otlp", Dialect: "genai"}: 3}, Forwarded: 2,
+			Rules:    []metrics.Rule{{Text: "splice type=step", Hits: 1, Spliced: 1}, {Text: "prune name=" + text}, {Pruned: 9}},
+			Refusals: map[string]int64{"too_large": 2},
 		}
+		s.Main.Destination, s.Main.Endpoint, s.Main.Delivered = "otlp", text, 7
+		s.Main.Health = otlp.Health{
+			LastRejection: text, LastRejectionAt: time.Now(), LastError: text, LastErrorAt: time.Now().Add(-time.Hour), Failures: 4,
+		}
+		s.Main.Entered, s.Main.Receipts.Forwarded = 2, 2
+		s.Intake[span.Logs].Received, s.Intake[span.Logs].Dropped[metrics.IntakeNoDestination] = 5, 5
 		s.Dropped[metrics.Spliced], s.Repairs[1] = 1, 1
 		change(&s)
+		s.Deliveries = []metrics.Delivery{s.Main}
 		return s
 	}
 	return source
@@ -99,7 +106,8 @@ func wantShown(t *testing.T, page string, wants ...string) {
 func TestStatusPage(t *testing.T) {
 	page := get(t, serve(t, DefaultConfig(), busySource("planner", unchanged))).body
 	wantShown(t, page,
-		"Status ready Spans in 3 otlp · genai 3 − Dropped 1 spliced 1 − Waiting 0 = Forwarded 2", "failed exports 4 Last export error, 1 hour ago planner",
+		"Status ready Spans in 3 otlp · genai 3 − Dropped 1 spliced 1 − Waiting 0 = Forwarded 2", "otlp planner Last export error, 1 hour ago, since recovered planner",
+		"traces none 2 2 0 0 4", "log records without a destination 5", "log records in 5 queued 0 no_destination 5",
 		"last rejected spans now planner", "repaired: time 1", "requests refused: too_large 2", "1 splice type=step 1 1 0 2 prune name=planner no hits since loaded 0 0 0 Stripped",
 		"planner 1 1 2,700", "planner 1 failed shop 2 sent 1 spliced 2027-01-15 08:00:00 2s 2,700")
 	if link := `href="/traces/` + span.DeriveTraceID(readableID).String(); !strings.Contains(page, link) {
@@ -107,9 +115,9 @@ func TestStatusPage(t *testing.T) {
 	}
 
 	troubled := busySource("planner", func(s *metrics.Snapshot) {
-		s.FailingSince, s.Waiting[metrics.Queued], s.QueueAge = time.Now().Add(-5*time.Minute), 1, 90*time.Second
+		s.Main.FailingSince, s.Main.Items, s.Main.Oldest = time.Now().Add(-5*time.Minute), 1, time.Now().Add(-3*time.Hour)
 	})
-	wantShown(t, get(t, serve(t, DefaultConfig(), troubled)).body, "Exports began to fail 5 minutes ago", "oldest queued for 1m30s", "off by -1")
+	wantShown(t, get(t, serve(t, DefaultConfig(), troubled)).body, "Exports of traces to otlp began to fail 5 minutes ago", "the oldest for 3h", "off by -1")
 	wantShown(t, get(t, serve(t, DefaultConfig(), idleSource())).body, "Spans in 0", "splice.rules", "admin.usage_metrics", "admin.history_size")
 }
 
@@ -134,9 +142,9 @@ func TestTracePageByEveryKindOfID(t *testing.T) {
 
 func TestDelivery(t *testing.T) {
 	for want, change := range map[string]func(*metrics.Snapshot){
-		"delivered 2 spans accepted":                            func(s *metrics.Snapshot) { s.Delivered = 7 },
-		"queued 1 of 2 spans on disk for the backend Before":    func(s *metrics.Snapshot) { s.Delivered = 6 },
-		"queued 2 of 2 spans on disk for the backend, and expo": func(s *metrics.Snapshot) { s.Delivered, s.FailingSince = 5, time.Now() },
+		"delivered 2 spans accepted":                            func(s *metrics.Snapshot) { s.Main.Delivered = 7 },
+		"queued 1 of 2 spans on disk for the backend Before":    func(s *metrics.Snapshot) { s.Main.Delivered = 6 },
+		"queued 2 of 2 spans on disk for the backend, and expo": func(s *metrics.Snapshot) { s.Main.Delivered, s.Main.FailingSince = 5, time.Now() },
 		"left the queue delivered, unless among the 3 spans":    func(s *metrics.Snapshot) { s.Dropped[metrics.BackendRefused] = 3 },
 	} {
 		wantShown(t, get(t, serve(t, DefaultConfig(), busySource("a", change))+"/traces?id="+url.QueryEscape(readableID)).body, "Delivery "+want)

@@ -23,8 +23,8 @@ type statusPage struct {
 	// The flow of spans: In = Held + Removed + Forwarded.
 	In, Held, Removed tally
 	Mended, Troubles  tally
-	QueuedSpans       int64
-	QueuedFor         uint64
+	Destinations      []destination
+	Signals           []signalIntake
 	ActiveRules       []rule
 
 	HasUsage, HasHistory bool
@@ -62,6 +62,21 @@ func (t *tally) addMap(prefix string, counts map[string]int64) {
 	}
 }
 
+// destination is one signal at one destination: Entered = Forwarded + Items + Lost.
+type destination struct {
+	*metrics.Delivery
+	Forwarded int64
+	Lost      tally
+	QueuedFor uint64
+}
+
+// signalIntake is what became of log records or data points before the queue.
+type signalIntake struct {
+	Signal span.Signal
+	metrics.Intake
+	Removed tally
+}
+
 type rule struct {
 	metrics.Rule
 	Number int
@@ -96,7 +111,6 @@ func (s *site) status(w http.ResponseWriter, _ *http.Request) {
 	snapshot := s.Snapshot()
 	page := statusPage{
 		frame: frame{Title: "Status", Version: s.Version}, Snapshot: &snapshot, NotReady: s.Ready(), Sampling: describeSampler(s.Sampler()),
-		QueuedSpans: snapshot.Waiting[metrics.Queued], QueuedFor: uint64(max(snapshot.QueueAge, 0)),
 		HasUsage: s.Usage != nil, HasHistory: s.History != nil,
 	}
 	page.count()
@@ -131,6 +145,24 @@ func (p *statusPage) count() {
 	p.Troubles.addMap("requests refused: ", p.Refusals)
 	p.Troubles.add("finished traces forgotten early", p.Evictions)
 	p.Troubles.add("damage found in the store", p.StoreDamage)
+	for signal := span.Logs; signal < span.SignalCount; signal++ {
+		in := signalIntake{Signal: signal, Intake: p.Intake[signal]}
+		in.Removed.addEach("", metrics.IntakeReasonNames[:], in.Dropped[:])
+		if in.Received > 0 {
+			p.Signals = append(p.Signals, in)
+		}
+		p.Troubles.add(signal.Item()+"s without a destination", in.Dropped[metrics.IntakeNoDestination])
+		p.Troubles.add(signal.Item()+"s rejected", in.Dropped[metrics.IntakeRejected])
+	}
+	for i := range p.Deliveries {
+		d := destination{Delivery: &p.Deliveries[i]}
+		d.Forwarded, d.QueuedFor = int64(d.Receipts.Forwarded), uint64(d.Age())
+		for reason, count := range d.Dropped() {
+			d.Lost.add(reason, count)
+		}
+		p.Troubles.add(d.Signal.Item()+"s that "+d.Destination+" did not get", d.Lost.Total)
+		p.Destinations = append(p.Destinations, d)
+	}
 	for i, r := range p.Rules {
 		if r.Text != "" {
 			p.ActiveRules = append(p.ActiveRules, rule{r, i + 1})

@@ -90,7 +90,7 @@ func (s *site) tracePage(top frame, t *account.Trace) *tracePage {
 		Verdict: verdictOn(t), Sampling: describeSampler(s.Sampler()), Delivery: deliveryOf(&after, &snapshot),
 		Before: newWaterfall(&before, (*report.Row).Account), Rules: report.Legend(t, rules),
 		After: newWaterfall(&after, func(r *report.Row) []report.Note {
-			if r.Position < snapshot.Delivered {
+			if r.Position < snapshot.Main.Delivered {
 				return r.Marks()
 			}
 			return append(r.Marks(), report.Note{Tone: report.Warning, Label: "queued"})
@@ -119,19 +119,19 @@ func (r row) Guides() []string {
 func deliveryOf(after *report.View, snapshot *metrics.Snapshot) report.Note {
 	queued := 0
 	for _, r := range after.Rows {
-		if r.Position >= snapshot.Delivered {
+		if r.Position >= snapshot.Main.Delivered {
 			queued++
 		}
 	}
 	note := report.Note{Tone: report.Warning, Label: "queued", Detail: fmt.Sprintf("%d of %s on disk for the backend", queued, report.Plural(len(after.Rows), "span"))}
-	switch lost := snapshot.Dropped[metrics.BackendRejected] + snapshot.Dropped[metrics.BackendRefused] + snapshot.Dropped[metrics.Damaged]; {
+	switch lost := snapshot.Dropped[metrics.BackendRejected] + snapshot.Dropped[metrics.BackendRefused] + snapshot.Dropped[metrics.Damaged] + snapshot.Dropped[metrics.GivenUp]; {
 	case len(after.Rows) == 0:
 		return report.Note{Tone: report.Removed, Label: "nothing sent"}
-	case queued > 0 && !snapshot.FailingSince.IsZero():
+	case queued > 0 && !snapshot.Main.FailingSince.IsZero():
 		note.Detail += ", and exports are failing"
 	case queued > 0:
 	case lost > 0: // the cursor passes those too, and which they were is not recorded
-		return report.Note{Tone: report.Warning, Label: "left the queue", Detail: "delivered, unless among the " + report.Plural(int(lost), "span") + " turned down by the backend or damaged"}
+		return report.Note{Tone: report.Warning, Label: "left the queue", Detail: "delivered, unless among the " + report.Plural(int(lost), "span") + " turned down by the backend, damaged or given up"}
 	default:
 		return report.Note{Label: "delivered", Detail: report.Plural(len(after.Rows), "span") + " accepted"}
 	}

@@ -55,16 +55,58 @@ var families = []family{
 	single("splice_bytes", "Memory that counts toward splice.max_memory.", func(s *Snapshot) int64 { return s.SpliceBytes }),
 	single("splice_evictions_total", "Finished traces forgotten early, for lack of room in the store.", func(s *Snapshot) int64 { return s.Evictions }),
 
-	single("queue_bytes", "Size of the spans queued for the backend.", func(s *Snapshot) int64 { return s.QueueBytes }),
-	single("queue_age_seconds", "How long the oldest queued span has been queued.", func(s *Snapshot) float64 { return s.QueueAge.Seconds() }),
-	single("queue_cursor", "Position in the queue before which no span is queued any more.", func(s *Snapshot) float64 { return float64(s.Delivered) }),
+	single("queue_bytes", "Size of the spans queued for the backend.", func(s *Snapshot) int64 { return s.Main.Bytes }),
+	single("queue_age_seconds", "How long the oldest queued span has been queued.", func(s *Snapshot) float64 { return s.Main.Age().Seconds() }),
+	single("queue_cursor", "Position in the queue before which no span is queued any more.", func(s *Snapshot) float64 { return float64(s.Main.Delivered) }),
 	single("store_bytes", "Size of the store.", func(s *Snapshot) int64 { return s.StoreBytes }),
 	single("store_max_bytes", "The store's limit, store.max_size.", func(s *Snapshot) int64 { return s.StoreMaxBytes }),
 	single("store_damage_total", "Times that damage was found in the store.", func(s *Snapshot) int64 { return s.StoreDamage }),
 
-	single("export_failures_total", "Attempts to export that failed.", func(s *Snapshot) int64 { return s.ExportFailures }),
-	single("export_failing_since_timestamp_seconds", "Start of the current outage, or 0.", func(s *Snapshot) int64 { return unix(s.FailingSince) }),
-	single("export_last_error_timestamp_seconds", "Time of the last failed export, or 0.", func(s *Snapshot) int64 { return unix(s.LastErrorAt) }),
+	single("export_failures_total", "Attempts to export that failed.", func(s *Snapshot) int64 { return s.Main.Failures }),
+	single("export_failing_since_timestamp_seconds", "Start of the current outage, or 0.", func(s *Snapshot) int64 { return unix(s.Main.FailingSince) }),
+	single("export_last_error_timestamp_seconds", "Time of the last failed export, or 0.", func(s *Snapshot) int64 { return unix(s.Main.LastErrorAt) }),
+
+	bySignal("records_received_total", "Log records and data points received.", func(in *Intake) int64 { return in.Received }),
+	bySignal("records_recalled_total", "AI events that were sampled out, and then kept with their run.", func(in *Intake) int64 { return in.Recalled }),
+	bySignal("records_queued_total", "Log records and data points queued for their destinations.", func(in *Intake) int64 { return in.Queued }),
+	{"records_dropped_total", "Log records and data points that are not queued, by reason.", []string{"signal", "reason"}, func(s *Snapshot, out emit) {
+		for signal := span.Logs; signal < span.SignalCount; signal++ {
+			for reason, count := range s.Intake[signal].Dropped {
+				out(float64(count), signal.String(), IntakeReasonNames[reason])
+			}
+		}
+	}},
+
+	byDelivery("destination_queued_total", "Items queued for a destination, those found at start included.", func(d *Delivery) int64 { return d.Entered }),
+	byDelivery("destination_forwarded_total", "Items that a destination accepted.", func(d *Delivery) int64 { return int64(d.Receipts.Forwarded) }),
+	byDelivery("destination_waiting", "Items that a destination has yet to take.", func(d *Delivery) int64 { return d.Items }),
+	{"destination_dropped_total", "Items that a destination will not get, by reason.", []string{"destination", "signal", "reason"}, func(s *Snapshot, out emit) {
+		for _, d := range s.Deliveries {
+			for reason, count := range d.Dropped() {
+				out(float64(count), d.Destination, d.Signal.String(), reason)
+			}
+		}
+	}},
+	byDelivery("destination_queue_bytes", "Size of the items that wait.", func(d *Delivery) int64 { return d.Bytes }),
+	byDelivery("destination_queue_age_seconds", "How long the oldest has waited.", func(d *Delivery) float64 { return d.Age().Seconds() }),
+	byDelivery("destination_failures_total", "Attempts to export that failed.", func(d *Delivery) int64 { return d.Failures }),
+	byDelivery("destination_failing_since_timestamp_seconds", "Start of the current outage, or 0.", func(d *Delivery) int64 { return unix(d.FailingSince) }),
+}
+
+func bySignal(name, help string, read func(*Intake) int64) family {
+	return family{name, help, []string{"signal"}, func(s *Snapshot, out emit) {
+		for signal := span.Logs; signal < span.SignalCount; signal++ {
+			out(float64(read(&s.Intake[signal])), signal.String())
+		}
+	}}
+}
+
+func byDelivery[N int64 | float64](name, help string, read func(*Delivery) N) family {
+	return family{name, help, []string{"destination", "signal"}, func(s *Snapshot, out emit) {
+		for _, d := range s.Deliveries {
+			out(float64(read(&d)), d.Destination, d.Signal.String())
+		}
+	}}
 }
 
 func single[N int64 | float64](name, help string, read func(*Snapshot) N) family {

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
+	"tracefixd/otlp"
 	"tracefixd/span"
 )
 
@@ -56,9 +57,14 @@ func TestEveryFigureIsExposed(t *testing.T) {
 			Received: map[Source]int64{{"otlp", "genkit"}: 1}, Recovered: 2, Forwarded: 3,
 			Rules:      []Rule{{Text: "splice name=\"a\n\xff", Hits: 4, Spliced: 5}, {Pruned: 6}},
 			Rejections: map[string]int64{"no_id": 7}, RepairedSpans: 8, Recalled: 9, Refusals: map[string]int64{"busy": 10},
-			Traces: 11, SpliceBytes: 12, Evictions: 13, QueueBytes: 14, QueueAge: 1500 * time.Millisecond, Delivered: 16,
-			StoreBytes: 17, StoreMaxBytes: 18, StoreDamage: 19, ExportFailures: 20, FailingSince: time.Unix(21, 0), LastErrorAt: time.Unix(22, 0),
+			Traces: 11, SpliceBytes: 12, Evictions: 13,
+			StoreBytes: 17, StoreMaxBytes: 18, StoreDamage: 19,
 		}
+		s.Main.Destination, s.Main.Bytes, s.Main.Delivered = "a", 14, 16
+		s.Main.Health = otlp.Health{Failures: 20, FailingSince: time.Unix(21, 0), LastErrorAt: time.Unix(22, 0)}
+		s.Main.Entered, s.Main.Items, s.Main.Receipts = 27, 28, otlp.Receipt{Forwarded: 29, Dropped: 30}
+		s.Deliveries = []Delivery{s.Main}
+		s.Intake[span.Logs] = Intake{Received: 31, Recalled: 32, Queued: 33, Dropped: [4]int64{IntakeNoDestination: 34}}
 		s.Waiting[Holding], s.Dropped[Damaged], s.Repairs[2], s.Kept[span.KeptRoot] = 23, 24, 25, 26
 		return s
 	})
@@ -67,10 +73,15 @@ func TestEveryFigureIsExposed(t *testing.T) {
 		"spans_received_total{genkit,otlp}": 1, "spans_recovered_total": 2, "spans_forwarded_total": 3,
 		"rule_hits_total{1,splice name=\"a\n\uFFFD}": 4, "rule_removed_spans_total{spliced,1}": 5, "rule_removed_spans_total{pruned,2}": 6,
 		"spans_rejected_total{no_id}": 7, "spans_repaired_total": 8, "spans_recalled_total": 9, "requests_refused_total{busy}": 10,
-		"splice_traces": 11, "splice_bytes": 12, "splice_evictions_total": 13, "queue_bytes": 14, "queue_age_seconds": 1.5, "queue_cursor": 16,
+		"splice_traces": 11, "splice_bytes": 12, "splice_evictions_total": 13, "queue_bytes": 14, "queue_cursor": 16,
 		"store_bytes": 17, "store_max_bytes": 18, "store_damage_total": 19, "export_failures_total": 20,
 		"export_failing_since_timestamp_seconds": 21, "export_last_error_timestamp_seconds": 22,
 		"spans_waiting{holding}": 23, "spans_dropped_total{damaged}": 24, "repairs_total{end_time}": 25, "spans_kept_total{root}": 26,
+		"destination_queue_bytes{a,traces}": 14, "destination_failures_total{a,traces}": 20,
+		"destination_failing_since_timestamp_seconds{a,traces}": 21, "destination_queued_total{a,traces}": 27,
+		"destination_waiting{a,traces}": 28, "destination_forwarded_total{a,traces}": 29, "destination_dropped_total{a,given_up,traces}": 30,
+		"records_received_total{logs}": 31, "records_recalled_total{logs}": 32, "records_queued_total{logs}": 33,
+		"records_dropped_total{no_destination,logs}": 34,
 	} {
 		want["tracefixd_"+name] = value
 	}

@@ -2,8 +2,6 @@
 package metrics
 
 import (
-	"time"
-
 	"tracefixd/semconv/content"
 	"tracefixd/span"
 )
@@ -22,10 +20,11 @@ const (
 	BackendRejected // the backend dropped it in a partial success
 	BackendRefused  // the backend refused it as invalid or too large, and it is set aside
 	Damaged         // its record in the store is damaged
+	GivenUp         // by when_full, or with its destination
 )
 
 // ReasonNames names the reasons.
-var ReasonNames = [...]string{"spliced", "pruned", "sampled_out", "duplicate", "merged", "rejected", "backend_rejected", "backend_refused", "damaged"}
+var ReasonNames = [...]string{"spliced", "pruned", "sampled_out", "duplicate", "merged", "rejected", "backend_rejected", "backend_refused", "damaged", "given_up"}
 
 // Place is where a span waits.
 type Place uint8
@@ -55,7 +54,7 @@ type Rule struct {
 }
 
 // Snapshot is the daemon's figures at one instant. They balance:
-// received + Recovered = Forwarded + all Waiting + all Dropped.
+// received + Recovered = Forwarded + all Waiting + all Dropped. From the queue on, those follow the Main delivery.
 type Snapshot struct {
 	Received map[Source]int64
 	// Recovered counts the spans found in the store at start.
@@ -80,21 +79,14 @@ type Snapshot struct {
 
 	Traces, SpliceBytes, Evictions int64
 
-	QueueBytes int64
-	// QueueAge is how long the oldest queued span has been queued.
-	QueueAge time.Duration
-	// Delivered is the queue's cursor: spans at positions before it are no longer queued.
-	Delivered                 uint64
 	StoreBytes, StoreMaxBytes int64
 	StoreDamage               int64
 
-	ExportFailures int64
-	// FailingSince is zero unless the last export failed.
-	FailingSince, LastErrorAt time.Time
-	LastError                 string
-	// LastRejection is the backend's reason for its latest partial success.
-	LastRejection   string
-	LastRejectionAt time.Time
+	// Intake is for logs and metrics.
+	Intake [span.SignalCount]Intake
+	// Main repeats the first of Deliveries that took traces.
+	Deliveries []Delivery
+	Main       Delivery
 }
 
 // TotalReceived adds up Received.
@@ -110,6 +102,12 @@ func (s *Snapshot) Unaccounted() int64 {
 	rest := s.TotalReceived() + s.Recovered - s.Forwarded
 	for _, count := range append(s.Waiting[:], s.Dropped[:]...) {
 		rest -= count
+	}
+	for i := range s.Intake {
+		rest += s.Intake[i].unaccounted()
+	}
+	for _, d := range s.Deliveries {
+		rest += d.Entered - d.Items - int64(d.Receipts.Total())
 	}
 	return rest
 }
