@@ -8,6 +8,7 @@ import gzip
 import json
 import logging
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -34,11 +35,15 @@ OFFLINE = {
 
 
 def programs() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(SUITE.glob("python/*-*.py"))}
+    return {path.stem: path for path in sorted([*SUITE.glob("python/*-*.py"), *SUITE.glob("java/*-*")])}
 
 
 def install(program: Path) -> tuple[list[str], list[str]]:
     """Install what a program needs. Return the command that runs it, and the folders that it may name."""
+    if program.is_dir():
+        subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", program, "-DskipTests", "package"], check=True)
+        java = Path(shutil.which("java") or "java").resolve()
+        return [str(java), "-jar", str(program / "target/support-runner.jar")], [str(java.parents[1])]
     subprocess.run(["uv", "sync", "--quiet", "--script", program], check=True)
     python = Path(subprocess.check_output(["uv", "python", "find", "--script", program], text=True).strip())
     return [str(python), str(program)], [str(python.parents[1]), str(python.resolve().parents[1])]
