@@ -17,7 +17,7 @@ type checkpoint struct {
 	written time.Time
 	// floor is the start of the oldest segment that the Table needs.
 	floor uint64
-	// contentFrom is a position before which there is no content. It is 0 if no queue has ever wanted any.
+	// contentFrom is a position before which there is no content. It is 0 if there has never been any.
 	contentFrom uint64
 	queued      [span.SignalCount]totals
 	cursors     []cursor

@@ -12,6 +12,15 @@ import (
 // erasingFile is a segment's replacement while it is written.
 const erasingFile = "erasing"
 
+// ExpectContent must be called before content is committed. From then on the journal gives it up as soon as it can.
+func (j *Journal) ExpectContent() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.last.contentFrom == 0 {
+		j.last.contentFrom = max(j.End(), 1)
+	}
+}
+
 // eraseContent zeroes the content and the entries in the segments that end by a position, a few at a time.
 // Otherwise a destination that is down would keep on disk what only the others may have.
 func (j *Journal) eraseContent(before uint64) error {

@@ -80,15 +80,11 @@ func (j *Journal) KeepQueues(ids []QueueID) (backlogs map[QueueID]int64) {
 	return backlogs
 }
 
-// Configure must be called before a record with content is committed for the queue.
+// Configure may be called at any time.
 func (q *Queue) Configure(config QueueConfig) {
-	j := q.journal
-	j.mu.Lock()
-	defer j.mu.Unlock()
+	q.journal.mu.Lock()
+	defer q.journal.mu.Unlock()
 	q.config = config
-	if config.WantsContent && j.last.contentFrom == 0 {
-		j.last.contentFrom = max(j.End(), 1)
-	}
 }
 
 // Next returns the records of the next synced frame that has any. Only one goroutine may call it.

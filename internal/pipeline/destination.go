@@ -44,6 +44,8 @@ type delivery struct {
 	whenFull WhenFull
 }
 
+func (d delivery) wantsContent() bool { return d.mapper.Content() != semconv.ContentNone }
+
 func deliveriesTo(destinations []Destination, base *semconv.Mapper) (all []delivery) {
 	for _, d := range destinations {
 		for signal := range span.SignalCount {
@@ -72,7 +74,7 @@ func storedFormsOf(signal span.Signal, deliveries []delivery) (forms storedForms
 		if d.id.Signal == signal {
 			forms.widest = d.mapper.Widened(forms.widest)
 		}
-		if d.id.Signal == signal && d.mapper.Content() == semconv.ContentNone {
+		if d.id.Signal == signal && !d.wantsContent() {
 			forms.plain = d.mapper.Widened(forms.plain)
 		}
 	}
@@ -99,7 +101,7 @@ func (s *stages) stored(record otlp.Record) otlp.Record {
 
 // formFor returns a record as a delivery may have it.
 func (s *stages) formFor(d *delivery, record otlp.Record) otlp.Record {
-	if record.WithContent != nil && d.mapper.Content() != semconv.ContentNone {
+	if record.WithContent != nil && d.wantsContent() {
 		record = *record.WithContent
 	}
 	record = s.narrow(record, d.mapper)

@@ -8,7 +8,6 @@ import (
 
 	"tracefixd/internal/status/metrics"
 	"tracefixd/otlp"
-	"tracefixd/semconv"
 	"tracefixd/span"
 	"tracefixd/store"
 )
@@ -62,7 +61,7 @@ func (q *Queued) configure(journal *store.Journal, next *stages) {
 		if queue == nil {
 			queue = journal.Queue(d.id)
 		}
-		queue.Configure(store.QueueConfig{WantsContent: d.mapper.Content() != semconv.ContentNone, DropsOldest: d.whenFull == DropOldest})
+		queue.Configure(store.QueueConfig{WantsContent: d.wantsContent(), DropsOldest: d.whenFull == DropOldest})
 		ids, queues[d.id] = append(ids, d.id), queue
 	}
 	if queues[q.main] == nil {

@@ -147,7 +147,7 @@ func (p *Pipeline) open() error {
 	}
 	p.closers = append(p.closers, parked.Close)
 	p.restart = max(traces.Clock(), parked.Clock()) + 1
-	p.options.Output.configure(traces, p.stages.Load())
+	p.configure(p.stages.Load(), traces, parked)
 
 	maxMemory := int(p.splice.MaxMemory)
 	p.traces, err = store.OpenTable(traces, store.TableConfig[*trace]{
@@ -166,6 +166,15 @@ func (p *Pipeline) open() error {
 	return err
 }
 
+// configure prepares the journals for what the stages will give them.
+func (p *Pipeline) configure(next *stages, traces, parked *store.Journal) {
+	if slices.ContainsFunc(next.deliveries, delivery.wantsContent) {
+		traces.ExpectContent()
+		parked.ExpectContent()
+	}
+	p.options.Output.configure(traces, next)
+}
+
 // Close closes the pipeline's files, but not its Store.
 func (p *Pipeline) Close() (err error) {
 	for _, closer := range slices.Backward(p.closers) {
@@ -180,7 +189,7 @@ func (p *Pipeline) now() time.Duration { return p.restart + p.options.Now().Sub(
 // Reload replaces the rules, the sampler, the content policy and the destinations. A request sees all the old or all the new.
 func (p *Pipeline) Reload(config Config) {
 	rules, next := config.Splice.Rules, newStages(config, &p.options)
-	p.options.Output.configure(p.traces.Journal, next)
+	p.configure(next, p.traces.Journal, p.parked.Journal)
 	old := p.stages.Swap(next)
 	for i := range min(len(rules), len(old.rules)) {
 		if rules[i].String() == old.rules[i].String() {

@@ -108,7 +108,11 @@ func (r *rig) logger() zerolog.Logger { return zerolog.New(zerolog.SyncWriter(&r
 
 func (r *rig) start(output pipeline.Output) {
 	r.usage = metrics.NewUsage(r.config.Admin.MaxSeries)
-	r.Pipeline = must(pipeline.New(r.config.Pipeline(), pipeline.Options{
+	stages := r.config.Pipeline()
+	if len(r.config.Backends()) > 0 {
+		stages = r.config.DaemonPipeline()
+	}
+	r.Pipeline = must(pipeline.New(stages, pipeline.Options{
 		Formats: r.formats, Store: r.store, Output: output, Usage: r.usage, Account: func(account.Events) {},
 		Now: func() time.Time { return r.now }, Log: r.logger(),
 	}))
