@@ -18,7 +18,7 @@ func (l load) checkDelivery(f workload.Findings) error {
 		demand(f.Missing == 0, "%d spans are missing from runs that arrived", f.Missing),
 		demand(f.Unwanted == 0, "%d spans arrived that the rule removes, or that were never sent", f.Unwanted),
 		demand(f.Tokens == f.ExpectedTokens, "input tokens sum to %d, not %d", f.Tokens, f.ExpectedTokens),
-		demand(f.Content == l.events, "content arrived: %t, expected: %t", f.Content, l.events),
+		demand(f.Content == (l.content != ""), "content arrived: %t, under the policy %q", f.Content, l.content),
 		demand(!l.keepErrors || f.MissingFailedRuns == 0, "%d failed runs were not kept", f.MissingFailedRuns),
 	)
 }

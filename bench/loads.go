@@ -35,7 +35,10 @@ type load struct {
 	// percent of runs are sampled.
 	percent    int
 	keepErrors bool
-	events     bool
+	// content is semconv.content.
+	content string
+	// second adds a destination that wants no content.
+	second bool
 	// outage keeps the backend down until everything is acknowledged.
 	outage bool
 	// crash has the program killed at the end of the outage, and times its start.
@@ -57,7 +60,11 @@ func loads() []load {
 		{name: "one-span", peer: sameJob, shape: shape{Spans: 15_000, PerRequest: 1}, senders: 16},
 		{name: "whole-traces", peer: wholeTraces, shape: lean},
 		{name: "gzip", peer: sameJob, shape: shape{Spans: 100_000, Text: content}, gzip: true},
-		{name: "events", shape: shape{Spans: 150_000, Text: content}, events: true},
+		{name: "events", shape: shape{Spans: 150_000, Text: content}, content: "events"},
+		{name: "attributes", shape: shape{Spans: 150_000, Text: content}, content: "attributes"},
+		{name: "attributes-second", shape: shape{Spans: 150_000, Text: content}, content: "attributes", second: true},
+		{name: "grpc-lean-second", shape: lean, second: true},
+		{name: "gzip-second", shape: shape{Spans: 100_000, Text: content}, gzip: true, second: true},
 		{name: "50-rules", shape: lean, settings: rig.Settings{"splice.rules": manyRules(50)}},
 		{name: "keep-errors", peer: wholeTraces, shape: shape{Spans: 1_200_000}, percent: 10, keepErrors: true},
 		{name: "1mb-spans", peer: sameJob, shape: shape{Spans: 5000, PerRequest: 8, Text: 1 << 20}},
@@ -102,9 +109,9 @@ func (l load) compression() string {
 }
 
 // daemonSettings is what tracefixd needs beyond its defaults.
-func (l load) daemonSettings(sink string) rig.Settings {
+func (l load) daemonSettings(sinks []string) rig.Settings {
 	settings := rig.Settings{
-		"otlp.endpoint":    "http://" + sink,
+		"otlp.endpoint":    "http://" + sinks[0],
 		"otlp.compression": l.compression(),
 		"splice.rules":     "[" + spliceJob + "]",
 	}
@@ -118,8 +125,11 @@ func (l load) daemonSettings(sink string) rig.Settings {
 	if l.keepErrors {
 		settings["sampler.keep"] = "{errors: true}"
 	}
-	if l.events {
-		settings["semconv.content"] = "events"
+	if l.content != "" {
+		settings["semconv.content"] = l.content
+	}
+	if l.second {
+		settings["destinations.second"] = fmt.Sprintf(`{endpoint: "http://%s", compression: %s}`, sinks[1], l.compression())
 	}
 	return settings.With(l.settings)
 }

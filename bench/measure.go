@@ -44,6 +44,8 @@ type trial struct {
 	work  *workload.Workload
 	audit *workload.Audit
 	sink  string
+	// secondAudit is that of the second destination, or nil.
+	secondAudit *workload.Audit
 	// launch starts the program on the trial's store.
 	launch func() (subject, error)
 }
@@ -55,7 +57,7 @@ func (o options) measure(ctx context.Context, start starter, l load, work *workl
 		return result{}, err
 	}
 	defer os.RemoveAll(dir)
-	free, err := rig.FreeAddresses(1)
+	free, err := rig.FreeAddresses(2)
 	if err != nil {
 		return result{}, err
 	}
@@ -67,7 +69,15 @@ func (o options) measure(ctx context.Context, start starter, l load, work *workl
 		}
 		defer stop()
 	}
-	t.launch = func() (subject, error) { return start(l, dir, t.sink) }
+	if l.second {
+		t.secondAudit = work.NewAudit()
+		stop, err := t.secondAudit.Serve(free[1])
+		if err != nil {
+			return result{}, err
+		}
+		defer stop()
+	}
+	t.launch = func() (subject, error) { return start(l, dir, free) }
 	if t.subject, err = t.launch(); err != nil {
 		return result{}, err
 	}
@@ -91,6 +101,10 @@ func (o options) measure(ctx context.Context, start starter, l load, work *workl
 	}
 	err = t.Stop() // first, so that whatever it sends on the way out is audited too
 	r.findings = t.audit.Findings()
+	if l.second {
+		l.content = ""
+		err = errors.Join(err, l.checkPromises(t.secondAudit.Findings()))
+	}
 	return r, err
 }
 
@@ -149,7 +163,10 @@ func (t *trial) pass(ctx context.Context, r *result) error {
 		}
 		context.AfterFunc(ctx, stop)
 	}
-	end, err := t.awaitDelivery(ctx)
+	end, err := t.awaitDelivery(ctx, t.audit)
+	if t.second && err == nil {
+		end, err = t.awaitDelivery(ctx, t.secondAudit)
+	}
 	r.elapsed = end.Sub(start)
 	return err
 }
@@ -172,13 +189,13 @@ func (t *trial) watch(ctx context.Context, course *[]sample) (stop func()) {
 }
 
 // awaitDelivery returns the time of the last arrival, or that of its own start if later.
-func (t *trial) awaitDelivery(ctx context.Context) (time.Time, error) {
+func (t *trial) awaitDelivery(ctx context.Context, audit *workload.Audit) (time.Time, error) {
 	silence, end := stalledSilence, time.Now()
 	if t.sampled() {
 		silence = sampledSilence
 	}
 	for {
-		complete, last := t.audit.Progress()
+		complete, last := audit.Progress()
 		if last.After(end) {
 			end = last
 		}

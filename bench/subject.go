@@ -21,11 +21,11 @@ type subject struct {
 	pprof string
 }
 
-// starter runs a program in dir, set up for a load and forwarding to sink.
-type starter func(l load, dir, sink string) (subject, error)
+// starter runs a program in dir, set up for a load and forwarding to sinks: the first, or both.
+type starter func(l load, dir string, sinks []string) (subject, error)
 
-func (o options) startDaemon(l load, dir, sink string) (subject, error) {
-	settings := l.daemonSettings(sink)
+func (o options) startDaemon(l load, dir string, sinks []string) (subject, error) {
+	settings := l.daemonSettings(sinks)
 	if o.profiles != "" {
 		settings["admin.pprof"] = "true"
 	}
@@ -40,7 +40,7 @@ func (o options) startDaemon(l load, dir, sink string) (subject, error) {
 	return s, nil
 }
 
-func (o options) startCollector(l load, dir, sink string) (subject, error) {
+func (o options) startCollector(l load, dir string, sinks []string) (subject, error) {
 	config, err := peerConfigs.ReadFile("peer/" + l.peer + ".yaml")
 	if err != nil {
 		return subject{}, err
@@ -57,7 +57,7 @@ func (o options) startCollector(l load, dir, sink string) (subject, error) {
 		return subject{}, err
 	}
 	env := []string{
-		"BENCH_GRPC=" + s.grpc, "BENCH_HTTP=" + s.http, "BENCH_DIR=" + s.store, "BENCH_SINK=" + sink,
+		"BENCH_GRPC=" + s.grpc, "BENCH_HTTP=" + s.http, "BENCH_DIR=" + s.store, "BENCH_SINK=" + sinks[0],
 		"BENCH_COMPRESSION=" + l.compression(), fmt.Sprint("BENCH_PERCENT=", cmp.Or(l.percent, 100)),
 	}
 	s.Process, err = rig.Command{
