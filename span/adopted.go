@@ -43,6 +43,8 @@ type Adopted struct {
 	Events []Event
 	// Failures counts all the failures, of which only the first few have an event.
 	Failures int
+	// Size estimates the bytes that the events take.
+	Size int
 }
 
 // AdoptFrom takes over what a spliced span leaves.
@@ -90,10 +92,15 @@ func (a *Adopted) Add(other *Adopted) {
 			room--
 		}
 		if room >= 0 || !isRemovedFailure(e) {
-			a.Events = append(a.Events, e)
+			a.addEvent(e)
 		}
 	}
 	a.Failures += other.Failures
+}
+
+func (a *Adopted) addEvent(e Event) {
+	const eventSize = 64
+	a.Events, a.Size = append(a.Events, e), a.Size+eventSize+e.Attrs.Size()
 }
 
 // The fields of Adopted, beside its events, which have their number in a Span message.
@@ -115,7 +122,7 @@ func (a *Adopted) Read(message string) {
 		case adoptedFailures:
 			a.Failures = int(r.Uint())
 		case spanEvents:
-			a.Events = append(a.Events, readEvent(r.Text()))
+			a.addEvent(readEvent(r.Text()))
 		}
 	}
 }

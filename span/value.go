@@ -139,6 +139,15 @@ func (a Attrs) Bool(key string) bool {
 	return v != nil && v.Bool()
 }
 
+// Size estimates the bytes that a takes in memory, with its texts.
+func (a Attrs) Size() (size int) {
+	const attrSize = 72
+	for i := range a {
+		size += attrSize + len(a[i].Key) + len(a[i].Str) + a[i].Items.Size()
+	}
+	return size
+}
+
 // Add appends an attribute whose key is known to be new.
 func (a *Attrs) Add(key string, v Value) { *a = append(*a, Attr{key, v}) }
 

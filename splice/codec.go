@@ -206,8 +206,12 @@ func (t *Trace) readWaiting(message string, resolve span.Resolve, restart time.D
 			w.inherited = &span.Usage{}
 			w.inherited.Read(r.Text())
 		case waitingAdopted:
+			before := w.adoptedSize()
 			w.adopted = &span.Adopted{}
 			w.adopted.Read(r.Text())
+			if t.nodes[n].waiting == w {
+				t.waitingBytes += w.adopted.Size - before
+			}
 		case waitingAction:
 			w.verdict.Action = Action(r.Uint())
 		case waitingRule:

@@ -318,3 +318,19 @@ func sendLargeTrace(size int, parent func(id int) int, parentsFirst bool) {
 		splicer.Flush(trace)
 	}
 }
+
+func TestAdoptedMessagesCountInTheSize(t *testing.T) {
+	const size = 1 << 20
+	input := parseTree("a(b(x))")
+	input["x"].Events = []span.Event{{Name: "message.output", Attrs: span.Attrs{{Key: "text", Value: span.Str(strings.Repeat("x", size))}}}}
+	r := play(input, "x")
+	r.pass(r.config.Hold / 2)
+	r.request(input["b"])
+	r.pass(r.config.Hold / 2)
+	for range 2 {
+		if stored, memory := r.traces[0].Size(); r.traces[0].Waiting() != 1 || min(stored, memory) < size || memory > 2*size {
+			t.Errorf("%d spans wait in %d and %d bytes", r.traces[0].Waiting(), stored, memory)
+		}
+		r.restart()
+	}
+}

@@ -14,7 +14,7 @@ type Trace struct {
 	tree
 	ledger usage.Ledger
 
-	// waiting is in order of arrival. waitingBytes is the length of their records, and oldest their earliest arrival.
+	// waiting is in order of arrival. waitingBytes measures their records and adopted events, and oldest is their earliest arrival.
 	waiting      []*waitingSpan
 	waitingBytes int
 	oldest       time.Duration
@@ -40,6 +40,13 @@ type waitingSpan struct {
 }
 
 func (w *waitingSpan) isCutFromLoop() bool { return w != nil && w.treeRepairs&span.RepairLoop != 0 }
+
+func (w *waitingSpan) adoptedSize() int {
+	if w.adopted == nil {
+		return 0
+	}
+	return w.adopted.Size
+}
 
 // IsWhole reports whether the trace's top has come, and no parent that it waits for is missing.
 func (t *Trace) IsWhole() bool { return t.hasTop && t.awaited == 0 }
@@ -71,7 +78,7 @@ func (t *Trace) addWaiting(w *waitingSpan) {
 		t.oldest = w.arrived
 	}
 	t.waiting = append(t.waiting, w)
-	t.waitingBytes += len(w.packed.Record)
+	t.waitingBytes += len(w.packed.Record) + w.adoptedSize()
 }
 
 // removeWaiting takes spans off the waiting list.
