@@ -2,8 +2,8 @@ package funkai
 
 import (
 	"cmp"
+	"iter"
 	"slices"
-	"time"
 
 	"tracefixd/span"
 )
@@ -20,7 +20,7 @@ func (r *run) placeCalls(calls []*call) {
 	agents := slices.DeleteFunc(slices.Clone(r.nodes[:r.steps]), func(n *node) bool { return n.kind != agentNode })
 	slices.SortStableFunc(agents, func(a, b *node) int { return cmp.Compare(a.end, b.end) })
 	agents = slices.DeleteFunc(agents, func(step *node) bool {
-		own := callsAddingUpTo(step, calls)
+		own := callsAddingUpTo(step, calls, slices.Backward)
 		r.attach(step, own)
 		return len(own) > 0
 	})
@@ -45,7 +45,6 @@ func (r *run) placeCalls(calls []*call) {
 // mayHaveLostCalls reports whether a hook ends the step although no calls add up to it, while
 // another step has a call of its time. The other's sum may then be a coincidence.
 func mayHaveLostCalls(step *node, calls []*call) bool {
-	const moment = uint64(2 * time.Millisecond)
 	during := calls[firstAfter(calls, step.start):firstAfter(calls, max(step.start, step.end)+moment)]
 	during = during[max(len(during)-4*lookback, 0):]
 	endsWithHook := len(during) > 0 && during[len(during)-1].at+moment >= step.end
@@ -72,11 +71,12 @@ func firstAfter(calls []*call, at uint64) int {
 }
 
 // callsAddingUpTo finds one agent's calls 0 to n, within the step's time, whose sum is the step's usage.
-func callsAddingUpTo(step *node, calls []*call) []*call {
+// order says whether it prefers early or late calls for all but the last.
+func callsAddingUpTo(step *node, calls []*call, order func([]*call) iter.Seq2[int, *call]) []*call {
 	if step.usage.Reported == 0 {
 		return nil
 	}
-	s := search{calls: calls, earliest: step.start, budget: 4 * lookback}
+	s := search{calls: calls, earliest: step.start, order: order, budget: 4 * lookback}
 	end := firstAfter(calls, step.end)
 	// The last call ends with the step, so the nearest is tried first.
 	for before, after := end-1, end; s.budget > 0; s.budget-- {
@@ -102,6 +102,7 @@ func callsAddingUpTo(step *node, calls []*call) []*call {
 type search struct {
 	calls    []*call
 	earliest uint64
+	order    func([]*call) iter.Seq2[int, *call]
 	budget   int
 }
 
@@ -114,10 +115,17 @@ func (s *search) endingWith(last int, total size) []*call {
 	if c.turn == 0 && rest == (size{}) {
 		return []*call{c}
 	}
-	for at := last - 1; c.turn > 0 && at >= 0 && s.calls[at].at >= s.earliest && s.budget > 0; at-- {
+	if c.turn <= 0 {
+		return nil
+	}
+	from := max(min(firstAfter(s.calls, s.earliest-1), last), last-max(s.budget, 0))
+	for i, earlier := range s.order(s.calls[from:last]) {
 		s.budget--
-		if earlier := s.calls[at]; earlier.turn == c.turn-1 && earlier.agent == c.agent {
-			if own := s.endingWith(at, rest); own != nil {
+		if s.budget < 0 {
+			break
+		}
+		if earlier.turn == c.turn-1 && earlier.agent == c.agent {
+			if own := s.endingWith(from+i, rest); own != nil {
 				return append(own, c)
 			}
 		}

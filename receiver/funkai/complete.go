@@ -1,6 +1,10 @@
 package funkai
 
-import "slices"
+import (
+	"slices"
+
+	"tracefixd/span"
+)
 
 // This file judges whether more records of a run are to be expected.
 
@@ -13,7 +17,7 @@ type hookCount struct {
 }
 
 func (r *run) countHooks() (n hookCount) {
-	for _, h := range r.hooks {
+	for _, h := range slices.Concat(r.hooks, r.borrowed) {
 		switch {
 		case h.call != nil:
 			n.calls++
@@ -28,11 +32,30 @@ func (r *run) countHooks() (n hookCount) {
 	return n
 }
 
-func (r *run) hasEnded() bool { return r.result != nil || r.end != 0 }
+// firstWait is when the Mender should look at a run of which one request has brought r.
+// It does not look after every hook line, or a long run would be read again for each.
+func (r *run) firstWait() span.Wait {
+	n := r.countHooks()
+	if r.result != nil || n.hasFirst && n.starts <= n.finishes && len(r.hooks) > 1 {
+		return span.WaitMoment
+	}
+	return span.WaitHold
+}
+
+// wait is how long after its last record the run leaves.
+func (r *run) wait() span.Wait {
+	switch {
+	case r.result == nil && r.end == 0, r.lacksHooks():
+		return span.WaitRemember
+	case r.result == nil, r.isInDoubt:
+		return span.WaitHold
+	}
+	return span.WaitMoment
+}
 
 // lacksSteps reports whether the hooks tell of some of the result's steps, but not of all.
 func (r *run) lacksSteps(n hookCount) bool {
-	if r.result == nil || !r.result.isTimed() || n.starts+n.finishes == 0 {
+	if !r.result.isTimed() || n.starts+n.finishes == 0 {
 		return false
 	}
 	finished := 0
@@ -73,7 +96,7 @@ func (r *run) lacksHooks() bool {
 
 // isComplete reports whether the records of one request are all of their run, so that it need not wait a moment.
 func (r *run) isComplete() bool {
-	if r.result == nil {
+	if r.result == nil || r.isInDoubt {
 		return false
 	}
 	n := r.countHooks()

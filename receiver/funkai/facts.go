@@ -62,7 +62,6 @@ func (h *hook) facts(f *decode.Facts) {
 	f.Str("step", &h.step)
 	f.Str("type", &h.stepType)
 	decode.Int(f, "duration", &h.duration)
-	h.readValue()
 	decode.Optional(f, "returned", &h.returned, (*node).facts)
 	decode.List(f, "branches", &h.branches, func(index *int64, f *decode.Facts) { decode.Int(f, "index", index) })
 }
@@ -80,13 +79,15 @@ func (c *call) facts(f *decode.Facts) {
 }
 
 func (s *sentRun) facts(f *decode.Facts) {
-	s.envelope.facts(f)
 	f.Bytes("trace", s.trace[:])
 	f.Str("trace_text", &s.traceText)
 	f.Bytes("seed", s.seed[:])
-	decode.Int(f, "spans", &s.spans)
-	f.IDs("digests", &s.digests)
-	decode.Optional(f, "result", &s.result, (*result).facts)
-	f.Bool("had_result", &s.hadResult)
-	f.Bool("covered", &s.covered)
+	f.IDs("keys", &s.keys)
+	f.IDs("failed", &s.failed)
+	f.Usage(&s.counted)
+	f.IDs("totals", &s.totals)
+	decode.Int(f, "start", &s.start)
+	decode.Int(f, "end", &s.end)
+	decode.Int(f, "until", &s.until)
+	f.Attrs("records", &s.records)
 }

@@ -27,13 +27,15 @@ func recognizes(value decode.Record) bool {
 }
 
 func decodeRuns(text []byte, options decode.Options, sink decode.Sink) error {
-	b := body{sink: sink, copies: copyCounter{}}
+	origin := span.NewOrigin(options.ServiceOr(formatName), scope)
+	b := body{writer: writer{sink: sink, origin: origin}, options: options, copies: copyCounter{}}
 	err := decode.Records(text, options, sink, b.read)
 	if err != nil || !b.understood {
 		return cmp.Or(err, b.refusal)
 	}
-	service := options.ServiceOr(formatName)
-	w := writer{sink: sink, origin: span.NewOrigin(service, scope)}
-	w.writeOrHold(b.records, service)
+	if b.entries != nil {
+		b.records = append(b.records, b.entries)
+	}
+	b.writeOrHold(b.records)
 	return nil
 }

@@ -9,49 +9,76 @@ import (
 	"tracefixd/span"
 )
 
-// slack is how far a hook's time may be from the time that the trace gives the same moment.
-const slack = uint64(time.Second)
+// A hook's time is mostly within a moment of the time that the trace gives the same event, and always within slack.
+const (
+	moment = uint64(2 * time.Millisecond)
+	slack  = uint64(time.Second)
+)
 
 // gatherer sorts records into runs: those of one request, or those that wait in one group.
 type gatherer struct {
 	// runs start with those that have been sent, which late records may still join.
-	runs, sent []*run
-	named      map[string]*run
-	seen       map[span.ID]bool
-	// series are the hook lines without a run id, a run each. events has the steps' events in the last.
-	series [][]*record
-	events map[stepEvent]bool
-	// usage has the usage records that name no run.
-	usage []*record
+	runs  []*run
+	named map[string]*run
+	// seen has the digests of hooks and of timed results. Times make those unique, so a second one is a repeat.
+	seen map[span.ID]bool
+	// steps, calls and usage are the hook lines and the usage records that name no run.
+	steps, calls, usage []*record
 }
 
-type stepEvent struct {
-	index  int64
-	finish bool
-}
-
-// gather finds the runs of the records and of sent, without repeats. Usage records that name no run are left to joinUsage.
-func gather(records []*record, sent []*sentRun) *gatherer {
-	g := &gatherer{named: map[string]*run{}, seen: map[span.ID]bool{}}
-	for _, s := range sent {
-		g.resume(s)
-	}
-	for _, rec := range records {
-		switch {
-		case rec.runID != "":
-			g.runNamed(rec.runID).add(rec)
-		case rec.kind == hookRecord:
-			g.addHookLine(rec)
-		case rec.kind == usageRecord:
-			g.usage = append(g.usage, rec)
-		case rec.result == nil || !rec.result.isTimed():
-			g.newRun().add(rec)
-		case g.isNew(rec.result.digest): // times make a result unique, and a repeat must not compete for its hooks
-			g.newRun().add(rec)
+// gather finds the runs of the records, without repeats. Some may be among sent.
+func gather(records []*record, sent []*run) []*run {
+	g := &gatherer{runs: sent, named: map[string]*run{}, seen: map[span.ID]bool{}}
+	for _, r := range sent {
+		g.named[r.runID] = r
+		for _, h := range r.hooks {
+			g.seen[h.digest] = true
+		}
+		if r.result.isTimed() {
+			g.seen[r.result.digest] = true
 		}
 	}
-	g.joinHookLines()
-	return g
+	for _, rec := range records {
+		g.add(rec)
+	}
+	// A run that has hooks by now has them from its sender, who has left none out.
+	open := slices.DeleteFunc(slices.Clone(g.runs), func(r *run) bool { return r.sent == nil && len(r.hooks) > 0 })
+	firstNew := len(g.runs)
+	joinLateResults(open)
+	open = slices.DeleteFunc(open, func(r *run) bool { return r.isGone })
+	if len(g.steps) > 0 {
+		g.joinSteps(open)
+	}
+	if len(g.calls) > 0 {
+		g.joinCalls(slices.Concat(open, g.runs[firstNew:]))
+	}
+	g.joinUntimed(open, slices.Clone(g.runs[firstNew:]))
+	g.runs = slices.DeleteFunc(g.runs, func(r *run) bool { return r.isGone })
+	if len(g.usage) > 0 {
+		g.joinUsage()
+	}
+	return g.runs
+}
+
+func (g *gatherer) add(rec *record) {
+	switch {
+	case rec.runID != "":
+		if g.named[rec.runID] == nil {
+			g.named[rec.runID] = g.newRun()
+		}
+		g.named[rec.runID].add(rec)
+	case rec.kind == usageRecord:
+		g.usage = append(g.usage, rec)
+	case rec.kind != hookRecord:
+		if !rec.result.isTimed() || g.isNew(rec.result.digest) {
+			g.newRun().add(rec)
+		}
+	case !g.isNew(rec.hooks[0].digest):
+	case rec.hooks[0].call == nil:
+		g.steps = append(g.steps, rec)
+	default:
+		g.calls = append(g.calls, rec)
+	}
 }
 
 func (g *gatherer) newRun() *run {
@@ -60,93 +87,40 @@ func (g *gatherer) newRun() *run {
 	return r
 }
 
-// runNamed returns a new run for the empty id.
-func (g *gatherer) runNamed(id string) *run {
-	if id == "" {
-		return g.newRun()
-	}
-	if g.named[id] == nil {
-		g.named[id] = g.newRun()
-	}
-	return g.named[id]
-}
-
-// resume adds the run that takes what comes late for s.
-func (g *gatherer) resume(s *sentRun) {
-	r := g.runNamed(s.runID)
-	r.sent, r.envelope, r.result = s, s.envelope, s.result
-	g.sent = append(g.sent, r)
-}
-
-// sentWith returns the last sent run that has the digest, or nil.
-func (g *gatherer) sentWith(digest span.ID) *run {
-	for _, r := range slices.Backward(g.sent) {
-		if r.sent.has(digest) {
-			return r
-		}
-	}
-	return nil
-}
-
-// isNew reports whether the digest of a bare hook line or a timed result comes for the first time.
 func (g *gatherer) isNew(digest span.ID) bool {
-	isNew := !g.seen[digest] && g.sentWith(digest) == nil
+	isNew := !g.seen[digest]
 	g.seen[digest] = true
 	return isNew
 }
 
-// addHookLine adds a line to the latest series. A step's index is unique in a run, so a second use starts the next.
-func (g *gatherer) addHookLine(line *record) {
-	h := line.hooks[0]
-	if !g.isNew(h.digest) {
-		return
-	}
-	event := stepEvent{h.index, h.finish}
-	if len(g.series) == 0 || h.call == nil && g.events[event] {
-		g.series = append(g.series, nil)
-		g.events = map[stepEvent]bool{}
-	}
-	if h.call == nil {
-		g.events[event] = true
-	}
-	last := &g.series[len(g.series)-1]
-	*last = append(*last, line)
+// absorb moves the records of other into r.
+func (r *run) absorb(other *run) {
+	r.add(other.records...)
+	r.isInDoubt, other.isGone = r.isInDoubt || other.isInDoubt, true
 }
 
-// joinHookLines gives each series to its result's run, or makes it a run of its own.
-func (g *gatherer) joinHookLines() {
-	timed, untimed := g.runsOpenToHooks()
-	var unmatched [][]*record
-	for _, series := range g.series {
-		if !slices.ContainsFunc(series, func(line *record) bool { return line.hooks[0].call == nil }) {
-			series = slices.DeleteFunc(series, timed.takeCall)
-		} else if r := timed.matching(series); r != nil {
-			r.add(series...)
-			continue
-		}
-		if len(series) > 0 {
-			unmatched = append(unmatched, series)
-		}
+// joinUntimed gives the results of flows that threw their hooks, which have formed runs of their own.
+func (g *gatherer) joinUntimed(open, hookRuns []*run) {
+	untimed := slices.DeleteFunc(open, func(r *run) bool { return r.result == nil || r.result.isTimed() || len(r.hooks) > 0 })
+	if len(untimed) == 0 {
+		return
 	}
-	for i, r := range pairByOrder(unmatched, untimed) {
-		if r == nil || r.endedBefore(unmatched[i][0]) {
-			r = g.newRun()
+	slices.SortFunc(hookRuns, func(a, b *run) int { return cmp.Compare(a.lastHookAt, b.lastHookAt) })
+	for i, r := range pairByOrder(hookRuns, untimed) {
+		if r != nil && !r.endedBefore(hookRuns[i].records[0]) {
+			r.absorb(hookRuns[i])
 		}
-		r.add(unmatched[i]...)
 	}
 	// A result that found no hooks repeats an equal one that did.
 	withHooks := map[span.ID]bool{}
 	for _, r := range g.runs {
-		if r.result != nil && len(r.hooks) > 0 {
+		if r.result != nil && len(r.hooks)+len(r.usage) > 0 {
 			withHooks[r.result.digest] = true
 		}
 	}
-	repeats := map[*run]bool{}
 	for _, r := range untimed {
-		isLone := r.sent == nil && r.runID == "" && len(r.hooks) == 0
-		repeats[r] = isLone && (withHooks[r.result.digest] || g.sentWith(r.result.digest) != nil)
+		r.isGone = r.sent == nil && r.runID == "" && len(r.hooks)+len(r.usage) == 0 && withHooks[r.result.digest]
 	}
-	g.runs = slices.DeleteFunc(g.runs, func(r *run) bool { return repeats[r] })
 }
 
 // endedBefore reports a line that came, and happened, after the run's result was received. It begins the next run.
@@ -154,126 +128,58 @@ func (r *run) endedBefore(line *record) bool {
 	return r.result.received != 0 && line.position > r.resultAt && line.hooks[0].at > r.result.received
 }
 
-// pairByOrder returns the run of each series, or nil. A flow that throws returns no time, so only the order can tell:
-// if the numbers agree they pair in turn, and else a result takes the series that began last before it, or the first.
-func pairByOrder(series [][]*record, untimed []*run) []*run {
+// pairByOrder returns, for each of hookRuns, its run among untimed, or nil. Without a time, only the order can tell:
+// if the numbers agree they pair in turn, and else a result takes the hooks that ended last before it, or the first.
+func pairByOrder(hookRuns, untimed []*run) []*run {
 	waiting := slices.DeleteFunc(slices.Clone(untimed), func(r *run) bool { return r.sent != nil })
-	switch len(series) {
+	switch len(hookRuns) {
 	case len(waiting):
 		return waiting
 	case len(untimed):
 		return untimed
 	}
-	runs := make([]*run, len(series))
+	runs := make([]*run, len(hookRuns))
 	for _, r := range waiting {
-		after := sort.Search(len(series), func(i int) bool { return series[i][0].position > r.position })
-		if at := max(after-1, 0); at < len(runs) && runs[at] == nil {
+		after := sort.Search(len(hookRuns), func(i int) bool { return hookRuns[i].lastHookAt > r.position })
+		at := max(after-1, 0)
+		if at < len(runs) && runs[at] == nil {
 			runs[at] = r
 		}
 	}
 	return runs
 }
 
-// timedRun is a run whose result has a trace.
-type timedRun struct {
-	*run
-	start, end uint64
-	// firstSteps has the steps that started first.
-	firstSteps map[string]bool
-}
-
-// timedRuns are in order of start.
-type timedRuns []timedRun
-
-func (g *gatherer) runsOpenToHooks() (timed timedRuns, untimed []*run) {
-	for _, r := range g.runs {
-		switch {
-		case len(r.hooks) > 0:
-		case r.result != nil && r.result.isTimed():
-			timed = append(timed, newTimedRun(r))
-		case r.result != nil:
-			untimed = append(untimed, r)
-		case r.sent != nil: // it has had hooks, but a model call may be late
-			timed = append(timed, timedRun{run: r, start: r.start, end: r.end})
-		}
-	}
-	slices.SortStableFunc(timed, func(a, b timedRun) int { return cmp.Compare(a.start, b.start) })
-	return timed, untimed
-}
-
-func newTimedRun(r *run) timedRun {
-	t := timedRun{run: r, firstSteps: map[string]bool{}}
-	for _, step := range r.result.steps {
-		if step.start != 0 {
-			t.start = min(cmp.Or(t.start, step.start), step.start)
-			t.end = max(t.end, step.start, step.end)
-		}
-	}
-	for _, step := range r.result.steps {
-		if step.start == t.start {
-			t.firstSteps[step.name] = true
-		}
-	}
-	return t
-}
-
-// startedBy returns the last runs that had started at a time.
-func (runs timedRuns) startedBy(at uint64) timedRuns {
-	end, _ := slices.BinarySearchFunc(runs, at+1, func(r timedRun, at uint64) int { return cmp.Compare(r.start, at) })
-	return runs[max(end-lookback, 0):end]
-}
-
-// matching finds the run without hooks that has the first step of the series at the nearest time.
-func (runs timedRuns) matching(series []*record) (nearest *run) {
-	var first *hook
-	for _, line := range series {
-		if h := line.hooks[0]; h.call == nil && (first == nil || h.index < first.index) {
-			first = h
-		}
-	}
-	start := first.at - min(first.duration, first.at)
-	least := slack
-	for _, r := range runs.startedBy(start + slack) {
-		distance := max(r.start, start) - min(r.start, start)
-		if distance < least && len(r.hooks) == 0 && r.firstSteps[first.step] {
-			nearest, least = r.run, distance
-		}
-	}
-	return nearest
-}
-
-// takeCall gives an agent's hook line to the run that was going on at its time, and reports whether there was one.
-func (runs timedRuns) takeCall(line *record) bool {
-	at := line.hooks[0].at
-	for _, late := range [...]uint64{0, slack} {
-		for _, r := range slices.Backward(runs.startedBy(at - 1)) {
-			if at <= r.end+late {
-				r.add(line)
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// joinUsage gives each usage record that names no run to the run whose first record came last before it, or else
-// to the first run. A record of another workflow than that run's, or without any run, joins its workflow's own.
+// joinUsage gives each usage record that names no run to the run whose first record came last before it, or else to the
+// first, unless only another has a call or a step of its size. Without a run of its workflow, it begins one.
 func (g *gatherer) joinUsage() {
-	open := slices.DeleteFunc(slices.Clone(g.runs), func(r *run) bool { return r.sent != nil })
+	var open []*run
+	var lastSent, r *run
+	bySize, byWorkflow := map[size][]*run{}, map[string]*run{}
+	for _, r := range g.runs {
+		for _, used := range r.sizes() {
+			bySize[used] = append(bySize[used], r)
+		}
+		if r.sent == nil {
+			open = append(open, r)
+		} else {
+			lastSent = r
+		}
+	}
 	slices.SortStableFunc(open, func(a, b *run) int { return cmp.Compare(a.position, b.position) })
-	byWorkflow := map[string]*run{}
-	var r *run
+	if len(open) == 0 && lastSent != nil && lastSent.result != nil && len(lastSent.usage) == 0 {
+		open, lastSent.isInDoubt = []*run{lastSent}, true // they may as well be the first records of the next run
+	}
 	for _, rec := range g.usage {
 		c := rec.usage[0]
-		after := sort.Search(len(open), func(i int) bool { return open[i].position > rec.position })
 		var nearest *run
 		if len(open) > 0 {
-			nearest = open[max(after-1, 0)]
+			nearest = open[max(sort.Search(len(open), func(i int) bool { return open[i].position > rec.position })-1, 0)]
 		}
-		switch sent := g.sentWith(sizeDigest(&c.usage)); {
-		case sent != nil && after == 0:
-			sent.add(rec)
-			continue
+		same := bySize[sizeOf(&c.usage)]
+		if len(same) > 0 && !slices.Contains(same[max(len(same)-lookback, 0):], nearest) {
+			nearest = same[len(same)-1]
+		}
+		switch {
 		case nearest != nil && (c.workflow == "" || cmp.Or(nearest.flow, c.workflow) == c.workflow):
 			r = nearest
 		case c.workflow == "" && r != nil: // it follows the record before it
@@ -286,4 +192,20 @@ func (g *gatherer) joinUsage() {
 		byWorkflow[r.flow] = r
 		r.add(rec)
 	}
+}
+
+// sizes returns those of the run's agent steps and model calls.
+func (r *run) sizes() (sizes []size) {
+	for _, step := range r.agentSteps() {
+		sizes = append(sizes, sizeOf(&step.usage))
+	}
+	for _, c := range r.usage {
+		sizes = append(sizes, sizeOf(&c.usage))
+	}
+	for _, h := range r.hooks {
+		if h.call != nil {
+			sizes = append(sizes, sizeOf(&h.call.usage))
+		}
+	}
+	return sizes
 }

@@ -39,7 +39,7 @@ var (
 )
 
 // readHook reads a line or a bare event.
-func readHook(line *fields) (*hook, error) {
+func readHook(line *fields, room *room) (*hook, error) {
 	event := line
 	if line.Event.Exists() {
 		event = &fields{}
@@ -48,7 +48,7 @@ func readHook(line *fields) (*hook, error) {
 	h := &hook{at: decode.Time(line.At)}
 	switch {
 	case event.StepID.Exists():
-		h.call = readCall(event, h.at)
+		h.call = readCall(event, h.at, room)
 		h.digest = decode.HashID(line.At.Raw, event.StepID.Raw, event.Usage.Raw, event.ToolCalls.Raw)
 		return h, nil
 	case !event.Step.IsObject():
@@ -85,14 +85,14 @@ func (h *hook) readValue() {
 	h.value = decode.Record{}
 }
 
-func readCall(event *fields, at uint64) *call {
+func readCall(event *fields, at uint64, room *room) *call {
 	c := &call{at: at, agent: event.StepID.Str, usage: readUsage(event.Usage)}
 	if colon := strings.LastIndexByte(c.agent, ':'); colon >= 0 {
 		if turn, err := strconv.ParseInt(c.agent[colon+1:], 10, 64); err == nil {
 			c.agent, c.turn = c.agent[:colon], turn
 		}
 	}
-	decode.Elements(event.ToolCalls, func(tool decode.Record) {
+	room.each(event.ToolCalls, func(tool decode.Record) {
 		c.tools = append(c.tools, new(decode.Field(tool, "toolName").Str))
 	})
 	return c

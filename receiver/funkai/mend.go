@@ -2,6 +2,7 @@ package funkai
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -12,16 +13,8 @@ import (
 // Only an envelope can say that it is a whole run. Every other record waits: in the group of its
 // run id, or else in one group for its service, where the Mender sorts the records into runs.
 
-// kindSent is the kind of memo that holds a sentRun. It is stored on disk.
-const kindSent = "sent"
-
-const (
-	// maxWaiting and maxSent bound the runs that wait in a service's group, and those that it remembers.
-	maxWaiting = 8192
-	maxSent    = 128
-	// manyRuns in one request make the Mender enforce maxWaiting. No timer does that in a file.
-	manyRuns = 64
-)
+// maxSent bounds the runs that a service's group remembers.
+const maxSent = 128
 
 func groupOf(runID, service string) decode.Group {
 	if runID != "" {
@@ -31,27 +24,22 @@ func groupOf(runID, service string) decode.Group {
 }
 
 // writeOrHold writes the runs that came in one envelope, and has the other records wait.
-func (w *writer) writeOrHold(records []*record, service string) {
-	g := gather(records, nil)
-	if len(g.runs) > 1 {
-		for _, rec := range g.usage {
-			w.sink.Reject(rec.position, "among several runs, a usage record needs a runId or an envelope")
-		}
-		g.usage = nil
-	}
-	g.joinUsage()
+func (w *writer) writeOrHold(records []*record) {
 	var waiting []*record
+	service := w.origin.Service()
 	timers := map[decode.Group]span.Wait{}
-	for _, r := range g.runs {
+	for _, r := range gather(records, nil) {
+		group := groupOf(r.runID, service)
 		if r.isOneEnvelope() {
-			w.writeEnvelope(r)
+			if sent := w.run(r, r.runID != ""); sent != nil {
+				w.sink.Memo(group.Address(sent.memo(), false))
+			}
 			continue
 		}
 		// A run's id may come with its result only. Its other records must wait with that.
-		group := groupOf(r.runID, service)
 		complete := r.isComplete()
 		for _, rec := range r.records {
-			rec.runID, rec.completes = r.runID, complete
+			rec.runID, rec.completes = r.runID, complete && rec.result != nil
 		}
 		waiting = append(waiting, r.records...)
 		if timers[group] != span.WaitMoment {
@@ -65,112 +53,120 @@ func (w *writer) writeOrHold(records []*record, service string) {
 		if rec.result != nil {
 			rec.result.received = now
 		}
-		trigger := rec.completes || rec.runID == "" && len(g.runs) >= manyRuns
-		groupOf(rec.runID, service).Hold(w.sink, w.origin, rec.position, trigger, rec.facts)
+		rec.readValues()
+		groupOf(rec.runID, service).Hold(w.sink, w.origin, rec.position, rec.completes, rec.facts)
 	}
 	for group, wait := range timers {
 		w.sink.Memo(group.Address(decode.NewTimer(wait), false))
 	}
 }
 
-func (w *writer) writeEnvelope(r *run) {
-	ids := w.run(r)
-	if r.runID != "" {
-		w.sink.Memo(groupOf(r.runID, "").Address(r.remember(ids).memo(), false))
-	}
-}
-
-// firstWait is when the Mender should look at a run of which one request has brought r.
-// It does not look after every hook line, or a long run would be read again for each.
-func (r *run) firstWait() span.Wait {
-	n := r.countHooks()
-	if r.hasEnded() || n.hasFirst && n.starts <= n.finishes && len(r.hooks) > 1 {
-		return span.WaitMoment
-	}
-	return span.WaitHold
-}
-
-// mend is the Mender. A run leaves when one request has completed it, a moment after
-// its last record if it has ended and no hook is missing, or else when it can wait no longer.
+// mend is the Mender. A run leaves when one request has completed it, or when it has had no record for its wait.
 func mend(parts []*span.Span, memos []*span.Memo) span.Mended {
-	records := readRecords(parts)
-	sent, quiet := readMemos(memos)
-	g := gather(records, sent)
-	g.joinUsage()
-
+	records, earliest := readRecords(parts)
 	var out decode.MendedSink
-	var remembered []*span.Memo
-	surplus := len(g.runs) - len(sent) - maxWaiting
-	lookAgain := false
-	for _, r := range g.runs {
+	var resumed, leaving []*run
+	for _, m := range memos {
+		if m.Kind != kindSent {
+			continue
+		}
+		s := &sentRun{stored: m}
+		decode.ReadFacts(m.Facts, s.facts)
+		out.Memos = append(out.Memos, m)
+		if s.until >= earliest {
+			resumed = append(resumed, s.resume())
+		}
+	}
+	timers := readTimers(memos)
+	for _, r := range gather(records, resumed) {
 		if len(r.records) == 0 {
-			remembered = append(remembered, r.sent.stored)
 			continue
 		}
 		last := slices.MaxFunc(r.records, func(a, b *record) int { return cmp.Compare(a.position, b.position) })
-		isQuiet := last.held.End <= quiet
-		mustLeave := slices.ContainsFunc(r.records, (*record).isDue) || last.isStale() || surplus > 0 && r.sent == nil
-		if r.sent == nil {
-			surplus--
-		}
-		if mustLeave || r.completed || isQuiet && r.hasEnded() && !r.lacksHooks() {
-			remembered = append(remembered, writeHeld(&out, r, last)...)
+		mustLeave := slices.ContainsFunc(r.records, (*record).isDue) || last.isStale()
+		if mustLeave || r.completed && !r.isInDoubt || timers.haveWaited(r.wait(), last.position) {
+			leaving = append(leaving, r)
 			continue
 		}
 		for _, rec := range r.records {
-			out.Waiting = append(out.Waiting, rec.held.Parts...)
+			out.Waiting = append(out.Waiting, rec.part)
 		}
-		if r.sent != nil {
-			remembered = append(remembered, r.sent.stored)
-		}
-		lookAgain = lookAgain || r.hasEnded() && !isQuiet
 	}
-	out.Memos = remembered[max(len(remembered)-maxSent, 0):]
-	running := slices.DeleteFunc(slices.Clone(memos), func(m *span.Memo) bool {
-		return m.Kind != decode.KindTimer || m.Wait != span.WaitMoment || m.Due
-	})
-	out.Memos = append(out.Memos, running...)
-	if lookAgain && (len(running) == 0 || running[len(running)-1].After < len(parts)) {
-		out.Memos = append(out.Memos, decode.NewTimer(span.WaitMoment))
+	for i, r := range leaving {
+		writeHeld(&out, r, len(leaving)-i <= maxSent)
 	}
+	out.Memos = append(out.Memos[max(len(out.Memos)-maxSent, 0):], timers.needed(memos)...)
 	return out.Mended
 }
 
-// writeHeld makes the spans of r, and returns its memo, if later records could be recognised by one.
-func writeHeld(out *decode.MendedSink, r *run, last *record) []*span.Memo {
-	w := writer{sink: out, origin: last.held.Parts[0].Origin}
-	sent := r.remember(w.run(r))
-	if r.result == nil && r.timeless {
-		return nil
+// writeHeld makes the spans of r, and renews its memo.
+func writeHeld(out *decode.MendedSink, r *run, remember bool) {
+	if r.sent != nil {
+		out.Memos = slices.DeleteFunc(out.Memos, func(m *span.Memo) bool { return m == r.sent.stored })
 	}
-	if r.runID != "" && sent.result != nil { // its hooks may yet come without the id
-		group := groupOf("", last.service)
+	w := writer{sink: out, origin: r.records[0].part.Origin}
+	sent := w.run(r, remember)
+	if sent == nil || r.result == nil && r.timeless { // no later record could be recognised
+		return
+	}
+	out.Memos = append(out.Memos, sent.memo())
+	if r.runID != "" && r.result != nil && len(r.hooks)+len(r.usage) == 0 { // its hooks may yet come without the id
+		group := groupOf("", r.records[0].service)
 		out.Memo(group.Address(sent.memo(), false))
 		out.Memo(group.Address(decode.NewTimer(span.WaitHold), false))
 	}
-	return []*span.Memo{sent.memo()}
 }
 
-// readRecords numbers the records in order of arrival.
-func readRecords(parts []*span.Span) (records []*record) {
+// readRecords numbers the records in order of arrival, and returns their earliest time. That is 0 if one has none.
+func readRecords(parts []*span.Span) (records []*record, earliest uint64) {
+	earliest = math.MaxUint64
 	for held := range decode.HeldRecords(parts) {
-		rec := &record{position: len(records) + 1, held: held}
+		rec := &record{position: held.End, part: held.Parts[0]}
 		held.Read(rec.facts)
-		records = append(records, rec)
+		first, _ := (&run{result: rec.result, hooks: rec.hooks}).times()
+		if rec.runID != "" {
+			first = 0
+		}
+		records, earliest = append(records, rec), min(earliest, first)
 	}
-	return records
+	return records, earliest
 }
 
-// readMemos also returns how many of the parts are known to have come a moment ago or earlier.
-func readMemos(memos []*span.Memo) (sent []*sentRun, quiet int) {
+// timers tell how long records have waited. For each wait they have positions of records: the last that
+// has waited so long, the last that will have when the running timers are due, and the last that a run needs to.
+type timers [span.WaitRemember + 1]struct{ done, set, wanted int }
+
+func readTimers(memos []*span.Memo) (t timers) {
 	for _, m := range memos {
-		if m.Kind == kindSent {
-			s := &sentRun{stored: m}
-			decode.ReadFacts(m.Facts, s.facts)
-			sent = append(sent, s)
-		} else if m.Due {
-			quiet = max(quiet, m.After)
+		switch {
+		case m.Kind != decode.KindTimer:
+		case m.Due:
+			t[m.Wait].done = m.After
+			t[span.WaitMoment].done = m.After // which is no longer
+		default:
+			t[m.Wait].set = m.After
 		}
 	}
-	return sent, quiet
+	return t
+}
+
+// haveWaited reports whether the record at a position has waited so long. If not, it asks for a timer.
+func (t *timers) haveWaited(wait span.Wait, position int) bool {
+	if position > t[wait].done {
+		t[wait].wanted = max(t[wait].wanted, position)
+	}
+	return position <= t[wait].done
+}
+
+// needed returns the timers that are to run on, or to start.
+func (t *timers) needed(memos []*span.Memo) []*span.Memo {
+	needed := slices.DeleteFunc(memos, func(m *span.Memo) bool {
+		return m.Kind != decode.KindTimer || m.Wait == span.WaitHold && t[m.Wait].wanted == 0
+	})
+	for _, wait := range [...]span.Wait{span.WaitMoment, span.WaitHold} {
+		if t[wait].wanted > t[wait].set {
+			needed = append(needed, decode.NewTimer(wait))
+		}
+	}
+	return needed
 }

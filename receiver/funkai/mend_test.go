@@ -51,18 +51,13 @@ func TestEnvelopesOfOneRunAddUp(t *testing.T) {
 	wantSent(t, d.Expire(span.WaitMoment), strings.Replace(traps, "flow", "flow.review", 1), "510/58")
 }
 
-func TestAnEndWaitsForOpenStepsButNotForAResult(t *testing.T) {
+func TestAnEndWaitsForOpenSteps(t *testing.T) {
 	hooks := decodetest.Lines(sample(t, "04*.ndjson"))
 	const envelope = `{"runId":"r","finishedAt":1798868835407,"hooks":%s}`
 	d := decodetest.New(t, Format).Post(fmt.Appendf(nil, envelope, array(hooks[0])))
-	wantSent(t, d.Expire(span.WaitMoment), "", "")
+	wantSent(t, d.Expire(span.WaitHold, span.WaitHold), "", "")
 	d.Post(fmt.Appendf(nil, envelope, array(slices.Concat(hooks[1:]...))))
-	wantSent(t, d.Expire(span.WaitMoment), "flow(parse(45/4))", "45/4")
-	d.Post(fmt.Appendf(nil, `{"runId":"r","result":%s}`, sample(t, "04*.json")))
-	wantSent(t, d.Expire(span.WaitMoment), "flow(parse(45/4))", "45/4")
-	if len(d.Rejected) != 1 {
-		t.Errorf("%d records are counted as rejected, want the late result", len(d.Rejected))
-	}
+	wantSent(t, d.Expire(span.WaitMoment, span.WaitHold), "flow(parse(45/4))", "45/4")
 }
 
 func TestAFlowThatThrewDoesNotTakeTheNextRunsHooks(t *testing.T) {
@@ -82,12 +77,12 @@ func TestARunWithoutAResultLeavesABusyService(t *testing.T) {
 }
 
 func TestResultsDoNotPileUpWhereNoTimePasses(t *testing.T) {
-	const extra = 100
+	const runs = 40_000
 	var body []byte
-	for i := range maxWaiting + extra {
+	for i := range runs {
 		body = fmt.Appendf(body, `{"trace":[{"id":"a","type":"agent","startedAt":%d,"finishedAt":1798868899999}]}`, 1798868800000+i)
 	}
-	if d := decodetest.New(t, Format).Post(body); len(d.Sent) != 2*extra {
+	if d := decodetest.New(t, Format).Post(body); len(d.Sent) < runs || len(d.Finish()) != 2*runs {
 		t.Errorf("%d spans have left", len(d.Sent))
 	}
 }

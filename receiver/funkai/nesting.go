@@ -37,7 +37,7 @@ func (r *run) stepsFromHooks() {
 			step = &hookStep{node: newStep(h.step, h.stepType), order: len(n.started)}
 			step.parent = &r.root
 			r.nodes = append(r.nodes, step.node)
-			step.start = h.at - min(h.duration, h.at-1)
+			step.start = h.start()
 			n.byIndex[h.index] = step
 			n.started = append(n.started, step)
 		}

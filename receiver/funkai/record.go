@@ -3,6 +3,7 @@ package funkai
 import (
 	"cmp"
 	"strconv"
+	"strings"
 	"time"
 
 	"tracefixd/receiver/decode"
@@ -20,7 +21,7 @@ type record struct {
 
 	// The rest is set only for a record that waits.
 
-	held decode.Held
+	part *span.Span
 	// service is that of the request, and received its time in Unix nanoseconds.
 	service  string
 	received uint64
@@ -43,16 +44,36 @@ func (e *envelope) fill(other *envelope) {
 	e.end = cmp.Or(e.end, other.end)
 }
 
+// maxBatch bounds the records, and the steps, tools, hooks and usage records in them, that are in memory at once.
+// The rest of a request is read as another, which gives the same runs.
+const maxBatch = 16 << 10
+
 // body reads the records of one request.
 type body struct {
-	sink       decode.Sink
+	writer
+	options    decode.Options
 	understood bool
 	refusal    error // why the body is refused if nothing is understood
 
 	records []*record
+	batched int
+	// room is how many more steps, tools, hooks and usage records the record at hand may have.
+	room room
 	// entries collects the trace entries that came without a result.
-	entries *result
+	entries *record
 	copies  copyCounter
+}
+
+type room int
+
+// each visits the elements of an array that there is room for.
+func (r *room) each(array decode.Record, visit func(decode.Record)) {
+	decode.Elements(array, func(element decode.Record) {
+		*r--
+		if *r >= 0 {
+			visit(element)
+		}
+	})
 }
 
 // copyCounter tells equal calls from repeats. Agents side by side can report the very same, so two
@@ -80,8 +101,10 @@ func (b *body) read(position int, value decode.Record) {
 		return
 	}
 	b.understood = true
-	switch rec.kind {
-	case hookRecord:
+	b.room = room(b.options.MaxAttributes - 1 - strings.Count(value.Raw, "tool-call"))
+	switch {
+	case b.room < 0:
+	case rec.kind == hookRecord:
 		rec.runID = f.RunID.String()
 		b.addHook(rec, &f, b.copies)
 		if len(rec.usage) > 0 {
@@ -89,21 +112,47 @@ func (b *body) read(position int, value decode.Record) {
 		} else if len(rec.hooks) == 0 {
 			return
 		}
-	case usageRecord:
+	case rec.kind == usageRecord:
 		rec.runID = f.RunID.String()
 		rec.usage = []*call{readUsageRecord(value, &f, b.copies)}
-	case entryRecord:
-		if b.entries != nil {
-			b.entries.readBareEntry(value, &f)
-			return
-		}
-		b.entries = &result{}
-		b.entries.readBareEntry(value, &f)
-		rec.result = b.entries
+	case rec.kind == entryRecord:
+		b.readBareEntry(rec, value, &f)
+		return
 	default:
 		b.readEnvelope(rec, value, &f)
 	}
-	b.records = append(b.records, rec)
+	if !b.isWithinRoom(position) {
+		return
+	}
+	b.records, b.batched = append(b.records, rec), b.batched+b.options.MaxAttributes-int(b.room)
+	if b.batched >= maxBatch {
+		b.writeOrHold(b.records)
+		b.records, b.batched = nil, 0
+	}
+}
+
+// isWithinRoom rejects the record at hand if it is not.
+func (b *body) isWithinRoom(position int) bool {
+	if b.room < 0 {
+		b.sink.Reject(position, decode.AttributesError(b.options).Error())
+	}
+	return b.room >= 0
+}
+
+// readBareEntry adds a trace entry that is a record of its own to the one result that all those form.
+func (b *body) readBareEntry(rec *record, value decode.Record, f *fields) {
+	if b.entries == nil {
+		b.entries, rec.result = rec, &result{inputHash: noInputHash}
+	}
+	res := b.entries.result
+	before := len(res.steps)
+	b.room -= room(before)
+	res.readEntry(f, 0, &b.room)
+	if !b.isWithinRoom(rec.position) {
+		res.steps = res.steps[:before]
+		return
+	}
+	res.digest = decode.HashID(string(res.digest[:]), value.Raw)
 }
 
 // readEnvelope reads an envelope, or a result, which may have an envelope's fields too.
@@ -117,17 +166,17 @@ func (b *body) readEnvelope(rec *record, value decode.Record, f *fields) {
 	}
 	var inner fields
 	if rec.kind == resultRecord {
-		rec.result = readResult(value, f)
+		rec.result = readResult(value, f, &b.room)
 	} else if f.Result.IsObject() {
 		inner.read(f.Result)
-		rec.result = readResult(value, &inner)
+		rec.result = readResult(value, &inner, &b.room)
 	}
 	copies := copyCounter{}
-	decode.Elements(f.Hooks, func(line decode.Record) {
+	b.room.each(f.Hooks, func(line decode.Record) {
 		inner.read(line)
 		b.addHook(rec, &inner, copies)
 	})
-	decode.Elements(f.Usage, func(element decode.Record) {
+	b.room.each(f.Usage, func(element decode.Record) {
 		inner.read(element)
 		if inner.kind() != usageRecord && !inner.InputTokens.Exists() && !inner.OutputTokens.Exists() {
 			b.sink.Reject(rec.position, "an element of usage is not a usage record")
@@ -139,7 +188,7 @@ func (b *body) readEnvelope(rec *record, value decode.Record, f *fields) {
 
 // addHook adds a hook line to rec, or rejects it. A model call without a time is no more than a usage record.
 func (b *body) addHook(rec *record, line *fields, copies copyCounter) {
-	h, err := readHook(line)
+	h, err := readHook(line, &b.room)
 	switch {
 	case err != nil:
 		b.sink.Reject(rec.position, err.Error())
@@ -159,7 +208,13 @@ func (b *body) addHook(rec *record, line *fields, copies copyCounter) {
 	}
 }
 
-func (rec *record) isDue() bool { return rec.held.Parts[0].Part.Due }
+func (rec *record) readValues() {
+	for _, h := range rec.hooks {
+		h.readValue()
+	}
+}
+
+func (rec *record) isDue() bool { return rec.part.Part.Due }
 
 // isStale reports whether the record has waited longer than a run is expected to be silent.
 func (rec *record) isStale() bool {

@@ -28,12 +28,13 @@ type result struct {
 	steps []*node
 }
 
+// isTimed is false without a result.
 func (res *result) isTimed() bool {
-	return slices.ContainsFunc(res.steps, func(step *node) bool { return step.start != 0 })
+	return res != nil && slices.ContainsFunc(res.steps, func(step *node) bool { return step.start != 0 })
 }
 
 // readResult reads the result in f, which is all or part of the record value.
-func readResult(value decode.Record, f *fields) *result {
+func readResult(value decode.Record, f *fields, room *room) *result {
 	res := &result{digest: decode.HashID(value.Raw), duration: nanos(f.Duration), inputHash: noInputHash}
 	if f.OK.Type == gjson.False {
 		res.failure = readFailure(f.Error)
@@ -49,29 +50,23 @@ func readResult(value decode.Record, f *fields) *result {
 		input := first.Get("content").String()
 		res.input, res.inputHash = decode.Input.Of(input), sha256.Sum256(view.Bytes(input))
 	}
-	res.readEntries(f.Trace, 0)
+	res.readEntries(f.Trace, 0, room)
 	return res
 }
 
 var noInputHash = sha256.Sum256(nil)
 
-// readBareEntry adds a trace entry that is a record of its own.
-func (res *result) readBareEntry(value decode.Record, f *fields) {
-	res.digest, res.inputHash = decode.HashID(string(res.digest[:]), value.Raw), noInputHash
-	res.readEntry(f, 0)
-}
-
-func (res *result) readEntries(entries decode.Record, parentNumber int) {
-	decode.Elements(entries, func(entry decode.Record) {
+func (res *result) readEntries(entries decode.Record, parentNumber int, room *room) {
+	room.each(entries, func(entry decode.Record) {
 		if entry.IsObject() {
 			var f fields
 			f.read(entry)
-			res.readEntry(&f, parentNumber)
+			res.readEntry(&f, parentNumber, room)
 		}
 	})
 }
 
-func (res *result) readEntry(f *fields, parentNumber int) {
+func (res *result) readEntry(f *fields, parentNumber int, room *room) {
 	n := newStep(f.ID.String(), f.Type.Str)
 	res.steps = append(res.steps, n)
 	n.parentNumber = parentNumber
@@ -84,7 +79,7 @@ func (res *result) readEntry(f *fields, parentNumber int) {
 	if f.Error.Exists() {
 		n.failure = readFailure(f.Error)
 	}
-	res.readEntries(f.Children, len(res.steps))
+	res.readEntries(f.Children, len(res.steps), room)
 }
 
 func newStep(id, stepType string) *node {

@@ -24,10 +24,12 @@ type run struct {
 	resultAt, lastHookAt int
 	// completed says that one request had all that the run needs.
 	completed bool
-	// sent is set if the run has left, and the records are late.
+	// sent is set if the run has left, and records has only those that are late.
 	sent *sentRun
-	// hasLateResult says that a result has come for a run that left without one.
-	hasLateResult bool
+	// borrowed are hooks of other runs that stand for equal ones of this.
+	borrowed []*hook
+	// isInDoubt says that a record may yet turn out to be another run's, and isGone that all of them have.
+	isInDoubt, isGone bool
 
 	// The rest is set by assemble.
 
@@ -35,15 +37,13 @@ type run struct {
 	// nodes has all nodes but the root. The first steps of them are the flow's steps.
 	nodes []*node
 	steps int
-	// fromResult counts the first nodes that the result gives: the steps and their tools.
-	fromResult int
 	// timeless says that nothing gave a time, and the time of receipt stands in.
 	timeless bool
 }
 
 // isNew reports whether the run sees the digest for the first time.
 func (r *run) isNew(digest span.ID) bool {
-	if r.seen[digest] || r.sent.has(digest) {
+	if r.seen[digest] {
 		return false
 	}
 	if r.seen == nil {
@@ -73,11 +73,8 @@ func (r *run) add(records ...*record) {
 			}
 		}
 		adds := len(r.hooks)+len(r.usage) > before || r.envelope != known
-		if rec.result != nil && r.result == nil && r.sent == nil {
+		if rec.result != nil && r.result == nil {
 			r.result, r.resultAt, adds = rec.result, rec.position, true
-		}
-		if rec.result != nil && r.sent != nil && !r.sent.hadResult {
-			r.hasLateResult, adds = true, true
 		}
 		r.completed = r.completed || rec.completes
 		if adds || len(r.records) == 0 && r.sent == nil {
@@ -103,7 +100,7 @@ type node struct {
 	parent *node
 	// parentNumber counts the parent of a result's step among those steps, from 1. It is 0 for the root.
 	parentNumber  int
-	id            span.ID
+	id, key       span.ID
 	name          string
 	stepType      string // empty unless the node is a step of the flow
 	start, end    uint64
@@ -117,6 +114,8 @@ type node struct {
 	usage span.Usage
 	// counted is how much of an agent's usage the calls count.
 	counted span.Usage
+	// lateShare is set if the run has left without this node, and is what it counts.
+	lateShare *span.Usage
 	// inexact says that calls elsewhere count a part of it.
 	inexact, hasAgentBelow bool
 	// agentName is the name that an agent's hooks or records give.
@@ -173,8 +172,7 @@ func (r *run) assemble() {
 		r.stepsFromResult()
 	}
 	calls := r.sortHooks()
-	hasSteps := len(r.nodes) > 0
-	if !hasSteps {
+	if len(r.nodes) == 0 {
 		r.stepsFromHooks()
 	}
 	r.steps = len(r.nodes)
@@ -186,9 +184,6 @@ func (r *run) assemble() {
 			tool.from, tool.to = step.start, step.end
 		}
 		r.nodes = append(r.nodes, step.tools...)
-	}
-	if hasSteps {
-		r.fromResult = len(r.nodes)
 	}
 	records := enrich(calls, slices.Clone(r.usage))
 	r.placeCalls(calls)

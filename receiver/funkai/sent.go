@@ -1,8 +1,8 @@
 package funkai
 
 import (
-	"bytes"
-	"maps"
+	"cmp"
+	"math"
 	"slices"
 	"strconv"
 
@@ -10,88 +10,160 @@ import (
 	"tracefixd/span"
 )
 
-// sentRun is what is remembered of a run that has left, so that its
-// repeats are known, and so that late model calls join its trace.
+// A run that has left is remembered with its records, less their content. If more
+// come, it is put together again, and the spans that it did not have before are sent.
+
+// kindSent is the kind of memo that holds a sentRun. It is stored on disk.
+const kindSent = "sent"
+
+// lateFailure names the span that stands for the failure of one that had left as a success.
+const lateFailure = "failure"
+
+// sentRun is what is remembered of a run that has left.
 type sentRun struct {
-	// envelope has the root's times.
-	envelope
 	trace     span.TraceID
 	traceText string
-	// seed and spans, the number of spans below the root, give the span ids.
-	seed  span.TraceID
-	spans int
-	// digests are those of its result, hooks and usage records, and of the sizes of its calls and agents, sorted.
-	digests []span.ID
-	// result is kept if the run left with nothing else.
-	result    *result
-	hadResult bool
-	// covered says that its calls had all the tokens of its agents, so that any other call is a new one.
-	covered bool
+	// seed and the position of a span's key among keys give its id.
+	seed span.TraceID
+	keys []span.ID
+	// failed has the keys of the spans that have failed, and totals of those whose tokens have span.RoleTotal.
+	failed, totals []span.ID
+	// counted is the sum of the tokens that its spans have counted.
+	counted span.Usage
+	// start and end are the root's. No record with a time after until can be the run's.
+	start, end, until uint64
+	// records are the facts of one record that has them all.
+	records span.Attrs
 
 	stored *span.Memo
 }
 
 func (s *sentRun) memo() *span.Memo { return decode.NewMemo(kindSent, span.WaitRemember, s.facts) }
 
-// has reports whether s, which may be nil, had a record or a size with this digest.
-func (s *sentRun) has(digest span.ID) bool {
-	if s == nil {
-		return false
-	}
-	_, found := slices.BinarySearchFunc(s.digests, digest, compareIDs)
-	return found
+// resume returns the run as it left.
+func (s *sentRun) resume() *run {
+	r, all := &run{sent: s}, &record{}
+	decode.ReadFacts(s.records, all.facts)
+	all.start, all.end = s.start, s.end
+	r.add(all)
+	r.records = nil
+	return r
 }
 
-func compareIDs(a, b span.ID) int { return bytes.Compare(a[:], b[:]) }
-
-// sizeDigest is the same for a hook and a usage record of one call.
-func sizeDigest(usage *span.Usage) span.ID {
-	s := sizeOf(usage)
-	return decode.HashID(strconv.FormatInt(s.in, 10), strconv.FormatInt(s.out, 10))
+// keepRecords notes those of r, which must not have been assembled.
+func (s *sentRun) keepRecords(r *run) {
+	all := record{envelope: r.envelope, result: r.result, hooks: r.hooks, usage: r.usage}
+	_, s.until = r.times()
+	s.until += slack
+	n := r.countHooks()
+	if !r.result.isTimed() {
+		all.readValues()
+		s.until = math.MaxUint64
+	} else if n.finishes > 0 && !r.lacksSteps(n) {
+		s.until -= slack - moment
+	}
+	s.records = decode.WriteFacts(all.facts)
 }
 
-// dropUseless drops what came late and can give no span, and returns how many records may be lost by that.
-// A run that left with its result alone takes everything; any other takes only calls that it cannot have counted.
-func (r *run) dropUseless() (lost int) {
-	if r.result != nil {
-		return 0
-	}
-	isCounted := func(c *call) bool { return c == nil || r.sent.has(sizeDigest(&c.usage)) }
-	r.usage = slices.DeleteFunc(r.usage, isCounted)
-	r.hooks = slices.DeleteFunc(r.hooks, func(h *hook) bool { return isCounted(h.call) })
-	if !r.sent.covered {
-		lost = len(r.hooks) + len(r.usage)
-		r.hooks, r.usage = nil, nil
-	}
-	if r.hasLateResult {
-		lost++
-	}
-	return lost
-}
-
-// remember completes s, which has the ids that r was written with.
-func (r *run) remember(s *sentRun) *sentRun {
-	s.envelope = r.envelope
-	s.start, s.end = r.root.start, r.root.end
-	s.hadResult = r.result != nil || r.hasLateResult || r.sent != nil && r.sent.hadResult
-	s.covered = r.sent == nil || r.sent.covered || r.result != nil
-	s.digests = slices.Collect(maps.Keys(r.seen))
-	if r.sent != nil {
-		s.digests = append(s.digests, r.sent.digests...)
-	}
-	for _, n := range r.nodes {
-		if n.usage.Reported != 0 && n.kind != stepNode {
-			s.digests = append(s.digests, sizeDigest(&n.usage))
+// nameNodes gives each node a key that stays the same when the run has more records.
+func (r *run) nameNodes() {
+	nodes, alike := slices.Clone(r.nodes), copyCounter{}
+	slices.SortStableFunc(nodes, func(a, b *node) int { return cmp.Compare(a.start, b.start) })
+	for _, n := range nodes {
+		name, detail := n.name, n.stepType
+		if n.kind == callNode {
+			name, detail = "", strconv.FormatInt(n.usage.Get(span.Input), 10)+"/"+strconv.FormatInt(n.usage.Get(span.Output), 10)
+		} else if n.kind == toolNode {
+			detail = subAgentPrefix + n.parent.name
 		}
-		s.covered = s.covered && (n.kind != agentNode || n.uncounted().fits(size{}))
+		n.key = alike.number(decode.HashID(name, detail))
 	}
-	if len(r.hooks)+len(r.usage) == 0 {
-		s.result = r.result
+}
+
+// number gives the nodes their span ids, and returns those that have not been sent.
+func (s *sentRun) number(r *run) (unsent []*node) {
+	numbers, failed := map[span.ID]int{}, setOf(s.failed)
+	for number, key := range s.keys {
+		numbers[key] = number
 	}
-	// Nothing tells the repeat of a lone result without times from another run.
-	if r.result != nil && (r.result.isTimed() || s.result == nil) {
-		s.digests = append(s.digests, r.result.digest)
+	seed := string(s.seed[:])
+	add := func(n *node) {
+		n.id = decode.HashID(seed, strconv.Itoa(len(s.keys)))
+		s.keys, unsent = append(s.keys, n.key), append(unsent, n)
 	}
-	slices.SortFunc(s.digests, compareIDs)
-	return s
+	for _, n := range append([]*node{&r.root}, r.nodes...) {
+		number, isSent := numbers[n.key]
+		switch {
+		case n == &r.root:
+			n.id, isSent = decode.HashID(seed), r.sent != nil
+		case isSent:
+			n.id = decode.HashID(seed, strconv.Itoa(number))
+		default:
+			add(n)
+		}
+		if n.failure.IsEmpty() || failed[n.key] {
+			continue
+		}
+		s.failed = append(s.failed, n.key)
+		if isSent {
+			add(&node{parent: n, key: n.id, name: lateFailure, start: n.end, end: n.end, failure: n.failure})
+		}
+	}
+	return unsent
+}
+
+// count notes the run's tokens. If it has left before, the unsent nodes count only what it has beyond those it had.
+func (s *sentRun) count(r *run, unsent []*node) {
+	var all span.Usage
+	for _, n := range r.nodes {
+		all.AddAll(new(n.ownUsage()))
+		if r.sent == nil && n.isTotal() {
+			s.totals = append(s.totals, n.key)
+		}
+	}
+	if r.sent == nil {
+		s.counted = all
+		return
+	}
+	totals := setOf(s.totals)
+	// A call is most likely new to the sum where its parent has reported no usage.
+	for _, isReported := range [...]bool{false, true} {
+		for _, n := range unsent {
+			if n.kind == stepNode || (n.parent.usage.Reported != 0) != isReported {
+				continue
+			}
+			own := n.ownUsage()
+			excess := own.Beyond(new(all.Beyond(&s.counted)))
+			share := own.Beyond(&excess)
+			s.counted.AddAll(&share)
+			if !totals[n.step().key] { // below a total, the trace's ledger does the same
+				n.lateShare = &share
+			}
+		}
+	}
+}
+
+func setOf(keys []span.ID) map[span.ID]bool {
+	set := map[span.ID]bool{}
+	for _, key := range keys {
+		set[key] = true
+	}
+	return set
+}
+
+// step returns the nearest step of the flow above n, or the root.
+func (n *node) step() *node {
+	above := n.parent
+	for above.stepType == "" && above.parent != nil {
+		above = above.parent
+	}
+	return above
+}
+
+// ownUsage returns the tokens that only n reports.
+func (n *node) ownUsage() span.Usage {
+	if n.kind == stepNode {
+		return span.Usage{}
+	}
+	return n.usage.Beyond(&n.counted)
 }

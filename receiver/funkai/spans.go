@@ -1,10 +1,10 @@
 package funkai
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
-	"strconv"
 
 	"tracefixd/receiver/decode"
 	"tracefixd/span"
@@ -21,16 +21,22 @@ type writer struct {
 	scratch   []byte
 }
 
-// run writes the spans of r that have not been sent, and returns the ids that it has used.
-func (w *writer) run(r *run) *sentRun {
-	if r.sent != nil {
-		for range r.dropUseless() {
-			w.sink.Reject(r.position, "the record came after its run was sent")
-		}
+// run writes the spans of r that have not been sent, and returns what to remember of it, if that is asked for.
+func (w *writer) run(r *run, remember bool) *sentRun {
+	s := cmp.Or(r.sent, &sentRun{})
+	if remember {
+		s.keepRecords(r)
 	}
 	r.assemble()
-	ids, nodes := w.number(r)
-	w.trace, w.traceText = ids.trace, ids.traceText
+	if r.sent == nil {
+		w.chooseTrace(r, s)
+	}
+	if remember || r.sent != nil {
+		r.nameNodes()
+	}
+	nodes := s.number(r)
+	s.count(r, nodes)
+	w.trace, w.traceText = s.trace, s.traceText
 	// Calls go before the totals that they are part of, and the root last, as if each had been sent when it ended.
 	for _, calls := range [...]bool{true, false} {
 		for _, n := range nodes {
@@ -42,35 +48,20 @@ func (w *writer) run(r *run) *sentRun {
 	if r.sent == nil {
 		w.sink.Span(r.position, w.root(r))
 	}
-	return ids
+	if !remember {
+		return nil
+	}
+	return s
 }
 
-// number gives the run its trace id and the nodes their span ids, and returns the nodes that are new.
-func (w *writer) number(r *run) (ids *sentRun, unsent []*node) {
-	known := 0
-	if r.sent != nil {
-		ids = &sentRun{trace: r.sent.trace, traceText: r.sent.traceText, seed: r.sent.seed, spans: r.sent.spans}
-		known = r.fromResult
-	} else {
-		ids = &sentRun{seed: w.identity(r)}
-		ids.trace = ids.seed
-		if caller, _, linked := decode.Traceparent(r.traceparent); linked {
-			ids.trace = caller
-		} else if id := decode.TraceID(r.runID); !id.IsZero() && !r.timeless {
-			ids.trace, ids.traceText = id, r.runID
-		}
+func (w *writer) chooseTrace(r *run, s *sentRun) {
+	s.seed, s.start, s.end = w.identity(r), r.root.start, r.root.end
+	s.trace = s.seed
+	if caller, _, linked := decode.Traceparent(r.traceparent); linked {
+		s.trace = caller
+	} else if id := decode.TraceID(r.runID); !id.IsZero() && !r.timeless {
+		s.trace, s.traceText = id, r.runID
 	}
-	seed := string(ids.seed[:])
-	r.root.id = decode.HashID(seed)
-	for i, n := range r.nodes {
-		number := i
-		if i >= known {
-			number = ids.spans
-			ids.spans++
-		}
-		n.id = decode.HashID(seed, strconv.Itoa(number))
-	}
-	return ids, r.nodes[known:]
 }
 
 func (w *writer) root(r *run) *span.Span {
@@ -149,7 +140,10 @@ func (w *writer) node(n *node) *span.Span {
 		if n.finishReason != "" {
 			s.Attrs.Add("gen_ai.response.finish_reasons", span.Strings(n.finishReason))
 		}
-		s.Tokens = agentTokens(n)
+		s.Tokens = decode.OwnTokens(&n.usage, &n.counted)
+		if n.isTotal() {
+			s.Tokens = span.Tokens{Usage: n.usage, Role: span.RoleTotal}
+		}
 	case callNode:
 		decode.Chat.Describe(s, n.name)
 		s.Attrs.AddStr("gen_ai.agent.name", n.parent.name)
@@ -159,12 +153,16 @@ func (w *writer) node(n *node) *span.Span {
 		s.Attrs.AddStr("gen_ai.agent.name", n.parent.name)
 		s.Attrs.AddStr("gen_ai.tool.call.id", n.toolCallID)
 	}
+	if n.lateShare != nil {
+		s.Tokens = span.Tokens{Usage: *n.lateShare, Role: span.RoleFinal}
+		if sizeOf(n.lateShare) == (size{}) {
+			s.Tokens = span.Tokens{Usage: n.usage, Role: span.RoleWrapper}
+		}
+	}
 	return s
 }
 
-func agentTokens(n *node) span.Tokens {
-	if n.usage.Reported == 0 || n.inexact || n.hasAgentBelow { // its usage leaves sub-agents out
-		return decode.OwnTokens(&n.usage, &n.counted)
-	}
-	return span.Tokens{Usage: n.usage, Role: span.RoleTotal}
+// isTotal reports an agent whose usage covers all that is below it. That of one with sub-agents leaves them out.
+func (n *node) isTotal() bool {
+	return n.kind == agentNode && n.usage.Reported != 0 && !n.inexact && !n.hasAgentBelow
 }

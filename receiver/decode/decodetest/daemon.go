@@ -135,10 +135,8 @@ func (d *Daemon) Post(bodies ...[]byte) *Daemon {
 	return d
 }
 
-// Finish lets every wait run out, as the end of a file does, and returns Sent.
-func (d *Daemon) Finish() []*span.Span {
-	d.t.Helper()
-	d.Expire(span.WaitMoment, span.WaitHold)
+// Flush makes every part due, however early that is. Memos stay.
+func (d *Daemon) Flush() *Daemon {
 	for known := -1; known != d.handoffs; {
 		known = d.handoffs
 		for _, run := range d.runs {
@@ -146,6 +144,13 @@ func (d *Daemon) Finish() []*span.Span {
 			d.handOff(run)
 		}
 	}
+	return d
+}
+
+// Finish lets every wait run out, as the end of a file does, and returns Sent.
+func (d *Daemon) Finish() []*span.Span {
+	d.t.Helper()
+	d.Expire(span.WaitMoment, span.WaitHold).Flush()
 	d.Expire(span.WaitRemember)
 	if spans, _ := d.Waiting(); spans > 0 {
 		d.t.Fatalf("%d spans still wait", spans)
