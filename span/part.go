@@ -57,6 +57,9 @@ const (
 	WaitHold     Wait = iota // splice.hold since it came
 	WaitMoment               // a second, or splice.hold if that is shorter
 	WaitRemember             // splice.remember since a part or memo last came to its group from outside
+	WaitSilence              // splice.hold since the same
+	WaitBatch                // as long as an SDK may keep a batch: a fiftieth of splice.hold, but 6s if hold allows
+	WaitCount                // the number of waits
 )
 
 // Mender completes one group, whenever a trigger has come or a part or memo is due.
@@ -81,8 +84,8 @@ type Mended struct {
 
 	// Only a provisional group has the following. They are stored in one step with the group's change.
 
-	// Made are new spans of any trace, without a Part. They take every stage that a decoder's spans
-	// take, in this order: they are tidied, sampled, mapped and counted as received.
+	// Made are new spans of any trace, or fragments for provisional groups. They take every stage that
+	// a decoder's spans take, in this order: they are tidied, sampled, mapped and counted as received.
 	Made []*Span
 	// Forwarded are memos for other provisional groups. They arrive there as a decoder's would, triggers included.
 	Forwarded []*Memo

@@ -46,6 +46,8 @@ func (c *Config) length(wait span.Wait) time.Duration {
 		return max(c.Remember, c.Hold)
 	case span.WaitMoment:
 		return min(c.Hold, time.Second)
+	case span.WaitBatch:
+		return min(c.Hold, max(c.Hold/50, 6*time.Second))
 	default:
 		return c.Hold
 	}

@@ -18,8 +18,8 @@ type Run struct {
 	serial             uint64 // of the latest item
 
 	// oldest is, for each span.Wait, no later than the wait of any such item began. It is valid if hasWait.
-	oldest  [span.WaitRemember + 1]time.Duration
-	hasWait [span.WaitRemember + 1]bool
+	oldest  [span.WaitCount]time.Duration
+	hasWait [span.WaitCount]bool
 	// spans counts the items that are spans, and timed those whose being due can give a span.
 	spans, timed int
 	items, bytes int
@@ -164,7 +164,7 @@ func (r *Run) noteChange(g *group) {
 
 // since returns when the wait of an item began.
 func (g *group) since(it *item) time.Duration {
-	if it.wait == span.WaitRemember {
+	if it.wait == span.WaitRemember || it.wait == span.WaitSilence {
 		return g.active
 	}
 	return it.arrived

@@ -30,6 +30,12 @@ func (g Group) Address(m *span.Memo, trigger bool) *span.Memo {
 	return m
 }
 
+// Enter makes s a fragment of the group, with the fields that list names as its hints. Its trace id is lost.
+func (g Group) Enter(s *span.Span, wait span.Wait, list func(*Facts)) {
+	s.TraceID, s.TraceText = g.traceID(), ""
+	s.Part = &span.Part{Mender: g.Mender, Wait: wait, Fragment: true, Provisional: true, Hints: WriteFacts(list)}
+}
+
 // Hold has a record, whose fields list names, wait in the group for as long as the group receives anything.
 func (g Group) Hold(sink Sink, origin *span.Origin, position int, trigger bool, list func(*Facts)) {
 	facts := Facts{attrs: make(span.Attrs, 0, 8), filter: &filter{sink: sink, origin: origin}}
