@@ -23,15 +23,17 @@ const (
 type shape = workload.Shape
 
 // load is one row of the table. A field left out means the usual: gRPC, 512
-// spans a request from 4 senders, no sampling and no compression.
+// spans a request from one sender, no sampling and no compression.
 type load struct {
 	name string
 	// peer is the Collector's config, or empty if tracefixd runs alone.
-	peer     string
-	shape    shape
-	overHTTP bool
-	gzip     bool // in and out
-	senders  int
+	peer            string
+	shape           shape
+	overHTTP        bool
+	gzipIn, gzipOut bool
+	senders         int
+	// rate, if set, is the spans a second.
+	rate int
 	// percent of runs are sampled.
 	percent    int
 	keepErrors bool
@@ -59,12 +61,16 @@ func loads() []load {
 		{name: "sampled-unmetered", peer: sameJob, shape: full, percent: 10, settings: rig.Settings{"admin.usage_metrics": "false"}},
 		{name: "one-span", peer: sameJob, shape: shape{Spans: 15_000, PerRequest: 1}, senders: 16},
 		{name: "whole-traces", peer: wholeTraces, shape: lean},
-		{name: "gzip", peer: sameJob, shape: shape{Spans: 100_000, Text: content}, gzip: true},
+		{name: "gzip-out", peer: sameJob, shape: full, gzipOut: true},
+		{name: "500-a-second", peer: sameJob, shape: shape{Spans: 10_000, PerRequest: 50, Text: content}, overHTTP: true, gzipOut: true, rate: 500},
+		{name: "gzip-both", peer: sameJob, shape: shape{Spans: 100_000, Text: content}, gzipIn: true, gzipOut: true},
+		{name: "four-senders", peer: sameJob, shape: lean, senders: 4},
+		{name: "grpc-lean-x10", peer: sameJob, shape: shape{Spans: 6_000_000}},
 		{name: "events", shape: shape{Spans: 150_000, Text: content}, content: "events"},
 		{name: "attributes", shape: shape{Spans: 150_000, Text: content}, content: "attributes"},
 		{name: "attributes-second", shape: shape{Spans: 150_000, Text: content}, content: "attributes", second: true},
 		{name: "grpc-lean-second", shape: lean, second: true},
-		{name: "gzip-second", shape: shape{Spans: 100_000, Text: content}, gzip: true, second: true},
+		{name: "gzip-out-second", shape: full, gzipOut: true, second: true},
 		{name: "50-rules", shape: lean, settings: rig.Settings{"splice.rules": manyRules(50)}},
 		{name: "keep-errors", peer: wholeTraces, shape: shape{Spans: 1_200_000}, percent: 10, keepErrors: true},
 		{name: "1mb-spans", peer: sameJob, shape: shape{Spans: 5000, PerRequest: 8, Text: 1 << 20}},
@@ -75,8 +81,8 @@ func loads() []load {
 		{name: "backlog-x10", shape: shape{Spans: 12_000_000}, outage: true, settings: rig.Settings{"store.max_size": "16GiB"}},
 		{name: "recovery", shape: shape{Spans: 1_200_000}, outage: true, crash: true},
 		// An hour of runs is four times splice.remember.
-		{name: "open-20000", shape: shape{Spans: 5_000_000, OpenRuns: 20_000, Speed: 20}},
-		{name: "open-100000", shape: shape{Spans: 6_300_000, OpenRuns: 100_000, Speed: 5}, settings: rig.Settings{"store.max_size": "4GiB"}},
+		{name: "open-20000", shape: shape{Spans: 5_000_000, OpenRuns: 20_000, Speed: 20}, senders: 4},
+		{name: "open-100000", shape: shape{Spans: 6_300_000, OpenRuns: 100_000, Speed: 5}, senders: 4, settings: rig.Settings{"store.max_size": "4GiB"}},
 		{name: "idle", peer: sameJob},
 	}
 }
@@ -102,7 +108,7 @@ func (l load) timed() bool   { return l.shape.OpenRuns > 0 }
 func (l load) sampled() bool { return l.percent != 0 }
 
 func (l load) compression() string {
-	if l.gzip {
+	if l.gzipOut {
 		return "gzip"
 	}
 	return "none"

@@ -135,7 +135,7 @@ func (t *trial) underLoad(ctx context.Context) (r result, err error) {
 
 // pass sends the workload and waits for it to come out.
 func (t *trial) pass(ctx context.Context, r *result) error {
-	target := workload.Target{Address: t.grpc, Senders: cmp.Or(t.senders, 4), HTTP: t.overHTTP, Gzip: t.gzip}
+	target := workload.Target{Address: t.grpc, Senders: cmp.Or(t.senders, 1), HTTP: t.overHTTP, Gzip: t.gzipIn, Rate: t.rate}
 	if t.overHTTP {
 		target.Address = t.http
 	}

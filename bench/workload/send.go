@@ -35,6 +35,8 @@ type Target struct {
 	HTTP bool
 	// Gzip compresses gRPC requests.
 	Gzip bool
+	// Rate, if set, limits the spans a second.
+	Rate int
 }
 
 type exporter func(ctx context.Context, body []byte) error
@@ -53,7 +55,12 @@ func (w *Workload) Send(ctx context.Context, to Target) ([]time.Duration, error)
 	}
 	group.Go(func() error {
 		defer close(requests)
+		began, spans := time.Now(), 0
 		for request := range w.Requests() {
+			if to.Rate > 0 {
+				time.Sleep(time.Until(began.Add(time.Duration(spans) * time.Second / time.Duration(to.Rate))))
+			}
+			spans += len(request.template.spans)
 			select {
 			case requests <- request:
 			case <-ctx.Done():
