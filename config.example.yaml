@@ -21,6 +21,7 @@ receiver:
 
 admin:
   listen: 127.0.0.1:9464 # status pages, /metrics, /healthz, /readyz
+  token: "" # the password of the pages and profiles
   pprof: false
   history_size: 4MiB # what /traces/{id} can show
   usage_metrics: true # tokens and calls before sampling

@@ -103,11 +103,14 @@ func (s *Server) timeoutRefusal() *refusal {
 	return refuse(incomplete, "the body did not arrive within receiver.read_timeout ("+s.config.ReadTimeout.String()+")")
 }
 
+// Refusal tells of a request that was turned away whole. Message is what its sender was told, and quotes no content.
+type Refusal struct{ Reason, Path, Message string }
+
 // report counts a refusal, and logs it, because many senders hide the answer from their users.
 func (s *Server) report(path string, r *refusal) {
-	s.refused(r.reason)
 	const longestPath = 200
 	path = path[:min(len(path), longestPath)]
+	s.refused(Refusal{r.reason, strings.Clone(path), r.message})
 	log := s.log.Sample(&s.refusalSamplers[xxhash.Sum64String(r.reason+path)%uint64(len(s.refusalSamplers))])
 	log.Warn().Str("reason", r.reason).Str("path", path).Str("why", r.message).Msg("request refused")
 }

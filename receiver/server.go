@@ -38,7 +38,7 @@ type Server struct {
 	noisyLog zerolog.Logger
 	// refusalSamplers are picked by reason and path, so that a common refusal does not hide a rare one.
 	refusalSamplers [32]zerolog.BurstSampler
-	refused         func(reason string)
+	refused         func(Refusal)
 	budget          *budget
 	mappings        mappings
 	token           token
@@ -53,8 +53,8 @@ type Server struct {
 // maxHeaderSize limits the headers of one request.
 const maxHeaderSize = 64 << 10
 
-// Listen binds the configured ports. refused is called with the reason for each request that is turned away whole.
-func Listen(config Config, ingester Ingester, log zerolog.Logger, refused func(reason string)) (*Server, error) {
+// Listen binds the configured ports. refused is called for each request that is turned away whole.
+func Listen(config Config, ingester Ingester, log zerolog.Logger, refused func(Refusal)) (*Server, error) {
 	s := &Server{
 		config:   config,
 		ingester: ingester,

@@ -52,10 +52,10 @@ func start(t testing.TB, change func(*Config), formats ...*decode.Format) *fixtu
 	}
 	f := &fixture{t: t, scheme: "http://", client: &http.Client{Transport: &http.Transport{}}}
 	var err error
-	f.Server, err = Listen(config, f, zerolog.New(f), func(reason string) {
+	f.Server, err = Listen(config, f, zerolog.New(f), func(r Refusal) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		f.reasons = append(f.reasons, reason)
+		f.reasons = append(f.reasons, r.Reason)
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -197,8 +197,14 @@ func (rules Rules) Match(s *span.Span) Verdict {
 }
 
 // FilterMessages drops the message events of s that a rule would remove if they were spans of their own.
-func (rules Rules) FilterMessages(s *span.Span) {
+// It calls hit with the verdict on each.
+func (rules Rules) FilterMessages(s *span.Span, hit func(Verdict)) {
 	s.Events = slices.DeleteFunc(s.Events, func(e span.Event) bool {
-		return e.IsMessage() && rules.Match(&span.Span{Origin: s.Origin, Type: span.TypeMessage, Name: e.Name, Attrs: e.Attrs}).Action.Removes()
+		if !e.IsMessage() {
+			return false
+		}
+		verdict := rules.Match(&span.Span{Origin: s.Origin, Type: span.TypeMessage, Name: e.Name, Attrs: e.Attrs})
+		hit(verdict)
+		return verdict.Action.Removes()
 	})
 }

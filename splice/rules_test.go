@@ -71,8 +71,9 @@ func TestRulesThatCanNeverMatch(t *testing.T) {
 
 func TestMessageEventsFollowTheRules(t *testing.T) {
 	s := &span.Span{Origin: testOrigin, Events: []span.Event{{Name: "message.input"}, {Name: "exception"}}}
-	Rules{{Action: Splice, Type: []span.Type{span.TypeMessage}}}.FilterMessages(s)
-	if len(s.Events) != 1 || s.Events[0].Name != "exception" {
-		t.Errorf("events %v", s.Events)
+	hits := 0
+	Rules{{Action: Splice, Type: []span.Type{span.TypeMessage}}}.FilterMessages(s, func(v Verdict) { hits += int(v.Rule) })
+	if len(s.Events) != 1 || s.Events[0].Name != "exception" || hits != 1 {
+		t.Errorf("events %v, %d hits", s.Events, hits)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,9 +35,7 @@ type Daemon struct {
 	outlet outlet
 
 	stopping atomic.Bool
-
-	refusalsMu sync.Mutex
-	refusals   map[string]int64
+	refusals admin.Refusals
 }
 
 // outlet is where the daemon's records go: its backends, or a printer. It runs from the start.
@@ -62,14 +59,14 @@ func Start(ctx context.Context, c config.Config, version string, stdout io.Write
 		return nil, err
 	}
 	noisyLog := log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute})
-	d := &Daemon{config: c, log: log, noisyLog: noisyLog, refusals: map[string]int64{}}
+	d := &Daemon{config: c, log: log, noisyLog: noisyLog}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, d.close())
 		}
 	}()
 	options := pipeline.Options{Formats: receiver.Formats(), Now: time.Now, Log: log}
-	source := admin.Source{Version: version, Snapshot: d.Snapshot, Ready: d.ready}
+	source := admin.Source{Version: version, Snapshot: d.Snapshot, Ready: d.ready, Refusals: &d.refusals}
 	if c.Admin.Listen != "" && c.Admin.UsageMetrics {
 		source.Usage = metrics.NewUsage(c.Admin.MaxSeries)
 		options.Usage = source.Usage
@@ -86,7 +83,7 @@ func Start(ctx context.Context, c config.Config, version string, stdout io.Write
 	if err != nil {
 		return nil, err
 	}
-	if d.receiver, err = receiver.Listen(c.Receiver, d.pipeline, log, d.countRefusal); err != nil {
+	if d.receiver, err = receiver.Listen(c.Receiver, d.pipeline, log, d.refusals.Add); err != nil {
 		return nil, err
 	}
 	source.Sampler = d.pipeline.Sampler
@@ -188,18 +185,10 @@ func (d *Daemon) ready() error {
 	return d.pipeline.Ready()
 }
 
-func (d *Daemon) countRefusal(reason string) {
-	d.refusalsMu.Lock()
-	defer d.refusalsMu.Unlock()
-	d.refusals[reason]++
-}
-
 // Snapshot returns the daemon's figures.
 func (d *Daemon) Snapshot() metrics.Snapshot {
 	s := d.pipeline.Snapshot()
-	d.refusalsMu.Lock()
-	s.Refusals = maps.Clone(d.refusals)
-	d.refusalsMu.Unlock()
+	s.Refusals = d.refusals.Counts()
 	d.outlet.describe(&s)
 	return s
 }

@@ -78,7 +78,7 @@ func receive(t *testing.T, path string) (bodies []receivedBody) {
 	t.Helper()
 	c, in := config.Default().Receiver, make(inbox, 1)
 	c.GRPC, c.HTTP = "", "127.0.0.1:0"
-	server := must(receiver.Listen(c, in, zerolog.Nop(), func(string) {}))
+	server := must(receiver.Listen(c, in, zerolog.Nop(), func(receiver.Refusal) {}))
 	go func() { _ = server.Serve() }() // a failure shows in the replies
 	defer func() { check(t, server.Shutdown(t.Context())) }()
 

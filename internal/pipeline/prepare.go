@@ -42,7 +42,7 @@ func (r *Request) Span(position int, s *span.Span) {
 	}
 	if it.route.maySend() {
 		s.TidyText() // after mapping, so that prompts are never scanned
-		r.rules.FilterMessages(s)
+		r.rules.FilterMessages(s, r.countHit)
 	}
 	if s.Part == nil { // a part is judged and labelled once it is mended
 		it.verdict = r.judge(s, it.route)
@@ -61,7 +61,7 @@ func (r *Request) Span(position int, s *span.Span) {
 func (r *Request) Filter(s *span.Span) {
 	r.mapper.Map(s, &r.mapping)
 	s.TidyText()
-	r.rules.FilterMessages(s)
+	r.rules.FilterMessages(s, r.countHit)
 }
 
 // Memo takes a note for a Mender.
@@ -128,10 +128,14 @@ func (s *stages) judge(sp *span.Span, to route) (verdict splice.Verdict) {
 	if to == sampled {
 		verdict = s.rules.Match(sp)
 	}
+	s.countHit(verdict)
+	return verdict
+}
+
+func (s *stages) countHit(verdict splice.Verdict) {
 	if verdict.Rule > 0 {
 		s.hits[verdict.Rule-1].Add(1)
 	}
-	return verdict
 }
 
 // labeller makes the labels of the usage metrics.

@@ -70,6 +70,12 @@ func (ids *spanIDs) resolveSpan(id *span.ID, text string, trace *span.TraceID) {
 	}
 }
 
+// SpelledTraceID reads a trace id in any spelling that a span may have. It reports false for a readable id, which is hashed.
+func SpelledTraceID(text string) (id span.TraceID, ok bool) {
+	ok = respell(id[:], text)
+	return id, ok
+}
+
 // respell fills id from text that spells its bytes, and leaves it alone for text that means "none".
 // It reports false for any other text.
 func respell(id []byte, text string) bool {

@@ -11,6 +11,8 @@ import (
 type Config struct {
 	// Listen is the address of the pages, probes and metrics. Empty turns them off.
 	Listen string `yaml:"listen"`
+	// Token, if set, guards the pages and the profiles, but not the metrics and the probes.
+	Token setting.Secret `yaml:"token"`
 	// Pprof serves Go's profiles under /debug/pprof/.
 	Pprof bool `yaml:"pprof"`
 	// HistorySize is the memory for the accounts of recent traces. 0 keeps none.

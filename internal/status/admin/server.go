@@ -27,8 +27,9 @@ type Source struct {
 	Version  string
 	Snapshot func() metrics.Snapshot
 	// Ready says why the daemon cannot accept spans, or returns nil.
-	Ready   func() error
-	Sampler func() *sampler.Sampler
+	Ready    func() error
+	Sampler  func() *sampler.Sampler
+	Refusals *Refusals
 	// History and Usage may be nil.
 	History *account.History
 	Usage   *metrics.Usage
@@ -93,9 +94,12 @@ func (s *Server) Shutdown(ctx context.Context) error {
 
 func routes(config Config, source Source, log zerolog.Logger) http.Handler {
 	mux, site := http.NewServeMux(), newSite(source, log)
-	mux.HandleFunc("GET /{$}", site.status)
-	mux.HandleFunc("GET /traces", site.trace)
-	mux.HandleFunc("GET /traces/{id...}", site.trace)
+	guard := func(pattern string, handler http.HandlerFunc) {
+		mux.Handle(pattern, receiver.RequireToken("admin.token", config.Token, handler))
+	}
+	guard("GET /{$}", site.status)
+	guard("GET /traces", site.trace)
+	guard("GET /traces/{id...}", site.trace)
 	mux.HandleFunc("GET /style.css", serveStyle)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
@@ -113,9 +117,9 @@ func routes(config Config, source Source, log zerolog.Logger) http.Handler {
 	}))
 	if config.Pprof {
 		// Without /cmdline, since an endpoint on the command line may hold credentials.
-		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
-		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
-		mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+		guard("GET /debug/pprof/", pprof.Index)
+		guard("GET /debug/pprof/profile", pprof.Profile)
+		guard("GET /debug/pprof/trace", pprof.Trace)
 	}
 	return mux
 }

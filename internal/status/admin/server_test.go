@@ -20,6 +20,7 @@ func idleSource() Source {
 	return Source{
 		Version:  "v1.2.3",
 		Snapshot: func() metrics.Snapshot { return metrics.Snapshot{} },
+		Refusals: &Refusals{},
 		Ready:    func() error { return nil },
 		Sampler:  func() *sampler.Sampler { return sampler.New(sampler.DefaultConfig()) },
 	}
@@ -99,6 +100,30 @@ func TestRoutes(t *testing.T) {
 		got := get(t, c.url)
 		if got.status != c.status || !strings.Contains(got.body, c.want) || !strings.HasPrefix(got.header.Get("Content-Security-Policy"), "default-src 'none';") {
 			t.Errorf("%s: %+v", c.url, got)
+		}
+	}
+}
+
+func TestTokenGuardsPagesAndProfilesOnly(t *testing.T) {
+	url := serve(t, Config{Token: "sesame\n", Pprof: true}, idleSource())
+	for path, isGuarded := range map[string]bool{
+		"/": true, "/traces/run": true, "/traces?id=run": true, "/debug/pprof/": true, "/debug/pprof/heap": true,
+		"/metrics": false, "/healthz": false, "/readyz": false,
+	} {
+		for name, c := range map[string]struct {
+			change  func(*http.Request)
+			isRight bool
+		}{
+			"nothing":          {func(*http.Request) {}, false},
+			"another password": {func(r *http.Request) { r.SetBasicAuth("sesame", "barley") }, false},
+			"the password":     {func(r *http.Request) { r.SetBasicAuth("", "sesame") }, true},
+			"the bearer token": {func(r *http.Request) { r.Header.Set("Authorization", "Bearer sesame") }, true},
+		} {
+			got := get(t, url+path, c.change)
+			isAsked := got.status == http.StatusUnauthorized && strings.HasPrefix(got.header.Get("WWW-Authenticate"), "Basic ")
+			if isAsked != (isGuarded && !c.isRight) {
+				t.Errorf("%s with %s: status %d", path, name, got.status)
+			}
 		}
 	}
 }

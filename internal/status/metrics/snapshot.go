@@ -47,7 +47,7 @@ type Source struct{ Format, Dialect string }
 type Rule struct {
 	// Text describes the rule. It is empty for a position that a reload left without one.
 	Text string
-	// Hits counts the spans that it was the first to match, since it was loaded.
+	// Hits counts the spans and message events that it was the first to match, since it was loaded.
 	Hits int64
 	// Spliced and Pruned count the spans removed by whichever rule had this position.
 	Spliced, Pruned int64
