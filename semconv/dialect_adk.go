@@ -3,6 +3,8 @@ package semconv
 import (
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"tracefixd/span"
 )
 
@@ -10,12 +12,13 @@ var googleADK = dialect{
 	name:   "google-adk",
 	title:  "Google ADK and A2A",
 	tested: "a third party's capture",
-	notes: "`call_llm` is a step around `generate_content`. ADK names Gemini as the provider of any model, " +
+	notes: "`call_llm` is the model call, or a step if it has `generate_content` below it. " +
+		"ADK names Gemini as the provider of any model, " +
 		"so that is believed only of a Gemini model. A tool response that opens with `error` is a failure.",
 	markers:   []string{"gcp.vertex.agent.invocation_id", "gcp.vertex.agent.event_id", "gcp.vertex.agent.llm_request"},
 	names:     []string{"a2a.server.*", "a2a.utils.*", "a2a.client.*"},
 	ownScopes: []string{"gcp.vertex.agent"},
-	kinds:     []kind{{"call_llm", opStep}, {"a2a.*", opStep}, {"agent_run*", opAgent}},
+	kinds:     []kind{{"a2a.*", opStep}, {"agent_run*", opAgent}},
 	otherwise: span.TypeStep,
 	shared: []rule{
 		move(conversationID, "gcp.vertex.agent.session_id"),
@@ -32,6 +35,11 @@ var googleADK = dialect{
 func refineADK(r *reading) {
 	if r.text(providerName) == "gemini" && !strings.Contains(r.text(requestModel), "gemini") {
 		r.unset(providerName)
+	}
+	if r.span.Name == "call_llm" {
+		r.becomeCall(true)
+		r.span.Tokens.Role = span.RoleTotal // only its response has the thinking tokens
+		r.readUsage(gjson.Get(r.attr("gcp.vertex.agent.llm_response"), "usage_metadata"))
 	}
 	if name, ok := strings.CutPrefix(r.span.Name, "agent_run ["); ok {
 		r.nameSubject(strings.TrimSuffix(name, "]"))

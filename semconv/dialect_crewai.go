@@ -24,9 +24,6 @@ var crewAI = dialect{
 }
 
 func refineCrewAI(r *reading) {
-	if r.operation == nil {
-		r.operation = openInference.operationOf(r)
-	}
 	owner, method, _ := strings.Cut(r.span.Name, ".")
 	switch {
 	case r.operation == stepOperation && strings.HasPrefix(method, "kickoff"):

@@ -6,8 +6,7 @@ var genAI = dialect{
 	title:  "OpenTelemetry GenAI, every generation",
 	tested: "`@opentelemetry/instrumentation-openai` 0.21.0",
 	notes: "Every key that the tables map to is also read under its own name, and given its registered type. " +
-		"A span with a model but no operation is `chat` if it has usage or a provider. The rows for its own spans " +
-		"hold on every AI span.",
+		"The rows for its own spans hold on every AI span.",
 	markers: []string{
 		KeyOperationName, KeyProviderName, KeyRequestModel, KeyResponseModel, KeyToolName, "gen_ai.system",
 		"gen_ai.usage.input_tokens", "gen_ai.usage.output_tokens", "gen_ai.usage.cache_read.input_tokens",
@@ -19,7 +18,8 @@ var genAI = dialect{
 		move(agentName, "gen_ai.workflow.name"),
 		move(inputTokens, "gen_ai.usage.prompt_tokens"),
 		move(outputTokens, "gen_ai.usage.completion_tokens"),
-		move(cacheRead, "gen_ai.usage.cache_read_input_tokens", "gen_ai.usage.cache_read_tokens",
+		move(cacheRead, "gen_ai.usage.cache_read_input_tokens").shows(signAnthropicUsage),
+		move(cacheRead, "gen_ai.usage.cache_read_tokens",
 			"gen_ai.usage.cached_tokens",
 			"gen_ai.usage.cached_input_tokens", "gen_ai.usage.input_tokens.cached"),
 		move(cacheWrite, "gen_ai.usage.cache_creation.input_tokens", "gen_ai.usage.cache_creation_input_tokens",
@@ -29,6 +29,8 @@ var genAI = dialect{
 		move(totalTokens, "gen_ai.usage.total_tokens"),
 		move(finishReasons, "gen_ai.response.finish_reason", "gen_ai.response.stop_reason",
 			"gen_ai.completion.0.finish_reason"),
+		move(transferTarget, "gen_ai.handoff.to_agent"),
+		move(agentName, "gen_ai.handoff.from_agent"),
 		move(seed, "gen_ai.openai.request.seed"),
 		move(stream, "gen_ai.is_streaming"),
 		move(reasoningLevel, "gen_ai.request.reasoning_effort"),
@@ -42,7 +44,7 @@ var genAI = dialect{
 			"gen_ai.evaluation.name", "gen_ai.evaluation.score.label", "gen_ai.memory.record.id", "gen_ai.memory.store.id",
 			"gen_ai.realtime_session.id", "gen_ai.request.previous_response.id", "gen_ai.request.stream_cursor",
 			"gen_ai.response.status", "gen_ai.skill.name", "gen_ai.skill.resource.name", "gen_ai.tool.type",
-			"gen_ai.transfer.mode", "gen_ai.transfer.target.name"),
+			"gen_ai.transfer.mode"),
 		typed(asInt, "gen_ai.embeddings.dimension.count", "gen_ai.memory.record.count", "gen_ai.retrieval.top_k"),
 		typed(asDouble, "gen_ai.evaluation.score.value"),
 		typed(asBool, "gen_ai.conversation.compacted"),

@@ -17,8 +17,7 @@ var genkit = dialect{
 	kindKey: "genkit:metadata:subtype",
 	markers: []string{"genkit:type"},
 	kinds: []kind{
-		{"model", opChat}, {"embedder", opEmbeddings}, {"tool", opTool}, {"tool.v2", opTool}, {"flow", opWorkflow},
-		{"agent", opAgent}, {"retriever", opRetrieval},
+		{"model", opChat}, {"embedder", opEmbeddings}, {"tool.v2", opTool}, {"flow", opWorkflow},
 	},
 	otherwise: span.TypeStep,
 	shared: []rule{
@@ -53,13 +52,9 @@ func refineGenkit(r *reading) {
 		case "usage":
 			r.readUsage(value)
 		case "raw", "custom": // the provider's response
-			usage := value.Get("usage")
-			r.readUsage(usage)
+			r.readUsage(value.Get("usage"))
 			r.readResponseID(value.Raw)
 			r.offer(responseModel, scalar(value.Get("model")))
-			if usage.Get("cache_read_input_tokens").Exists() && usage.Get("input_tokens").Int() == r.count(inputTokens) {
-				r.cacheLeftOut = true
-			}
 		}
 		return true
 	})

@@ -15,10 +15,6 @@ var langfuse = dialect{
 	notes: "The disjoint buckets in `langfuse.observation.usage_details` are added up. " +
 		"The span's name is the agent's or tool's, and a `chain` at the top is a workflow.",
 	kindKey: "langfuse.observation.type",
-	kinds: []kind{
-		{"generation", opChat}, {"embedding", opEmbeddings}, {"agent", opAgent}, {"tool", opTool},
-		{"retriever", opRetrieval}, {"chain", opStep},
-	},
 	shared: []rule{
 		move(responseModel, "langfuse.observation.model.name"),
 		move(conversationID, "langfuse.session.id"),
@@ -56,6 +52,7 @@ func refineLangfuse(r *reading) {
 		r.offerText(providerName, "openai")
 	}
 	r.readSettings(r.attr("langfuse.observation.model.parameters"))
+	r.readHints(requestModel)
 	r.offerText(requestModel, r.text(responseModel))
 }
 
@@ -63,40 +60,45 @@ func refineLangfuse(r *reading) {
 func (r *reading) readLangfuseUsage(usage gjson.Result) {
 	if !usage.Get("input").Exists() && !usage.Get("output").Exists() {
 		r.readUsage(usage)
-		r.cacheLeftOut = usage.Get("input_tokens").Exists() && usage.Get("cache_read_input_tokens").Exists()
 		return
 	}
+	// A part can stand under several names, and cache writes by their lifetime too.
 	var sums span.Usage
+	var tiers int64
 	usage.ForEach(func(key, value gjson.Result) bool {
 		count := scalar(value)
 		if !r.fit(inputTokens, &count) {
 			return true
 		}
-		for _, c := range langfuseCounters(key.Str) {
-			sums.Add(c, count.Int())
+		has := func(word string) bool { return strings.Contains(key.Str, word) }
+		atLeast := func(c span.Counter, n int64) { sums.Set(c, max(sums.Get(c), n)) }
+		switch n := count.Int(); {
+		case has("total"):
+			r.offer(totalTokens, count)
+		case has("ephemeral") || has("_5m") || has("_1h"):
+			tiers += n
+			atLeast(span.CacheWrite, tiers)
+		case has("cache_creation") || has("cache_write"):
+			atLeast(span.CacheWrite, n)
+		case has("cache"):
+			atLeast(span.CacheRead, n)
+		case has("reasoning") || has("thoughts"):
+			atLeast(span.Reasoning, n)
+		case has("input"):
+			sums.Add(span.Input, n)
+		case has("output"):
+			sums.Add(span.Output, n)
 		}
 		return true
 	})
+	if sums.Has(span.Input) {
+		sums.Add(span.Input, sums.Get(span.CacheRead))
+		sums.Add(span.Input, sums.Get(span.CacheWrite))
+	}
+	if sums.Has(span.Output) {
+		sums.Add(span.Output, sums.Get(span.Reasoning))
+	}
 	for c, n := range sums.All() {
 		r.offer(field(c), span.Int(n))
-	}
-}
-
-// langfuseCounters returns the counters that a bucket is a part of.
-func langfuseCounters(bucket string) []span.Counter {
-	has := func(word string) bool { return strings.Contains(bucket, word) }
-	switch {
-	case has("cache_creation") || has("cache_write"):
-		return []span.Counter{span.Input, span.CacheWrite}
-	case has("cache"):
-		return []span.Counter{span.Input, span.CacheRead}
-	case has("reasoning"):
-		return []span.Counter{span.Output, span.Reasoning}
-	case has("input"):
-		return []span.Counter{span.Input}
-	case has("output"):
-		return []span.Counter{span.Output}
-	default:
-		return nil
 	}
 }

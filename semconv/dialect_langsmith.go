@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"tracefixd/span"
 )
 
 var langSmith = dialect{
@@ -15,10 +17,6 @@ var langSmith = dialect{
 		"The root `chain` is an agent. An `exception` event means that the run failed.",
 	kindKey:  "langsmith.span.kind",
 	kindWins: true, // its Python SDK calls a prompt template "chat"
-	kinds: []kind{
-		{"llm", opChat}, {"tool", opTool}, {"embedding", opEmbeddings}, {"retriever", opRetrieval},
-		{"chain", opStep}, {"prompt", opStep}, {"parser", opStep},
-	},
 	shared: []rule{
 		move(providerName, "langsmith.metadata.ls_provider"),
 		move(requestModel, "langsmith.metadata.ls_model_name"),
@@ -44,6 +42,11 @@ var langSmith = dialect{
 func refineLangSmith(r *reading) {
 	if r.text(spanKind) == "chain" && r.isTop() {
 		r.become(opAgent)
+	}
+	run := r.attr("langsmith.trace.name")
+	// The JavaScript SDK can write a streamed call onto the span around it, whose other calls it does not include.
+	if r.isModelCall() && run != "" && run != r.span.Name {
+		r.span.Tokens.Role = span.RoleFinal
 	}
 	r.nameSubject(r.span.Name)
 	for _, key := range [...]string{

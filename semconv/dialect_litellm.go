@@ -1,15 +1,18 @@
 package semconv
 
+import "tracefixd/span"
+
 var liteLLM = dialect{
-	name:   "litellm",
-	title:  "LiteLLM",
-	notes:  "The raw request span repeats its parent, and is a step. `llm.request.type` calls a chat `completion`.",
-	names:  []string{"litellm-*", "litellm_request", "raw_gen_ai_request", "RAW_GENAI_REQUEST"},
-	scopes: []string{"litellm"},
-	kinds:  []kind{{"litellm-completion", opChat}, {"litellm-acompletion", opChat}, {"litellm_request", opChat}},
-	shared: []rule{harmless("litellm.call_id"), strip("litellm.*")},
-	own:    []rule{strip("metadata.*")},
-	refine: refineLiteLLM,
+	name:      "litellm",
+	title:     "LiteLLM",
+	notes:     "The raw request and the proxy's own work are steps. `llm.request.type` calls a chat `completion`.",
+	markers:   []string{"litellm.call_id", "hidden_params", "metadata.user_api_key_hash"},
+	names:     []string{"litellm-*", "litellm_request", "raw_gen_ai_request", "RAW_GENAI_REQUEST"},
+	ownScopes: []string{"litellm"},
+	otherwise: span.TypeStep,
+	shared:    []rule{harmless("litellm.call_id"), strip("litellm.*", "hidden_params", "metadata.user_api_key_hash")},
+	own:       []rule{strip("metadata.*")},
+	refine:    refineLiteLLM,
 }
 
 func refineLiteLLM(r *reading) {
@@ -17,7 +20,7 @@ func refineLiteLLM(r *reading) {
 	case r.span.Name == "raw_gen_ai_request" || r.span.Name == "RAW_GENAI_REQUEST":
 		r.become(opStep)
 		r.unset(operationName)
-	case r.text(operationName) == "completion":
-		r.become(opChat)
+	case r.text(operationName) == "completion" || r.operation == nil && r.has(requestModel):
+		r.becomeCall(false)
 	}
 }

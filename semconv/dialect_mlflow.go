@@ -8,10 +8,6 @@ var mlflow = dialect{
 	notes: "Values lose their JSON quotes. Usage is read from `mlflow.chat.tokenUsage`. A `CHAIN` at the top is a " +
 		"workflow.",
 	kindKey: "mlflow.spanType",
-	kinds: []kind{
-		{"CHAT_MODEL", opChat}, {"LLM", opChat}, {"EMBEDDING", opEmbeddings}, {"TOOL", opTool}, {"AGENT", opAgent},
-		{"WORKFLOW", opWorkflow}, {"RETRIEVER", opRetrieval}, {"RERANKER", opRerank}, {"CHAIN", opStep}, {"PARSER", opStep},
-	},
 	shared: []rule{
 		move(requestModel, "mlflow.llm.model"),
 		move(providerName, "mlflow.llm.provider"),
@@ -24,7 +20,6 @@ var mlflow = dialect{
 		toolDefinitions("mlflow.chat.tools"),
 		strip("mlflow.*"),
 	},
-	own:    []rule{move(requestModel, "model")},
 	refine: refineMLflow,
 }
 

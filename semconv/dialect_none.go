@@ -18,6 +18,7 @@ var notAI = dialect{
 		{keys: []string{"db.system.name", "db.system"}, sign: signDatabase},
 		{keys: []string{"http.request.method", "http.method"}, sign: signHTTPMethod},
 		{keys: []string{"server.address"}, sign: signServer},
+		{keys: []string{"asgi.event.type"}, sign: signASGI},
 		{keys: []string{keyEventName}, sign: signEventName},
 		{keys: []string{KeyDialect, span.KeyUsageInherited}, action: actOurs, sign: signSecondPass},
 		{keys: []string{span.OwnPrefix + "*"}, action: actOurs},

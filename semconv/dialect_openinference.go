@@ -15,10 +15,6 @@ var openInference = dialect{
 		"where it differs. A `CHAIN` is an agent if LangChain's `metadata` names it as one, and a workflow if it is " +
 		"a graph or has no parent.",
 	kindKey: "openinference.span.kind",
-	kinds: []kind{
-		{"CHAIN", opStep}, {"LLM", opChat}, {"TOOL", opTool}, {"AGENT", opAgent}, {"EMBEDDING", opEmbeddings},
-		{"RETRIEVER", opRetrieval}, {"RERANKER", opRerank}, {"PROMPT", opStep},
-	},
 	shared: []rule{
 		move(providerName, "llm.provider", "llm.system"),
 		move(requestModel, "llm.request.model_name"),
@@ -61,11 +57,6 @@ func refineOpenInference(r *reading) {
 		r.readResponseID(r.attr("output.value"))
 	default:
 		r.nameSubject(r.span.Name)
-	}
-	model := r.text(someModel)
-	r.offerText(requestModel, model)
-	if model != r.text(requestModel) {
-		r.offerText(responseModel, model)
 	}
 }
 

@@ -3,14 +3,15 @@ package semconv
 import "strings"
 
 var openLLMetry = dialect{
-	name:    "openllmetry",
-	title:   "OpenLLMetry, current and indexed",
-	tested:  "`@traceloop/node-server-sdk` 0.27.0",
-	notes:   "Input leaves the cache out in the Node instrumentation for Anthropic, and in those for Bedrock.",
-	kindKey: "traceloop.span.kind",
-	markers: []string{"llm.request.type"},
-	scopes:  []string{"@traceloop/*", "opentelemetry.instrumentation.bedrock"},
-	kinds:   []kind{{"workflow", opWorkflow}, {"agent", opAgent}, {"tool", opTool}, {"task", opStep}},
+	name:      "openllmetry",
+	title:     "OpenLLMetry, current and indexed",
+	tested:    "`@traceloop/node-server-sdk` 0.27.0",
+	notes:     "Input leaves the cache out in the Node instrumentation for Anthropic, and in those for Bedrock.",
+	kindKey:   "traceloop.span.kind",
+	markers:   []string{"llm.request.type"},
+	scopes:    []string{"@traceloop/*", "opentelemetry.instrumentation.bedrock"},
+	ownScopes: []string{"@traceloop/instrumentation-mcp", "opentelemetry.instrumentation.mcp*"},
+	kinds:     []kind{{"session", opStep}},
 	shared: []rule{
 		move(operationName, "llm.request.type"),
 		move(conversationID, "traceloop.association.properties.session_id", "traceloop.association.properties.thread_id"),
@@ -41,6 +42,9 @@ var openLLMetry = dialect{
 func refineOpenLLMetry(r *reading) {
 	scope := r.span.Origin.Scope
 	r.cacheLeftOut = scope == "@traceloop/instrumentation-anthropic" || strings.HasSuffix(scope, "bedrock")
+	if method, ok := strings.CutSuffix(r.span.Name, ".mcp"); ok {
+		r.offerText(mcpMethod, method)
+	}
 	if entity := r.attr("traceloop.entity.name"); entity != "" {
 		if r.is(opWorkflow) || r.is(opAgent) {
 			r.unset(agentName) // it is copied from the enclosing agent

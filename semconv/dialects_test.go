@@ -24,6 +24,36 @@ func TestTypes(t *testing.T) {
 	})
 }
 
+func TestTypesByEvidence(t *testing.T) {
+	const usage = `"gen_ai.request.model":"m","gen_ai.usage.input_tokens":5,"gen_ai.usage.output_tokens":2`
+	const get = `"http.request.method":"GET","url.full":"https://shop.test/a"`
+	checkExamples(t, plain, []example{
+		{"foreign operation", newSpan("x", "ask", `{"gen_ai.operation.name":"ask",`+usage+`}`), wants("name=chat m", "may be step")},
+		{"foreign operation that failed", newSpan("x", "c", `{"gen_ai.operation.name":"call_llm","gen_ai.request.model":"m"}`, failed("")), wants("name=chat m")},
+		{"foreign embedding", newSpan("x", "e", `{"gen_ai.operation.name":"aembed_documents",`+usage+`}`), wants("name=embeddings m")},
+		{"chain with usage", newSpan("x", "c", `{"openinference.span.kind":"CHAIN","llm.model_name":"m","llm.token_count.prompt":5}`), wants("name=chat m", "may be step")},
+		{"step with usage and no model", newSpan("x", "c", `{"gen_ai.operation.name":"step","gen_ai.usage.input_tokens":5}`), wants("type=step", "role=copy")},
+		{"model server", newSpan("x", "llm_request", `{`+usage+`}`, server), wants("type=llm", "kind=server", "role=call")},
+		{"request with its usage", newSpan("x", "POST /ask", `{"http.route":"/ask",`+usage+`}`, server), wants("type=other", "role=wrapper")},
+		{"agent by its name", newSpan("x", "invoke_agent a", `{"gen_ai.agent.name":"a",`+usage+`}`), wants("type=agent", "role=wrapper")},
+		{"unknown keys", newSpan("x", "ask", `{"acme.model":"m","acme.prompt_tokens":"9","acme.completion_tokens":2,"acme.cached_tokens":4,"acme.limit.total_tokens":99}`), wants("name=chat m", "input_tokens=9", "output_tokens=2", "cache_read.input_tokens=4", "acme.completion_tokens=2")},
+		{"unknown usage object", newSpan("x", "ask", `{"acme.model":"m","acme.usage":"{\"input_tokens\":9,\"output_tokens\":2,\"cache_read_input_tokens\":4}"}`), wants("name=chat m", "input_tokens=13")},
+		{"counts without a model", newSpan("x", "lex", `{"input_tokens":9,"output_tokens":2}`), wants("dialect=none")},
+		{"a car", newSpan("x", "quote", `{"car.model":"m","span.type":"web","tool.name":"wrench","usage":"private"}`), wants("dialect=none")},
+		{"a model that is text", newSpan("x", "ask", `{"span.type":"llm","x.model":"CANARY is what\nthey asked for"}`), wants("name=chat", "!"+canary)},
+		{"unknown kind", newSpan("x", "find", `{"acme.span.kind":"Tool"}`), wants("name=execute_tool find")},
+		{"tool by name and id", newSpan("x", "run", `{"tool.name":"t","tool.call.id":"c"}`), wants("name=execute_tool t", `gen_ai.tool.call.id="c"`)},
+		{"tool by name and arguments", newSpan("x", "run", `{"gen_ai.tool.name":"t","gen_ai.tool.call.arguments":"CANARY"}`), wants("name=execute_tool t", "!"+canary)},
+		{"a tool's HTTP call", newSpan("x", "GET", `{`+get+`,"gen_ai.tool.name":"t","gen_ai.tool.call.id":"c"}`, client), wants("type=http")},
+		{"inside a tool", newSpan("x", "parse", `{"gen_ai.tool.name":"t"}`), wants("type=other")},
+		{"ASGI by name", newSpan("x", "GET /a websocket send", `{}`), wants("type=step", "dialect=none")},
+		{"ASGI with baggage", newSpan("x", "send", `{"asgi.event.type":"http.request","gen_ai.system":"openai"}`), wants("type=step")},
+		{"prompt template", newSpan("x", "ChatPromptTemplate", `{"langfuse.observation.type":"span"}`), wants("type=step")},
+		{"429 without a status", newSpan("http", "GET", `{`+get+`,"http.response.status_code":429}`, client), wants(`tracefix.error.cause="rate_limit"`, `error.type="429"`, "status=unset")},
+		{"error.type without a status", newSpan("x", "c", `{"gen_ai.operation.name":"chat","error.type":"429"}`), wants(`tracefix.error.cause="rate_limit"`, "status=error")},
+	})
+}
+
 func TestTokens(t *testing.T) {
 	chat := func(usage string, changes ...func(*span.Span)) *span.Span {
 		s := newSpan("x", "chat", `{"gen_ai.operation.name":"chat"}`, changes...)
@@ -32,6 +62,7 @@ func TestTokens(t *testing.T) {
 		}
 		return s
 	}
+	claude := func(s *span.Span) { s.Attrs.AddStr(KeyProviderName, "anthropic") }
 	const agent = `"gen_ai.operation.name":"invoke_agent","gen_ai.usage.input_tokens":5`
 	checkExamples(t, plain, []example{
 		{"absent stays absent", chat(`{"output_tokens":0,"total_tokens":9}`), wants("output_tokens=0", "!input_tokens", "!total", "!stripped")},
@@ -40,13 +71,20 @@ func TestTokens(t *testing.T) {
 		{"cache above input", chat(`{"input_tokens":100,"cache_read.input_tokens":60,"cache_creation.input_tokens":50}`), wants("input_tokens=210", "cache_write.input_tokens=50")},
 		{"total shows cache left out", chat(`{"input_tokens":100,"output_tokens":5,"cache_read_input_tokens":60,"total_tokens":165}`), wants("input_tokens=160", "output_tokens=5")},
 		{"total shows reasoning left out", chat(`{"input_tokens":9,"output_tokens":50,"reasoning_tokens":20,"cache_read_input_tokens":4,"total_tokens":79}`), wants("input_tokens=9", "output_tokens=70")},
+		{"total shows reasoning twice", chat(`{"input_tokens":9,"output_tokens":70,"reasoning_tokens":20,"total_tokens":59}`), wants("output_tokens=50")},
+		{"total shows cache twice", chat(`{"input_tokens":160,"output_tokens":5,"cached_tokens":60,"total_tokens":105}`), wants("input_tokens=100", "output_tokens=5")},
+		{"total shows writes left out", chat(`{"input_tokens":100,"output_tokens":5,"cached_tokens":60,"cache_write_tokens":7,"total_tokens":112}`), wants("input_tokens=107", "output_tokens=5")},
+		{"only the total shows reasoning", chat(`{"input_tokens":9,"output_tokens":5,"total_tokens":114}`), wants("output_tokens=105", "!reasoning")},
+		{"only the total shows Claude's cache", chat(`{"input_tokens":9,"output_tokens":5,"total_tokens":114}`, claude), wants("input_tokens=109", "output_tokens=5")},
+		{"Anthropic's own spelling", chat(`{"input_tokens":90,"cache_read_input_tokens":5}`, claude), wants("input_tokens=95")},
+		{"Claude in the conventions' spelling", chat(`{"input_tokens":90,"cache_read.input_tokens":5}`, claude), wants("input_tokens=90")},
 		{"no overflow", chat(`{"input_tokens":1,"cache_read.input_tokens":9223372036854775807,"cache_write.input_tokens":9}`), wants("input_tokens=9223372036854775807")},
 		{"current name wins", chat(`{"prompt_tokens":1,"input_tokens":2.0}`), wants("input_tokens=2")},
 		{"no counts", chat(`{"input_tokens":-1,"output_tokens":"CANARY","prompt_tokens":1.5}`), wants("!_tokens=", "!"+canary)},
 		{"counts from a decoder", chat(`{"input_tokens":1,"cache_read.input_tokens":7}`, func(s *span.Span) { s.Tokens.Set(span.Input, 3); s.Tokens.Role = span.RoleTotal }), wants("input_tokens=3", "role=total")},
 		{"agent in process", newSpan("x", "a", `{`+agent+`}`), wants("role=wrapper", "kind=internal", "name=invoke_agent")},
-		{"remote agent", newSpan("x", "a", `{`+agent+`,"server.address":"agents.test"}`, client), wants("role=call", "kind=client")},
-		{"agent that may be remote", newSpan("x", "a", `{`+agent+`}`, client), wants("role=total", "kind=client")},
+		{"remote agent", newSpan("x", "a", `{`+agent+`,"server.address":"agents.test"}`, client), wants("role=wrapper", "kind=client")},
+		{"agent that may be remote", newSpan("x", "a", `{`+agent+`}`, client), wants("role=wrapper", "kind=client")},
 		{"framework's client agent", newSpan("strands.telemetry.tracer", "a", `{`+agent+`}`, client), wants("role=wrapper", "kind=internal")},
 	})
 }
@@ -100,10 +138,11 @@ func TestDialectsWithoutCapture(t *testing.T) {
 		{"vercel 5 streaming", newSpan("ai", "s", `{"ai.operationId":"ai.streamText.doStream","ai.model.provider":"amazon-bedrock","ai.usage.inputTokens":500,"ai.usage.cachedInputTokens":100,"ai.response.msToFirstChunk":250}`), wants("input_tokens=600", `gen_ai.provider.name="aws.bedrock"`, "gen_ai.response.time_to_first_chunk=0.25")},
 		{"vercel 6 without details", newSpan("ai", "s", `{"ai.operationId":"ai.generateText.doGenerate","ai.model.provider":"anthropic.messages","ai.usage.promptTokens":600,"ai.response.providerMetadata":"{\"anthropic\":{\"usage\":{\"input_tokens\":500,\"cache_read_input_tokens\":100}}}"}`), wants("input_tokens=600", "cache_read.input_tokens=100")},
 		{"vercel embedding", newSpan("ai", "e", `{"ai.operationId":"ai.embedMany.doEmbed","ai.model.id":"m","ai.model.provider":"acme.embedding","ai.usage.tokens":8,"ai.values":["CANARY"]}`), wants("name=embeddings m", "role=call", `gen_ai.provider.name="acme"`, noContent)},
-		{"vercel embedding wrapper", newSpan("ai", "e", `{"ai.operationId":"ai.embedMany","ai.model.id":"m","ai.usage.tokens":8}`), wants("type=step", "role=wrapper")},
+		{"vercel embedding wrapper", newSpan("ai", "e", `{"ai.operationId":"ai.embedMany","ai.model.id":"m","ai.usage.tokens":8}`), wants("name=embeddings m", "may be step", "role=wrapper")},
 		{"openllmetry cache below input", newSpan("@traceloop/instrumentation-anthropic", "c", `{"gen_ai.operation.name":"chat","gen_ai.usage.input_tokens":500,"gen_ai.usage.cache_read.input_tokens":100}`), wants("input_tokens=600")},
 		{"langfuse error level", newSpan("langfuse-sdk", "t", `{"langfuse.observation.type":"tool","langfuse.observation.level":"ERROR","langfuse.observation.status_message":"CANARY"}`), wants("status=error", "repair=hidden_failure", noContent)},
 		{"langfuse anthropic buckets", newSpan("langfuse-sdk", "g", `{"langfuse.observation.type":"generation","langfuse.observation.usage_details":"{\"input\":50,\"output\":2,\"cache_read_input_tokens\":10,\"cache_creation_input_tokens\":5}"}`), wants("input_tokens=65", "cache_write.input_tokens=5")},
+		{"langfuse buckets that overlap", newSpan("langfuse-sdk", "g", `{"langfuse.observation.type":"generation","langfuse.observation.usage_details":"{\"input\":50,\"output\":8,\"total\":58,\"input_cache_read\":10,\"input_cached_tokens\":10,\"output_reasoning\":3}"}`), wants("input_tokens=50", "output_tokens=8", "cache_read.input_tokens=10")},
 		{"langfuse root", newSpan("langfuse-sdk", "r", `{"langfuse.observation.type":"span","langfuse.internal.is_app_root":true}`), wants("top=true", "type=other")},
 		{"langfuse root without parent", newSpan("langfuse-sdk", "r", `{"langfuse.internal.is_app_root":true}`, root), wants("top=false")},
 		{"langsmith prompt", newSpan("langsmith", "p", `{"langsmith.span.kind":"prompt","gen_ai.operation.name":"chat","langsmith.is_root":false}`, event("new_token", `{"token":"CANARY"}`)), wants("type=step", "top=false", "!operation.name", noContent)},
@@ -121,7 +160,7 @@ func TestDialectsWithoutCapture(t *testing.T) {
 		{"pydantic agent", newSpan("pydantic-ai", "a run", `{"agent_name":"a","model_name":"m","gen_ai.usage.input_tokens":4,"final_result":"CANARY","all_messages_events":"CANARY"}`), wants("name=invoke_agent a", "role=wrapper", noContent)},
 		{"pydantic call", newSpan("pydantic-ai", "chat m", `{"gen_ai.operation.name":"chat","events":"CANARY","model_request_parameters":"CANARY"}`), wants("role=call", noContent)},
 		{"litellm", newSpan("litellm", "litellm-completion", `{"llm.request.type":"completion","gen_ai.request.model":"m","gen_ai.usage.prompt_tokens":4,"gen_ai.prompt.0.content":"CANARY"}`), wants("name=chat m", "input_tokens=4", noContent)},
-		{"litellm raw", newSpan("litellm", "RAW_GENAI_REQUEST", `{"gen_ai.request.model":"m","gen_ai.usage.prompt_tokens":4,"gen_ai.request.messages":"CANARY"}`), wants("type=step", "role=wrapper", noContent)},
+		{"litellm raw", newSpan("litellm", "RAW_GENAI_REQUEST", `{"gen_ai.request.model":"m","gen_ai.usage.prompt_tokens":4,"gen_ai.request.messages":"CANARY"}`), wants("may be step", "role=wrapper", noContent)},
 		{"mlflow", newSpan("mlflow", "Completions", `{"mlflow.spanType":"\"CHAT_MODEL\"","mlflow.chat.tokenUsage":"{\"input_tokens\": 4, \"output_tokens\": 2}","mlflow.spanInputs":"{\"model\": \"m\", \"messages\": \"CANARY\"}"}`), wants("name=chat m", "input_tokens=4", noContent)},
 	})
 }

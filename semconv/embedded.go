@@ -20,30 +20,42 @@ var usageMembers = map[string]field{
 	"total_tokens": totalTokens, "totalTokens": totalTokens, "total_token_count": totalTokens,
 	"totalTokenCount": totalTokens,
 	"cache_read":      cacheRead, "cached_tokens": cacheRead, "cache_read_input_tokens": cacheRead,
-	"cacheReadInputTokens": cacheRead,
-	"cachedPromptTokens":   cacheRead, "cachedContentTokens": cacheRead,
+	"cacheReadInputTokens": cacheRead, "cache_read_tokens": cacheRead, "cached_input_tokens": cacheRead,
+	"cachedPromptTokens": cacheRead, "cachedContentTokens": cacheRead,
 	"cached_content_token_count": cacheRead, "cachedContentTokenCount": cacheRead,
 	"cache_creation": cacheWrite, "cache_write_tokens": cacheWrite, "cache_creation_input_tokens": cacheWrite,
+	"cache_creation_tokens":    cacheWrite,
 	"cacheCreationInputTokens": cacheWrite, "cacheWriteInputTokens": cacheWrite,
 	"reasoning": reasoningTokens, "reasoning_tokens": reasoningTokens, "reasoningTokens": reasoningTokens,
-	"thoughtsTokens": reasoningTokens, "thoughts_token_count": reasoningTokens, "thoughtsTokenCount": reasoningTokens,
+	"thoughts_tokens": reasoningTokens,
+	"thoughtsTokens":  reasoningTokens, "thoughts_token_count": reasoningTokens, "thoughtsTokenCount": reasoningTokens,
 }
 
-// readUsage offers the counts in a usage object and in the objects of details directly inside it.
-func (r *reading) readUsage(usage gjson.Result) {
-	offerCount := func(key, value gjson.Result) bool {
-		if f, ok := usageMembers[key.Str]; ok {
-			r.offer(f, scalar(value))
+// eachCount visits the counts in a usage object, and then those in the objects of details directly inside it.
+func eachCount(usage gjson.Result, visit func(field, span.Value)) {
+	visitCount := func(key, value gjson.Result) bool {
+		if f, ok := usageMembers[key.Str]; ok && value.Type != gjson.JSON {
+			visit(f, scalar(value))
 		}
 		return true
 	}
-	usage.ForEach(offerCount)
+	usage.ForEach(visitCount)
 	usage.ForEach(func(key, value gjson.Result) bool {
 		if strings.HasSuffix(key.Str, "details") {
-			value.ForEach(offerCount)
+			value.ForEach(visitCount)
 		}
 		return true
 	})
+}
+
+// readUsage offers the counts in a usage object.
+func (r *reading) readUsage(usage gjson.Result) {
+	eachCount(usage, r.offer)
+	// Only Anthropic's own object has these two and no total.
+	if usage.Get("cache_read_input_tokens").Exists() && !usage.Get("total_tokens").Exists() {
+		uncached := usage.Get("input_tokens")
+		r.cacheLeftOut = uncached.Exists() && uncached.Int() == r.count(inputTokens)
+	}
 }
 
 var settingMembers = map[string]field{

@@ -83,7 +83,7 @@ func TestFailuresOfEmitters(t *testing.T) {
 	for file, want := range map[string][]string{
 		"auto-instrumentations":   {"429 rate_limit", "500 server"},
 		"claude-code-error-class": {"server_overload server"},
-		"voltagent":               {" rate_limit", "VoltAgentError timeout"},
+		"voltagent":               {"_OTHER rate_limit", "VoltAgentError timeout"},
 	} {
 		var got []string
 		for _, s := range mapAll(plain, decodeFile(t, "../testdata/emitters/"+file+".jsonl")) {

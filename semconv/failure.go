@@ -41,7 +41,8 @@ type evidence struct {
 // there, and puts the text where a user who asked for it looks.
 func (r *reading) readFailure() {
 	s := r.span
-	if s.Status == span.StatusError {
+	r.failed = s.Failed()
+	if r.failed {
 		r.gatherEvidence()
 		r.errorClass, r.errorCause = r.bestClass(), r.bestCause()
 		r.placeErrorText()
@@ -229,7 +230,7 @@ func (r *reading) typeException(attrs *span.Attrs) {
 // writeFailure gives a failed AI span an error.type in any case, and another span one if it has a class.
 func (r *reading) writeFailure() {
 	s, class := r.span, r.errorClass
-	if s.Status != span.StatusError {
+	if !r.failed {
 		return
 	}
 	switch {

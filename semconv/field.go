@@ -21,7 +21,7 @@ const (
 	KeyDialect       = "tracefix.dialect"
 	KeyType          = "tracefix.type"        // only where the other attributes do not imply it
 	KeyErrorCause    = "tracefix.error.cause" // on a failed span, where it can be told
-	KeyOriginalName  = "tracefix.original_name"
+	KeyOriginalName  = span.KeyOriginalName
 	KeyOriginalSizes = "tracefix.original_sizes"
 	KeyStrippedCount = "tracefix.stripped.count"
 	KeyStrippedBytes = "tracefix.stripped.bytes"
@@ -90,6 +90,7 @@ const (
 	requestServiceTier
 	responseServiceTier
 	systemFingerprint
+	transferTarget
 	mcpMethod
 	rpcStatusCode
 	userID
@@ -137,6 +138,7 @@ var fields = withCounters([fieldCount]fieldSpec{
 	requestServiceTier:  {"openai.request.service_tier", asString},
 	responseServiceTier: {"openai.response.service_tier", asString},
 	systemFingerprint:   {"openai.response.system_fingerprint", asString},
+	transferTarget:      {"gen_ai.transfer.target.name", asString},
 	mcpMethod:           {"mcp.method.name", asString},
 	rpcStatusCode:       {"rpc.status_code", asString},
 	userID:              {"user.id", asString},
@@ -155,7 +157,7 @@ func (f field) isCount() bool { return f <= totalTokens }
 // class says what a field's value must look like.
 func (f field) class() content.Class {
 	switch f {
-	case agentName, toolName, promptName, requestModel, responseModel, someModel:
+	case agentName, transferTarget, toolName, promptName, requestModel, responseModel, someModel:
 		return content.Name
 	case agentID, toolCallID, conversationID, responseID, userID:
 		return content.Identifier

@@ -50,6 +50,7 @@ type reading struct {
 	// entries and rules run parallel to the span's attributes until those are stripped.
 	entries []*entry
 	rules   []*rule
+	hinted  []hinted
 	// items and name back the arrays and the name that the span is given.
 	items span.Attrs
 	name  []byte
@@ -71,7 +72,7 @@ type progress struct {
 	// errorClass and errorCause are empty where they cannot be told.
 	errorClass                   string
 	errorCause                   content.Cause
-	nameIsSubstitute             bool
+	failed, nameIsSubstitute     bool
 	strippedCount, strippedBytes int
 }
 
@@ -86,6 +87,11 @@ func (m *Mapper) Map(s *span.Span, scratch *Scratch) {
 	}
 	r.recognise()
 	r.collect()
+	if !r.isAI() && !r.isSecondPass() && len(r.hinted) > 0 && r.hintsAtAI() {
+		r.dialect = idGenAI
+		r.collect()
+	}
+	s.Dialect = dialects[r.dialect].name
 	switch {
 	case r.rewrites():
 		r.interpret()
@@ -94,6 +100,8 @@ func (m *Mapper) Map(s *span.Span, scratch *Scratch) {
 		s.Type = r.earlierType()
 	case r.isOutgoingHTTP():
 		s.Type = span.TypeHTTP
+	case r.isASGIMessage():
+		s.Type = span.TypeStep
 	}
 	r.moveTokens() // before the name changes
 
@@ -158,8 +166,8 @@ func (r *reading) recognise() {
 		r.dialect = earlierDialect(s.Attrs.Get(KeyDialect))
 	} else {
 		r.dialect = r.table.recognise(s, r.dialect)
+		r.findHints()
 	}
-	s.Dialect = dialects[r.dialect].name
 }
 
 func earlierDialect(mark *span.Value) dialectID {

@@ -16,6 +16,7 @@ const (
 	opWorkflow   = "invoke_workflow"
 	opRetrieval  = "retrieval"
 	opRerank     = "rerank"
+	opMedia      = "generate_image"
 	// These two only set the type, and are not written.
 	opStep  = "(step)"
 	opOther = "(other)"
@@ -66,10 +67,10 @@ func listOperations() map[string]*operation {
 		"delete_memory", "create_memory_store", "delete_memory_store")
 
 	alias(all[opChat], "chat.completions", "chat_completion", "chat_completions", "responses", "response",
-		"completion_with_tools", "acompletion")
+		"completion_with_tools")
 	alias(all[opCompletion], "completion", "completions", "text_completions")
-	alias(all[opEmbeddings], "embedding", "embed", "aembedding")
-	alias(&operation{spanType: span.TypeMedia, isCall: true}, "image_generation", "generate_image", "text_to_speech",
+	alias(all[opEmbeddings], "embedding", "embed")
+	alias(&operation{spanType: span.TypeMedia, isCall: true}, opMedia, "image_generation", "text_to_speech",
 		"speech_to_text", "transcription")
 	alias(stepOperation, opStep, "chain", "step", "agent_step", "execute_task", "execute_event_loop_cycle",
 		"model_chunk", "model_step", "model_generation")
@@ -110,15 +111,18 @@ func (r *reading) interpret() {
 		r.unset(operationName)
 	}
 	r.operation = operationNamed(r.text(operationName))
+	if r.operation == nil && d.kindKey == "" {
+		r.readHints(spanKind)
+	}
 	if r.operation == nil {
 		r.operation = d.operationOf(r)
 	}
 	if d.refine != nil {
 		d.refine(r)
 	}
-	if r.operation == nil && r.span.Type == span.TypeOther && r.looksLikeModelCall() {
-		r.become(opChat)
-	}
+	r.readHintedUsage()
+	r.weighEvidence(d)
+	r.completeFields(d)
 	if op := r.operation; op != nil && op.name != "" {
 		r.set(operationName, span.Str(op.name))
 	}
@@ -131,28 +135,9 @@ func (r *reading) interpret() {
 		r.span.Type = r.chooseType(d)
 	}
 	r.chooseKind()
-}
-
-func (d *dialect) operationOf(r *reading) *operation {
-	word := r.span.Name
-	if d.kindKey != "" {
-		word = r.text(spanKind)
+	if r.has(errorType) && r.span.Status == span.StatusUnset {
+		r.fail()
 	}
-	for _, k := range d.kinds {
-		if matches(k.word, word) || len(k.word) == len(word) && strings.EqualFold(k.word, word) {
-			return operations[k.operation]
-		}
-	}
-	return nil
-}
-
-// looksLikeModelCall recognises the generations of gen_ai that had no operation name.
-func (r *reading) looksLikeModelCall() bool {
-	hasModel := r.has(requestModel) || r.has(responseModel)
-	if !hasModel || r.has(operationName) || r.has(mcpMethod) || r.span.Kind == span.KindServer {
-		return false
-	}
-	return r.has(inputTokens) || r.has(outputTokens) || r.has(providerName) && !r.isOutgoingHTTP()
 }
 
 func (r *reading) chooseType(d *dialect) span.Type {
@@ -165,6 +150,8 @@ func (r *reading) chooseType(d *dialect) span.Type {
 		return span.TypeHTTP
 	case r.span.Kind == span.KindServer:
 		return span.TypeOther
+	case r.isASGIMessage():
+		return span.TypeStep
 	default:
 		return d.otherwise
 	}

@@ -21,7 +21,7 @@ type dialect struct {
 	// scopes claim only spans that speak plain gen_ai.
 	scopes []string
 
-	// kinds gives the operation for a value of kindKey or, without one, for the span's name.
+	// kinds gives the operation for a value of kindKey, beside commonKinds; or, without one, for the span's name.
 	kinds []kind
 	// kindWins says that the kind is more trustworthy than gen_ai.operation.name.
 	kindWins bool
@@ -70,6 +70,12 @@ const (
 	signEventName
 	signDatabase
 	signStatement
+	signASGI
+	signToolCall
+	signUsageObject
+	signAnthropicUsage // spelled as in Anthropic's API, whose input leaves the cache out
+	signGraphNode
+	signLangChain
 	signRoot // only where the value is true
 )
 

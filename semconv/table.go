@@ -18,6 +18,8 @@ var dialects = []*dialect{
 	&liteLLM,
 	&pydanticAI,
 	&strands,
+	&springAI,
+	&monocle,
 	&googleADK,
 	&openInference,
 	&crewAI,
@@ -30,6 +32,7 @@ var dialects = []*dialect{
 	&genkit,
 	&mastra,
 	&vercel,
+	&voltAgent,
 	&llmSDK,
 }
 

@@ -2,6 +2,8 @@ package semconv
 
 import (
 	"math/bits"
+	"slices"
+	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -48,37 +50,86 @@ func (r *reading) moveTokens() {
 	}
 }
 
-// includeParts adds the cache to the input and reasoning to the output, where they were left out.
+// includeParts makes the input include the cache, and the output reasoning, once each.
 func (r *reading) includeParts(u *span.Usage) {
 	var parts span.Usage // adds without overflow
 	parts.Add(span.Input, u.Get(span.CacheRead))
 	parts.Add(span.Input, u.Get(span.CacheWrite))
 	cache, reasoning := parts.Get(span.Input), u.Get(span.Reasoning)
+	input, output := u.Get(span.Input), u.Get(span.Output)
 
-	// What the producer's own total has beyond input and output shows what those lack.
-	beyond := r.count(totalTokens) - u.Get(span.Input) - u.Get(span.Output)
-	lacks := func(part int64) bool { return r.has(totalTokens) && (beyond == part || beyond == cache+reasoning) }
+	// What the producer's own total has beyond input and output shows what those lack, or have twice.
+	var beyond int64
+	if r.count(totalTokens) > 0 && u.Has(span.Input) && u.Has(span.Output) && input < 1<<62 && output < 1<<62 {
+		beyond = r.count(totalTokens) - input - output
+	}
+	lacks := func(part int64) bool { return beyond == part || beyond == cache+reasoning }
+	hasTwice := func(part, whole int64) bool {
+		return part <= whole/2 && (beyond == -part || beyond == -cache-reasoning)
+	}
 
-	if u.Has(span.Input) && (r.cacheLeftOut || cache > u.Get(span.Input) || lacks(cache)) {
+	switch {
+	case cache == 0 || !u.Has(span.Input):
+	case hasTwice(cache, input):
+		u.Set(span.Input, input-cache)
+	case cache > input || lacks(cache) || r.leavesCacheOut():
 		u.Add(span.Input, cache)
 	}
-	if u.Has(span.Output) && (reasoning > u.Get(span.Output) || lacks(reasoning) && beyond != cache) {
+	switch {
+	case reasoning == 0 || !u.Has(span.Output):
+	case hasTwice(reasoning, output) && beyond != -cache:
+		u.Set(span.Output, output-reasoning)
+	case reasoning > output || lacks(reasoning) && beyond != cache:
 		u.Add(span.Output, reasoning)
 	}
+
+	// The rest has no count of its own. Claude's output includes its thinking, so there it is the cache.
+	rest := r.count(totalTokens) - u.Get(span.Input) - u.Get(span.Output)
+	switch {
+	case beyond <= 0 || rest <= 0:
+	case rest == u.Get(span.CacheWrite) || rest == u.Get(span.CacheRead) || r.isClaude():
+		u.Add(span.Input, rest)
+	default:
+		u.Add(span.Output, rest)
+	}
+}
+
+// copiesClaudeUsage lists the scopes that pass on the input count of Anthropic's API, under the conventions' keys.
+var copiesClaudeUsage = []string{
+	"openlit.*", "agent_framework*", "org.springframework.boot",
+	"openinference.instrumentation.claude_agent_sdk",
+}
+
+// leavesCacheOut reports whether the producer is one whose input count excludes the cache.
+func (r *reading) leavesCacheOut() bool {
+	scope := r.span.Origin.Scope
+	if r.cacheLeftOut || !r.isClaude() {
+		return r.cacheLeftOut
+	}
+	// OpenLLMetry for Python has Anthropic's spelling, but has added the cache.
+	isUnknown := r.dialect == idGenAI && !strings.HasPrefix(scope, "opentelemetry.instrumentation.")
+	return isUnknown && r.signs&signAnthropicUsage != 0 ||
+		slices.ContainsFunc(copiesClaudeUsage, func(pattern string) bool { return matches(pattern, scope) })
+}
+
+// isClaude reports whether the usage comes from Anthropic's API or Bedrock's, which count alike.
+func (r *reading) isClaude() bool {
+	provider := r.text(providerName)
+	return provider == providerAnthropic || provider == providerBedrock ||
+		provider == "" && strings.Contains(r.text(requestModel), "claude")
 }
 
 func (r *reading) role() span.Role {
 	switch {
 	case r.isSecondPass():
 		return span.RoleFinal
+	case r.span.MayBeStep:
+		return span.RoleWrapper
 	case r.isModelCall() || r.operation == nil && r.span.Type == span.TypeLLM:
 		return span.RoleCall
-	case !r.callsRemoteAgent():
-		return span.RoleWrapper
-	case r.signs&signServer != 0:
-		return span.RoleCall
+	case r.span.Type == span.TypeStep:
+		return span.RoleCopy
 	default:
-		// Older conventions gave agents in process the client kind too. A total is right for both.
-		return span.RoleTotal
+		return span.RoleWrapper
 	}
 }

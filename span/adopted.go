@@ -19,8 +19,8 @@ func (e *Event) IsMessage() bool { return strings.HasPrefix(e.Name, "message.") 
 
 func isRemovedFailure(e Event) bool { return e.Name == EventRemovedFailure }
 
-// failed also holds for an outgoing call that got an error, but whose instrumentation set no status.
-func (s *Span) failed() bool {
+// Failed also holds for an outgoing call that got an error, but whose instrumentation set no status.
+func (s *Span) Failed() bool {
 	return s.Status == StatusError || s.Type == TypeHTTP && s.Status == StatusUnset && s.httpStatus() >= 400
 }
 
@@ -53,7 +53,7 @@ func (a *Adopted) AdoptFrom(spliced Packed) {
 	s.Decode(spliced.Record)
 	left := Adopted{Failures: s.removedFailures()}
 	left.Events = slices.DeleteFunc(s.Events, func(e Event) bool { return !e.IsMessage() && !isRemovedFailure(e) })
-	if s.failed() {
+	if s.Failed() {
 		left.Events = append(left.Events, s.failureEvent())
 		left.Failures++
 	}

@@ -11,15 +11,15 @@ import (
 // A record is a span or a memo as it waits, in memory and in the store. A span's record starts with its
 // outline, which is all that the trace's tree needs. Its body is OTLP already, and is sent as it stands.
 const (
-	recordTraceID         = 1
-	recordID              = 2
-	recordParent          = 3
-	recordStart           = 4
-	recordLength          = 5
-	recordParentElsewhere = 6
-	recordRepairs         = 7
-	recordTokens          = 8
-	recordLeaves          = 9 // it has messages or a failure to leave to an ancestor
+	recordTraceID = 1
+	recordID      = 2
+	recordParent  = 3
+	recordStart   = 4
+	recordLength  = 5
+	recordTraits  = 6
+	recordRepairs = 7
+	recordTokens  = 8
+	recordLeaves  = 9 // it has messages or a failure to leave to an ancestor
 	// The outline ends here. AppendOutline and OnlyOutline leave out recordLeaves, as such a span leaves nothing.
 	recordType      = 10
 	recordTraceText = 11
@@ -28,6 +28,23 @@ const (
 	recordEditable  = 14 // the attributes that an Edit may replace
 	recordMemo      = 15
 )
+
+// The bits of recordTraits.
+const (
+	traitParentElsewhere = 1 << iota
+	traitTool
+	traitLLM
+	traitMayBeStep
+)
+
+func (s *Span) traits() (traits uint8) {
+	for bit, has := range [...]bool{s.ParentElsewhere, s.Type == TypeTool, s.Type == TypeLLM, s.MayBeStep} {
+		if has {
+			traits |= 1 << bit
+		}
+	}
+	return traits
+}
 
 // The bits of recordLeaves.
 const (
@@ -42,7 +59,7 @@ func (s *Span) AppendOutline(b []byte) []byte {
 	b = AppendID(b, recordParent, s.Parent)
 	b = tagged.Fixed64(b, recordStart, s.Start)
 	b = tagged.Uint(b, recordLength, s.End-s.Start)
-	b = tagged.Flag(b, recordParentElsewhere, s.ParentElsewhere)
+	b = tagged.Uint(b, recordTraits, s.traits())
 	b = tagged.Uint(b, recordRepairs, s.Repairs)
 	return s.Tokens.Append(b, recordTokens)
 }
@@ -53,7 +70,7 @@ func (s *Span) Append(b []byte) []byte {
 	if slices.ContainsFunc(s.Events, func(e Event) bool { return e.IsMessage() }) {
 		leaves |= leavesMessages
 	}
-	if s.failed() || slices.ContainsFunc(s.Events, isRemovedFailure) {
+	if s.Failed() || slices.ContainsFunc(s.Events, isRemovedFailure) {
 		leaves |= leavesFailure
 	}
 	b = s.AppendOutline(b)
@@ -97,7 +114,7 @@ func (s *Span) decodeFacts(record string) (body string) {
 	s.Reset()
 	o, trace, tokens, length := readOutline(record)
 	s.Origin, s.ID, s.Parent, s.Start, s.End = origin, o.ID, o.Parent, o.Start, o.End
-	s.ParentElsewhere, s.Repairs = o.ParentElsewhere, o.Repairs
+	s.ParentElsewhere, s.MayBeStep, s.Repairs = o.ParentElsewhere, o.MayBeStep, o.Repairs
 	copy(s.TraceID[:], trace)
 	s.Tokens.Read(tokens)
 	for r := tagged.Read(record[length:]); r.Next(); {
@@ -123,8 +140,9 @@ type Outline struct {
 	Start, End uint64
 	Repairs    Repairs
 	// Role is that of its Tokens, and RoleUnknown if it reports none.
-	Role            Role
-	ParentElsewhere bool
+	Role                     Role
+	ParentElsewhere          bool
+	IsTool, IsLLM, MayBeStep bool
 	// HasMessages and HasFailure say what it would leave to an ancestor if it were spliced.
 	HasMessages, HasFailure bool
 }
@@ -143,8 +161,10 @@ func readOutline(record string) (o Outline, trace, tokens string, length int) {
 			o.Start, o.End = r.Fixed64(), r.Fixed64()
 		case recordLength:
 			o.End += r.Uint()
-		case recordParentElsewhere:
-			o.ParentElsewhere = true
+		case recordTraits:
+			traits := r.Uint()
+			o.ParentElsewhere, o.MayBeStep = traits&traitParentElsewhere != 0, traits&traitMayBeStep != 0
+			o.IsTool, o.IsLLM = traits&traitTool != 0, traits&traitLLM != 0
 		case recordRepairs:
 			o.Repairs = Repairs(r.Uint())
 		case recordTokens:

@@ -24,12 +24,13 @@ const (
 	RepairSharedID                          // another span had the same id
 	RepairLoop                              // the parent link closed a loop
 	RepairHiddenFailure                     // a failure was reported under status OK
+	RepairUnended                           // there was no end time
 )
 
 // RepairNames names the repairs by bit position.
 var RepairNames = [...]string{
 	"id", "time", "end_time", "enum", "keys", "value", "utf8", "name", "link",
-	"parent", "stitched", "shared_id", "loop", "hidden_failure",
+	"parent", "stitched", "shared_id", "loop", "hidden_failure", "unended",
 }
 
 // Positions yields the index in RepairNames of each repair in r.

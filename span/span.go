@@ -5,6 +5,11 @@
 // make copies that may.
 package span
 
+import (
+	"cmp"
+	"slices"
+)
+
 // Kind is the OTLP span kind.
 type Kind uint8
 
@@ -41,6 +46,7 @@ const (
 	KeyRepaired        = "tracefix.repaired"
 	KeyKept            = "tracefix.kept"
 	KeyOriginalParent  = "tracefix.original_parent"
+	KeyOriginalName    = "tracefix.original_name"
 	KeyOriginalID      = "tracefix.original_span_id"
 	KeyUsageInherited  = "tracefix.usage.inherited"
 	KeyRemovedFailures = "tracefix.removed_failures"
@@ -78,6 +84,9 @@ type Span struct {
 	// may set Type and Tokens.Role where attributes cannot tell; semconv keeps them.
 	Type   Type
 	Tokens Tokens
+	// MayBeStep says that the span is a model call only if no span above or below it records that call.
+	// Tokens.Role is then the role that it has as a step.
+	MayBeStep bool
 	// Dialect names the vocabulary that the span was read in. It is not stored.
 	Dialect string
 	// Stripped lists keys that the content policy removed. It is not stored.
@@ -130,6 +139,18 @@ func (o *Origin) Service() string { return o.Resource.Str("service.name") }
 // Reset empties s for the next span and keeps its slices' room.
 func (s *Span) Reset() {
 	*s = Span{Attrs: s.Attrs[:0], Events: s.Events[:0], Links: s.Links[:0], Stripped: s.Stripped[:0]}
+}
+
+// BecomeStep takes back what made a model call of a span that may be a step.
+func (s *Span) BecomeStep() {
+	s.Name = cmp.Or(s.Attrs.Str(KeyOriginalName), s.Name)
+	s.Attrs = slices.DeleteFunc(s.Attrs, func(a Attr) bool {
+		return a.Key == KeyOriginalName || a.Key == "gen_ai.operation.name"
+	})
+	s.Type, s.MayBeStep = TypeStep, false
+	if s.Kind == KindClient {
+		s.Kind = KindInternal
+	}
 }
 
 // Clone returns a copy that shares nothing with s but its Origin.

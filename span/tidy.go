@@ -29,6 +29,10 @@ func (s *Span) Tidy() error {
 	case s.Start == 0 && s.End == 0:
 		return ErrNoTime
 	case s.Start == 0 || s.End == 0:
+		// One with a status has ended, although it does not say when.
+		if s.End == 0 && s.Status == StatusUnset {
+			s.Repairs |= RepairUnended
+		}
 		s.Start = max(s.Start, s.End)
 		s.End = s.Start
 		s.Repairs |= RepairTime

@@ -101,15 +101,25 @@ type Role uint8
 const (
 	// RoleUnknown leaves the choice to semconv.
 	RoleUnknown Role = iota
-	// RoleWrapper repeats usage that calls report. It counts only in a trace without carriers.
+	// RoleWrapper repeats the sources below it, and counts only if there are none.
 	RoleWrapper
-	// RoleCall is one model call. It counts unless its twin has.
+	// RoleCall is a model call. It counts what its twin has not, nor the calls below it that no tool made.
 	RoleCall
 	// RoleTotal covers everything below it, and counts what spans below it have not.
 	RoleTotal
-	// RoleFinal has been through tracefixd, and counts as it stands.
+	// RoleFinal counts as it stands, as after a pass through tracefixd.
 	RoleFinal
+	// RoleCopy repeats usage from anywhere in its trace, and counts only in a trace without sources.
+	RoleCopy
+	// RoleRound is a RoleCall whose input and output the next call beside it adds to its own.
+	RoleRound
 )
+
+// IsCall reports whether the usage is that of a model call.
+func (r Role) IsCall() bool { return r == RoleCall || r == RoleRound }
+
+// IsSource reports whether the usage can be more than a repeat.
+func (r Role) IsSource() bool { return r.IsCall() || r == RoleTotal || r == RoleFinal }
 
 // Tokens is a span's claim to usage. semconv moves the counts here from the
 // attributes, and they return to them once it is known which span counts them.

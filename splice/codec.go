@@ -26,6 +26,7 @@ const (
 	nodeParent      = 4
 	nodeReplacement = 5 // of a removed root
 	nodePrune       = 6
+	nodeMarks       = 7
 )
 
 // The bits of nodeFlags, above the two of its state.
@@ -33,20 +34,22 @@ const (
 	stateBits  = 3
 	flagPinned = 1 << (iota + 1)
 	flagAwaited
-	flagReportsTotal
 )
 
 // The fields of a waiting span. A change to one that has been saved has only the first three.
 const (
-	waitingID        = 1
-	waitingInherited = 2
-	waitingAdopted   = 3
-	waitingAction    = 4
-	waitingRule      = 5
-	waitingArrived   = 6
-	waitingRepairs   = 7
-	waitingLabels    = 8
-	waitingPacked    = 9
+	waitingID         = 1
+	waitingInherited  = 2
+	waitingAdopted    = 3
+	waitingAction     = 4
+	waitingRule       = 5
+	waitingArrived    = 6
+	waitingRepairs    = 7
+	waitingLabels     = 8
+	waitingPacked     = 9
+	waitingStepAction = 10
+	waitingStepRule   = 11
+	waitingDemoted    = 12
 )
 
 // HasChanges reports whether anything has changed since the last Append.
@@ -68,7 +71,12 @@ func (t *Trace) Append(b []byte, snapshot bool, share span.Share) []byte {
 	}
 	for _, n := range t.unsaved {
 		b = t.appendNode(b, n)
-		if w := t.nodes[n].waiting; w != nil && w.saved && !snapshot {
+		switch w := t.nodes[n].waiting; {
+		case w == nil || !w.saved || snapshot:
+		case w.isReplaced:
+			b = t.appendWaiting(b, w, share)
+			w.isReplaced = false
+		default:
 			b = t.appendWaiting(b, w, nil)
 		}
 	}
@@ -79,7 +87,7 @@ func (t *Trace) Append(b []byte, snapshot bool, share span.Share) []byte {
 	}
 	for _, w := range t.waiting[first:] {
 		b = t.appendWaiting(b, w, share)
-		w.saved = true
+		w.saved, w.isReplaced = true, false
 	}
 	t.markSaved()
 	b, start := tagged.Begin(b, traceLedger)
@@ -103,9 +111,6 @@ func (t *tree) appendNode(b []byte, n ref) []byte {
 	if nd.awaited {
 		flags |= flagAwaited
 	}
-	if nd.reportsTotal {
-		flags |= flagReportsTotal
-	}
 	b, start := tagged.Begin(b, traceNode)
 	b = span.AppendID(b, nodeID, nd.id)
 	b = tagged.ExplicitUint(b, nodeFlags, flags)
@@ -116,6 +121,7 @@ func (t *tree) appendNode(b []byte, n ref) []byte {
 		b = span.AppendID(b, nodeReplacement, t.nodes[nd.shortcut].id)
 	}
 	b = tagged.Uint(b, nodePrune, nd.prune)
+	b = tagged.Uint(b, nodeMarks, nd.marks)
 	return tagged.End(b, start)
 }
 
@@ -132,6 +138,9 @@ func (t *tree) appendWaiting(b []byte, w *waitingSpan, share span.Share) []byte 
 	if share != nil {
 		b = tagged.Uint(b, waitingAction, w.verdict.Action)
 		b = tagged.Uint(b, waitingRule, w.verdict.Rule)
+		b = tagged.Uint(b, waitingStepAction, w.verdict.StepAction)
+		b = tagged.Uint(b, waitingStepRule, w.verdict.StepRule)
+		b = tagged.Flag(b, waitingDemoted, w.isDemoted)
 		b = tagged.Uint(b, waitingArrived, w.arrived)
 		b = tagged.Uint(b, waitingRepairs, w.treeRepairs)
 		b = tagged.Text(b, waitingLabels, w.labels)
@@ -152,19 +161,29 @@ func (t *Trace) Apply(message string, resolve span.Resolve, restart time.Duratio
 			t.setRoot(t.find(span.ReadID(&r)))
 		case traceNode:
 			nd := t.readNode(r.Text())
-			if nd.waiting != nil && nd.state != waiting {
+			if nd.waiting != nil && nd.state > waiting {
 				nd.waiting, anyLeft = nil, true
 			}
 		case traceWaiting:
 			t.readWaiting(r.Text(), resolve, restart)
 		case traceLedger:
-			t.ledger.Apply(r.Text(), t.find)
+			t.readLedger(r.Text())
 		}
 	}
 	if anyLeft {
 		t.removeWaiting(func(w *waitingSpan) bool { return t.nodes[w.node].waiting != w })
 	}
 	t.markSaved()
+}
+
+func (t *Trace) readLedger(message string) {
+	position := t.ledger.Len()
+	t.ledger.Apply(&t.tree, message, t.find)
+	for ; position < t.ledger.Len(); position++ {
+		if w := t.nodes[t.ledger.NodeAt(position)].waiting; w != nil {
+			w.isEntered, w.position = true, int32(position)
+		}
+	}
 }
 
 func (t *tree) readNode(message string) *node {
@@ -177,7 +196,7 @@ func (t *tree) readNode(message string) *node {
 			flags := r.Uint()
 			t.setAwaited(n, flags&flagAwaited != 0)
 			nd := &t.nodes[n]
-			nd.state, nd.pinned, nd.reportsTotal = state(flags&stateBits), flags&flagPinned != 0, flags&flagReportsTotal != 0
+			nd.state, nd.pinned = state(flags&stateBits), flags&flagPinned != 0
 		case nodeStamp:
 			t.nodes[n].stamp = r.Fixed32()
 		case nodeParent:
@@ -185,6 +204,8 @@ func (t *tree) readNode(message string) *node {
 		case nodeReplacement:
 			replacement := t.find(span.ReadID(&r))
 			t.nodes[n].shortcut = replacement
+		case nodeMarks:
+			t.addMarks(n, marks(r.Uint()))
 		case nodePrune:
 			t.nodes[n].prune = uint16(r.Uint())
 		}
@@ -196,10 +217,7 @@ func (t *Trace) readWaiting(message string, resolve span.Resolve, restart time.D
 	r := tagged.Read(message)
 	r.Next()
 	n := t.find(span.ReadID(&r))
-	w := t.nodes[n].waiting
-	if w == nil {
-		w = &waitingSpan{node: n, arrived: restart, saved: true}
-	}
+	w, earlier := &waitingSpan{node: n, arrived: restart, saved: true}, t.nodes[n].waiting
 	for r.Next() {
 		switch r.Number() {
 		case waitingInherited:
@@ -216,6 +234,12 @@ func (t *Trace) readWaiting(message string, resolve span.Resolve, restart time.D
 			w.verdict.Action = Action(r.Uint())
 		case waitingRule:
 			w.verdict.Rule = uint16(r.Uint())
+		case waitingStepAction:
+			w.verdict.StepAction = Action(r.Uint())
+		case waitingStepRule:
+			w.verdict.StepRule = uint16(r.Uint())
+		case waitingDemoted:
+			w.isDemoted = true
 		case waitingArrived:
 			w.arrived = max(time.Duration(r.Uint()), restart)
 		case waitingRepairs:
@@ -227,9 +251,14 @@ func (t *Trace) readWaiting(message string, resolve span.Resolve, restart time.D
 			w.Outline = span.Borrowed(w.packed).Outline()
 		}
 	}
-	// There is no record if this is a change to a span whose own entry was lost.
-	if t.nodes[n].waiting == nil && w.packed.Record != "" {
+	switch hasRecord := w.packed.Record != ""; {
+	case hasRecord && earlier != nil:
+		t.replaceWaiting(earlier, w)
+		earlier.isReplaced = false
+	case hasRecord:
 		t.nodes[n].waiting = w
 		t.addWaiting(w)
+	case earlier != nil: // it is nil if the span's own entry was lost
+		earlier.inherited, earlier.adopted = w.inherited, w.adopted
 	}
 }

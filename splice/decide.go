@@ -29,7 +29,13 @@ func (s *Splicer) decidePass(t *Trace) {
 	for _, w := range s.going {
 		w.going = true
 	}
+	for _, w := range s.going {
+		if t.nodes[w.node].state == missing {
+			s.placeStart(t, w)
+		}
+	}
 	t.relinkLoops()
+	t.demoteSteps()
 	s.countTokens(t)
 	s.decided = s.decided[:0]
 	for _, w := range s.going {
@@ -58,30 +64,45 @@ func (t *Trace) relinkLoops() {
 	for _, w := range t.waiting {
 		if w.isCutFromLoop() && t.nodes[w.node].parent == none && t.root != w.node {
 			t.link(w.node, t.root)
-			t.ledger.Arrived(&t.tree, w.node, w.Role)
+			t.mark(w.node, &w.Outline)
 		}
 	}
 }
 
 // countTokens gives each going span with usage its share of the trace's tokens.
 func (s *Splicer) countTokens(t *Trace) {
+	s.enterClaims(t)
+	s.positions = s.positions[:0]
+	for _, w := range s.going {
+		if w.isEntered {
+			s.positions = append(s.positions, int(w.position))
+		}
+	}
+	slices.Sort(s.positions)
+	s.shares = t.ledger.Count(&t.tree, s.positions, s.shares[:0])
+	for i, position := range s.positions {
+		t.nodes[t.ledger.NodeAt(position)].waiting.share = &s.shares[i]
+	}
+}
+
+// enterClaims tells the ledger of every span that has come, also of those that stay: they bear on what others count.
+func (s *Splicer) enterClaims(t *Trace) {
 	var room [16]*waitingSpan
 	claimants := room[:0]
-	for _, w := range s.going {
-		if t.ledger.Counts(w.Role) {
+	for _, w := range t.waiting {
+		if !w.isEntered && t.ledger.MayCount(&t.tree, w.node, roleOf(&w.Outline)) {
 			claimants = append(claimants, w)
 		}
 	}
 	slices.SortStableFunc(claimants, func(a, b *waitingSpan) int { return cmp.Compare(a.Start, b.Start) })
 	s.claims = s.claims[:0]
-	for _, w := range claimants {
+	for i, w := range claimants {
+		w.isEntered, w.position = true, int32(t.ledger.Len()+i)
 		tokens := span.Borrowed(w.packed).Tokens()
+		tokens.Role = roleOf(&w.Outline)
 		s.claims = append(s.claims, usage.Claim{Node: w.node, Start: w.Start, End: w.End, Tokens: tokens})
 	}
-	s.shares = t.ledger.Count(&t.tree, s.claims, s.shares[:0])
-	for i, w := range claimants {
-		w.share = &s.shares[i]
-	}
+	t.ledger.Enter(&t.tree, s.claims)
 }
 
 // decideFromAbove decides w, after those of its waiting ancestors that this pass has not yet decided.
@@ -106,7 +127,7 @@ func (s *Splicer) decideFromAbove(t *Trace, w *waitingSpan) {
 
 // waitingAt returns the span at n if it waits, and otherwise nil.
 func (t *tree) waitingAt(n ref) *waitingSpan {
-	if n == none {
+	if n == none || t.nodes[n].state == missing {
 		return nil
 	}
 	return t.nodes[n].waiting
@@ -229,6 +250,7 @@ func (s *Splicer) finish(t *Trace, w *waitingSpan) {
 	if w.share != nil {
 		edit.Counted, s.outcome.Twin = w.share.Counted, w.share.Twin
 	}
+	s.outcome.IsDemoted = w.isDemoted
 	if w.inherited != nil {
 		edit.Inherited = *w.inherited
 	}
@@ -273,11 +295,14 @@ func (s *Splicer) Bypass(t *Trace) {
 		if w == nil {
 			continue
 		}
+		if t.nodes[n].state == missing {
+			s.placeStart(t, w)
+		}
 		w.decision = decision{anchor: t.nodes[n].parent}
 		for steps := 0; steps < len(t.nodes) && t.isRemovedChild(w.anchor); steps++ {
 			w.anchor = t.nodes[w.anchor].parent
 		}
-		if w.Role > span.RoleWrapper {
+		if w.Role.IsSource() {
 			w.share = &usage.Share{Counted: span.Borrowed(w.packed).Tokens().Usage}
 		}
 		s.finish(t, w)

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"tracefixd/span"
 )
@@ -134,13 +135,21 @@ func newStorm(seed uint64) *storm {
 	for trace := range 1 + s.random.IntN(4) {
 		tree := randomTrace(s.random, trace+1)
 		for i, sp := range tree {
-			if seed%2 == 0 && s.random.IntN(3) == 0 {
+			sp.Start += uint64(i) // no call lies within another's time
+			sp.End = sp.Start + 1
+			above := parentIn(tree, sp)
+			if seed%2 == 0 && s.random.IntN(3) == 0 && (s.hasTotals || above == nil || above.Tokens.Reported == 0) {
 				sp.Tokens.Role = span.RoleCall
 				sp.Tokens.Set(span.Input, int64(1+i))
+			}
+			if !s.hasTotals && sp.Tokens.Reported == 0 {
+				sp.Type = span.TypeTool
 			}
 			if s.hasTotals && s.random.IntN(3) == 0 {
 				sp.Tokens.Role = []span.Role{span.RoleWrapper, span.RoleWrapper, span.RoleTotal}[s.random.IntN(3)]
 				sp.Tokens.Set(span.Input, int64(s.random.IntN(100)))
+				sp.End += uint64(s.random.IntN(50))
+				sp.MayBeStep = s.random.IntN(4) == 0
 			}
 			if s.random.IntN(8) == 0 {
 				sp.Status = span.StatusError
@@ -153,6 +162,14 @@ func newStorm(seed uint64) *storm {
 
 func (s *storm) run() {
 	all := slices.Concat(s.trees...)
+	for _, sp := range all {
+		if s.hasTotals && s.random.IntN(8) == 0 {
+			all = append(all, &span.Span{
+				Origin: sp.Origin, TraceID: sp.TraceID, ID: sp.ID, Parent: sp.Parent, Name: sp.Name,
+				Start: sp.Start, End: sp.Start, Repairs: span.RepairUnended,
+			})
+		}
+	}
 	s.random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
 	for done := 0; done < len(all); {
 		request := slices.Clone(all[done:min(len(all), done+1+s.random.IntN(4))])
@@ -246,17 +263,14 @@ func TestNoHistoryBreaksATraceAndMemoryChangesNothing(t *testing.T) {
 	}
 }
 
-// worth is the plainest way to count a whole tree: the larger of a total and what is below it.
+// worth is the plainest way to count a whole tree: the larger of a figure and what is below it.
 func worth(tree []*span.Span, s *span.Span) (below int64) {
 	for _, child := range tree {
 		if child.Parent == s.ID {
 			below += worth(tree, child)
 		}
 	}
-	if s.Tokens.Role == span.RoleTotal {
-		return max(below, s.Tokens.Get(span.Input))
-	}
-	return below + s.Tokens.Get(span.Input)
+	return max(below, s.Tokens.Get(span.Input))
 }
 
 func TestTotalsCountOnceInAnyOrder(t *testing.T) {
@@ -277,6 +291,46 @@ func TestTotalsCountOnceInAnyOrder(t *testing.T) {
 		}
 		if counted, _ := figures(r.sent); counted != worth(tree, tree[0]) {
 			t.Fatalf("seed %d: %d counted, want %d: %s", seed, counted, worth(tree, tree[0]), printTree(r.sent))
+		}
+	}
+}
+
+// Here each total is the exact sum of the calls in its time, and any span may time out before its links have come.
+func TestTotalsCountOnceAcrossTimeouts(t *testing.T) {
+	for seed := range uint64(3000) {
+		random := rand.New(rand.NewPCG(seed, 5))
+		tree, clock := randomTrace(random, 1), uint64(epoch.UnixNano())
+		var run func(s *span.Span) int64
+		run = func(s *span.Span) (sum int64) {
+			clock += uint64(time.Second)
+			s.Name, s.Start = "a"+s.Name, clock
+			for _, child := range tree {
+				if child.Parent == s.ID {
+					sum += run(child)
+				}
+			}
+			if sum == 0 {
+				sum = 1 + random.Int64N(1000)
+				s.Tokens.Role = span.RoleCall
+			} else {
+				s.Tokens.Role = []span.Role{0, span.RoleWrapper, span.RoleTotal}[random.IntN(3)]
+			}
+			if s.Tokens.Role != 0 {
+				s.Tokens.Set(span.Input, sum)
+			}
+			clock += uint64(time.Second)
+			s.End = clock
+			return sum
+		}
+		want := run(tree[0])
+		r := newRig(DefaultConfig())
+		r.evicts = func() bool { return random.IntN(8) == 0 }
+		for _, i := range random.Perm(len(tree)) {
+			r.request(tree[i])
+			r.pass(time.Duration(random.IntN(3)) * r.config.Hold / 2)
+		}
+		if counted, _ := figures(r.sent); counted != want {
+			t.Fatalf("seed %d: %d counted, want %d: %s", seed, counted, want, printTree(r.sent))
 		}
 	}
 }

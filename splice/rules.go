@@ -180,10 +180,25 @@ type Verdict struct {
 	Action Action
 	// Rule counts from 1.
 	Rule uint16
+	// StepAction and StepRule are the verdict on a span that may be a step, if it turns out to be one.
+	StepAction Action
+	StepRule   uint16
 }
 
 // Match judges a mapped span.
 func (rules Rules) Match(s *span.Span) Verdict {
+	verdict := rules.first(s)
+	if s.MayBeStep && len(rules) > 0 {
+		step := *s
+		step.Attrs = slices.Clone(s.Attrs)
+		step.BecomeStep()
+		asStep := rules.first(&step)
+		verdict.StepAction, verdict.StepRule = asStep.Action, asStep.Rule
+	}
+	return verdict
+}
+
+func (rules Rules) first(s *span.Span) Verdict {
 	for i := range rules {
 		if !rules[i].matches(s) {
 			continue
@@ -191,7 +206,7 @@ func (rules Rules) Match(s *span.Span) Verdict {
 		if s.Attrs.Get(span.KeyKept) != nil { // an earlier daemon sent children under it
 			return Verdict{Action: Keep}
 		}
-		return Verdict{rules[i].Action, uint16(i + 1)}
+		return Verdict{Action: rules[i].Action, Rule: uint16(i + 1)}
 	}
 	return Verdict{}
 }

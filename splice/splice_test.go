@@ -122,7 +122,18 @@ func TestTokensCountOnce(t *testing.T) {
 		{"late calls count what the wrapper had not", "a(b c)", map[string]use{"a": wrapper, "b": call(25, 1), "c": call(30, 1)}, "a b R c", "a=30(b c=25)"},
 		{"a call cut off from the wrapper by a timeout", "a(m(b))", map[string]use{"a": wrapper, "b": call(30, 1)}, "a b T m", "a=30(m(b))"},
 		{"a presumed call is not taken twice", "a(m(b) c)", map[string]use{"a": wrapper, "b": call(10, 1), "c": call(20, 1)}, "a b T m c", "a=30(c m(b))"},
-		{"a call that turns out to be elsewhere", "r(a(c) m(b))", map[string]use{"a": wrapper, "b": call(10, 1), "c": call(30, 1)}, "r,a b T R m c", "r(a=30(c) m(b))"},
+		{"a call that turns out to be elsewhere", "r(a(c) m(b))", map[string]use{"a": wrapper, "b": call(10, 1), "c": call(30, 1)}, "r,a b T R m c", "r(a=30(c=10) m(b))"},
+		{"a wrapper without calls, beside one with", "r(a(c) b)", map[string]use{"a": wrapper, "b": wrapper, "c": call(10, 1)}, "c a b r", "r(a(c=10) b=30)"},
+		{"a wrapper beside its calls", "r(a b c)", map[string]use{"a": wrapper, "b": call(10, 1), "c": call(20, 1)}, "b c a r", "r(a b=10 c=20)"},
+		{"a copy", "r(a b)", map[string]use{"a": {role: span.RoleCopy, input: 30}, "b": call(10, 1)}, "b a r", "r(a b=10)"},
+		{"a total, then a call, both cut off", "t(m(b))", map[string]use{"t": total, "b": call(10, 1)}, "t b T R m", "t=50(m(b))"},
+		{"a call, then a total, both cut off", "t(m(b))", map[string]use{"t": total, "b": call(10, 1)}, "b T t T R m", "t=40(m(b=10))"},
+		{"the link never comes", "r(t(m(b)))", map[string]use{"t": total, "b": call(10, 1)}, "b t r T", "?>b=10 r(t=40)"},
+		{"a call that sums", "a(b c)", map[string]use{"a": call(35, 1), "b": call(10, 1), "c": call(20, 1)}, "b c a", "a=5(b=10 c=20)"},
+		{"a call that sums comes first", "a(b c)", map[string]use{"a": call(30, 1), "b": call(10, 1), "c": call(20, 1)}, "a b R c", "a=30(b c)"},
+		{"a call that sums is cut off", "a(m(b c))", map[string]use{"a": call(30, 1), "b": call(10, 1), "c": call(20, 1)}, "b c a T m", "a(m(b=10 c=20))"},
+		{"a call whose tool calls a model", "a(tool(b))", map[string]use{"a": call(30, 1), "b": call(10, 1)}, "b tool a", "a=30(tool(b=10))"},
+		{"a total includes what its tools spend", "t(a(tool(b)))", map[string]use{"t": total, "a": call(30, 1), "b": call(10, 1)}, "b T tool a t", "t=10(a=30(tool(b=10)))"},
 		{"twins", "a(b c)", map[string]use{"b": call(10, 1), "c": call(10, 2)}, "a b R c", "a(b=10 c)"},
 		{"equal calls of one source", "a(b c)", map[string]use{"b": call(10, 1), "c": call(10, 1)}, "b c a", "a(b=10 c=10)"},
 		{"two pairs of twins", "a(b c d e)", map[string]use{"b": call(10, 1), "c": call(10, 2), "d": call(10, 1), "e": call(10, 2)}, "b c d e a", "a(b=10 c d=10 e)"},
@@ -139,8 +150,74 @@ func TestTokensCountOnce(t *testing.T) {
 				input[name].Tokens = span.Tokens{Role: u.role, Source: u.source, Response: u.response}
 				input[name].Tokens.Set(span.Input, u.input)
 			}
+			if tool := input["tool"]; tool != nil {
+				tool.Type = span.TypeTool
+			}
 			wantTree(t, input, c.script, c.want)
 		})
+	}
+}
+
+func TestRoundsCountOnceInAnyOrder(t *testing.T) {
+	input := parseTree("a(b c d e)")
+	for i, name := range []string{"b", "c", "d", "e"} {
+		s := input[name]
+		s.Start, s.End = s.Start+uint64(i), s.Start+uint64(i+1)
+		s.Tokens.Role = []span.Role{span.RoleRound, span.RoleRound, span.RoleCall, span.RoleCall}[i]
+		s.Tokens.Set(span.Input, []int64{10, 22, 37, 100}[i])
+	}
+	wantTree(t, input, "e d c b a", "a(b=10 c=12 d=15 e=100)")
+	wantTree(t, input, "a b R c R d e", "a(b=10 c=12 d=15 e=100)")
+	wantTree(t, input, "a b d R c e", "a(b=10 c d=27 e=100)")
+}
+
+func TestAStepIsAModelCallOnlyAsItsOnlyRecord(t *testing.T) {
+	for _, c := range []struct{ tree, script, want string }{
+		{"a(maybe)", "maybe a", "a(maybe=10)"},
+		{"a(maybe(b(call)))", "call maybe R b a", "a(b(call=10))"},
+		{"a(call(maybe))", "maybe call a", "a(call=10)"},
+		{"a(maybe(tool(call)))", "call tool maybe a", "a(maybe=10(tool(call=10)))"},
+		{"a(maybe(call))", "call T maybe R a", "a(x:pinned(call=10))"},
+	} {
+		input := parseTree(c.tree)
+		for name, s := range input {
+			switch name {
+			case "maybe":
+				s.Type, s.MayBeStep, s.Tokens.Role = span.TypeLLM, true, span.RoleWrapper
+				s.Attrs.AddStr(span.KeyOriginalName, "x")
+				s.Tokens.Set(span.Input, 10)
+			case "call":
+				s.Type, s.Tokens.Role = span.TypeLLM, span.RoleCall
+				s.Tokens.Set(span.Input, 10)
+			case "tool":
+				s.Type = span.TypeTool
+			}
+		}
+		wantTree(t, input, c.script, c.want)
+	}
+}
+
+func TestAStartAndItsEndAreOneSpan(t *testing.T) {
+	input := parseTree("a(x(b))")
+	input["b"].Tokens.Role = span.RoleCall
+	input["b"].Tokens.Set(span.Input, 10)
+	for _, name := range []string{"a", "x", "b"} {
+		start, instant := *input[name], *input[name]
+		start.End, start.Tokens, start.Repairs = start.Start, span.Tokens{}, span.RepairUnended
+		instant.End, instant.Tokens = instant.Start, span.Tokens{}
+		input[name+"<"], input[name+"0"] = &start, &instant
+	}
+	const longWait = " T T T T T T T T T T T T "
+	for script, want := range map[string]string{
+		"a< x< b< b x a":          "a(b=10)",
+		"a< R x< R b< R b R x a":  "a(b=10)",
+		"a< a< b x a b< x<":       "a(b=10)",
+		"b0 b R b0 x a":           "a(b=10)",
+		"a< x< b x T T R a":       "a(b=10)",
+		"a< b x" + longWait:       "a(b=10)",
+		"a< b x" + longWait + "a": "a(a b=10)",
+	} {
+		wantTree(t, input, script, want)
 	}
 }
 
@@ -241,30 +318,35 @@ func (c *countingTree) Parent(n ref) ref {
 	return c.tree.Parent(n)
 }
 
-// One long run: a total above each model call, and each turn counted as it ends.
+// Each turn is a total above a model call, and is counted as it ends.
 func TestCountingTotalsIsLinear(t *testing.T) {
 	const turns = 8000
-	tree := &countingTree{tree: &tree{}}
-	var ledger usage.Ledger
-	add := func(id, parent int, role span.Role, input int64) usage.Claim {
-		n, _, _ := tree.claimNode(&span.Outline{ID: testID(id)})
-		tree.attach(n, testID(parent), false)
-		tree.nodes[n].state, tree.nodes[n].reportsTotal = sent, usage.IsTotal(role)
-		ledger.Arrived(tree, n, role)
-		claim := usage.Claim{Node: n, Start: uint64(id), End: uint64(id + 1), Tokens: span.Tokens{Role: role}}
-		claim.Set(span.Input, input)
-		return claim
-	}
-	add(1, 0, 0, 0)
-	var sum span.Usage
-	for turn := 1; turn <= turns; turn++ {
-		claims := []usage.Claim{add(2*turn+1, 2*turn, span.RoleCall, 7), add(2*turn, 1, span.RoleTotal, 10)}
-		for _, share := range ledger.Count(tree, claims, nil) {
-			sum.AddAll(&share.Counted)
+	for name, parentOf := range map[string]func(turn int) int{
+		"side by side":              func(int) int { return 1 },
+		"each below the one before": func(turn int) int { return max(2*turn-2, 1) },
+	} {
+		tree := &countingTree{tree: &tree{}}
+		var ledger usage.Ledger
+		var sum span.Usage
+		add := func(id, parent int, role span.Role, input int) {
+			n := tree.find(testID(id))
+			tree.attach(n, testID(parent), false)
+			tree.nodes[n].state = waiting
+			ledger.Arrived(n, role)
+			claim := usage.Claim{Node: n, Start: uint64(id), End: uint64(id + 1), Tokens: span.Tokens{Role: role}}
+			claim.Set(span.Input, int64(input))
+			ledger.Enter(tree, []usage.Claim{claim})
+			sum.AddAll(&ledger.Count(tree, []int{ledger.Len() - 1}, nil)[0].Counted)
+			tree.nodes[n].state = sent
 		}
-	}
-	if sum.Get(span.Input) != 10*turns || tree.steps > 50*turns {
-		t.Errorf("%d tokens in %d steps", sum.Get(span.Input), tree.steps)
+		add(1, 0, span.RoleTotal, 10*turns)
+		for turn := 1; turn <= turns; turn++ {
+			add(2*turn, parentOf(turn), span.RoleTotal, 10)
+			add(2*turn+1, 2*turn, span.RoleCall, 11)
+		}
+		if sum.Get(span.Input) != 11*turns || tree.steps > 50*turns {
+			t.Errorf("%s: %d tokens in %d steps", name, sum.Get(span.Input), tree.steps)
+		}
 	}
 }
 

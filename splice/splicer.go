@@ -43,8 +43,10 @@ type Outcome struct {
 	Fate   Fate
 	// Rule is the rule that removed the span or would have, counting from 1.
 	Rule uint16
-	// Twin says that another span has already reported this model call.
+	// Twin says that other spans report this model call.
 	Twin bool
+	// IsDemoted says that the span came as a model call, and has turned out to be a step.
+	IsDemoted bool
 	// Edit is how to send the span. For one that is removed, only Counted and Repairs apply.
 	Edit span.Edit
 }
@@ -54,11 +56,12 @@ type Splicer struct {
 	config Config
 	report func(*Outcome)
 
-	outcome Outcome
-	going   []*waitingSpan
-	decided []*waitingSpan
-	claims  []usage.Claim
-	shares  []usage.Share
+	outcome   Outcome
+	going     []*waitingSpan
+	decided   []*waitingSpan
+	claims    []usage.Claim
+	positions []int
+	shares    []usage.Share
 }
 
 // New returns a Splicer that calls report once for each span that it is given.
@@ -69,22 +72,21 @@ func New(config Config, report func(*Outcome)) *Splicer {
 // Add puts a span that has been waiting since arrived into its trace. Call Release after a request's last span.
 func (s *Splicer) Add(t *Trace, a *Arrival, arrived time.Duration) {
 	outline := a.Span.Outline()
-	n, repairs, isDuplicate := t.claimNode(&outline)
-	if isDuplicate {
-		s.outcome = Outcome{Outline: outline, Span: a.Span, Fate: Duplicate}
-		s.report(&s.outcome)
+	n := t.find(outline.ID)
+	if s.addStartOrEnd(t, n, a, &outline, arrived) {
 		return
 	}
-	repairs |= t.attach(n, outline.Parent, outline.ParentElsewhere && !s.config.WaitForRemoteParents)
-	nd := t.change(n)
-	nd.state, nd.reportsTotal = waiting, usage.IsTotal(outline.Role)
-	if a.Verdict.Action == Prune {
-		nd.prune = a.Verdict.Rule
+	n, repairs, isDuplicate := t.claimNode(n, &outline)
+	if isDuplicate {
+		s.reportDuplicate(a.Span)
+		return
 	}
-	t.ledger.Arrived(&t.tree, n, outline.Role)
+	repairs |= s.place(t, n, &outline, a.Verdict)
+	nd := &t.nodes[n]
 
 	// Most removed spans have nothing that another span could come to need, and go at once.
-	leavesNothing := outline.Role == span.RoleUnknown && !outline.HasMessages && !outline.HasFailure
+	leavesNothing := outline.Role == span.RoleUnknown && !outline.HasMessages && !outline.HasFailure &&
+		!outline.MayBeStep
 	if a.Verdict.Action.Removes() && leavesNothing && !nd.pinned && nd.parent != none && !s.isLongLived(&outline) {
 		nd.state = removed
 		s.outcome = Outcome{
@@ -94,11 +96,29 @@ func (s *Splicer) Add(t *Trace, a *Arrival, arrived time.Duration) {
 		s.report(&s.outcome)
 		return
 	}
-	nd.waiting = &waitingSpan{
-		Outline: outline, packed: a.Span.Own(), verdict: a.Verdict, labels: strings.Clone(a.Labels),
-		node: n, arrived: arrived, treeRepairs: repairs,
-	}
+	nd.waiting = newWaitingSpan(a, &outline, n, arrived)
+	nd.waiting.treeRepairs = repairs
 	t.addWaiting(nd.waiting)
+}
+
+func newWaitingSpan(a *Arrival, o *span.Outline, n ref, arrived time.Duration) *waitingSpan {
+	return &waitingSpan{
+		Outline: *o, packed: a.Span.Own(), verdict: a.Verdict, labels: strings.Clone(a.Labels), node: n, arrived: arrived,
+	}
+}
+
+func (s *Splicer) reportDuplicate(record span.Borrowed) {
+	s.outcome = Outcome{Outline: record.Outline(), Span: record, Fate: Duplicate}
+	s.report(&s.outcome)
+}
+
+// place makes n the node of a span that has come.
+func (s *Splicer) place(t *Trace, n ref, o *span.Outline, verdict Verdict) span.Repairs {
+	repairs := t.attach(n, o.Parent, o.ParentElsewhere && !s.config.WaitForRemoteParents)
+	nd := t.change(n)
+	nd.state, nd.prune = waiting, verdict.pruneRule()
+	t.mark(n, o)
+	return repairs
 }
 
 // isLongLived reports whether a span lasted so long that its skeleton may have been forgotten, with its pin.
@@ -160,6 +180,10 @@ func (s *Splicer) release(t *Trace, arrivedBy time.Duration) (more bool) {
 		more = count < len(s.going)
 		clear(s.going[count:])
 		s.going = s.going[:count]
+	}
+	if len(s.going) == 0 {
+		t.removeWaiting(func(*waitingSpan) bool { return false }) // for the time of the oldest
+		return false
 	}
 	s.decidePass(t)
 	clear(s.going)

@@ -1,6 +1,7 @@
 package splice
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -34,7 +35,13 @@ type waitingSpan struct {
 	inherited *span.Usage
 	adopted   *span.Adopted
 	// saved says that its record has been encoded, so that a later change need not repeat it.
-	saved bool
+	// isReplaced says that it has another record since.
+	saved, isReplaced bool
+	// isDemoted says that it came as a model call, and is a step.
+	isDemoted bool
+	// position is that of its claim in the ledger, if isEntered.
+	isEntered bool
+	position  int32
 
 	decision
 }
@@ -79,6 +86,16 @@ func (t *Trace) addWaiting(w *waitingSpan) {
 	}
 	t.waiting = append(t.waiting, w)
 	t.waitingBytes += len(w.packed.Record) + w.adoptedSize()
+}
+
+// replaceWaiting puts a later form of a span in the place of an earlier one.
+func (t *Trace) replaceWaiting(earlier, w *waitingSpan) {
+	t.waitingBytes += len(w.packed.Record) - len(earlier.packed.Record)
+	t.oldest = min(t.oldest, w.arrived)
+	w.saved, w.isReplaced = earlier.saved, true
+	w.isEntered, w.position = earlier.isEntered, earlier.position
+	w.inherited, w.adopted = cmp.Or(w.inherited, earlier.inherited), cmp.Or(w.adopted, earlier.adopted)
+	*earlier = *w
 }
 
 // removeWaiting takes spans off the waiting list.

@@ -28,7 +28,7 @@ const (
 // node is what is remembered of one span.
 type node struct {
 	id      span.ID
-	waiting *waitingSpan // only in that state
+	waiting *waitingSpan // in that state, and in the state missing if only its start has come
 	// stamp hashes the times, to tell a duplicate from another span with this id.
 	stamp  uint32
 	parent ref
@@ -38,12 +38,12 @@ type node struct {
 	// towardTop is an ancestor on the way to the highest one known.
 	towardTop ref
 	// prune is the rule that prunes everything below this node, or 0.
-	prune        uint16
-	state        state
-	pinned       bool // a sent span has this id as its parent
-	awaited      bool // missing, and expected to come
-	reportsTotal bool
-	unsaved      bool // changed since it was encoded
+	prune   uint16
+	state   state
+	pinned  bool // a sent span has this id as its parent
+	awaited bool // missing, and expected to come
+	marks   marks
+	unsaved bool // changed since it was encoded
 }
 
 // tree is the skeleton of a trace: a node for each span that has come or been named as a parent. It is a usage.Tree.
@@ -56,8 +56,9 @@ type tree struct {
 	root    ref
 	hasRoot bool
 	// hasTop says that a root has come, or a span whose parent is elsewhere.
-	hasTop  bool
-	awaited int
+	hasTop     bool
+	awaited    int
+	nestsCalls bool
 }
 
 // smallTree is the size up to which scanning beats a map.
@@ -98,27 +99,36 @@ func (t *tree) change(n ref) *node {
 	return nd
 }
 
-// claimNode finds the node for a span that has come. The same id with the same times is a duplicate.
+// claimNode finds the node for a span that has come, given that of its id. The same id with the same times is a duplicate.
 // With other times it is another span, which gets an id of its own.
-func (t *tree) claimNode(o *span.Outline) (n ref, repairs span.Repairs, isDuplicate bool) {
-	var key [24]byte
-	binary.LittleEndian.PutUint64(key[8:], o.Start)
-	binary.LittleEndian.PutUint64(key[16:], o.End)
-	stamp := uint32(xxhash.Sum64(key[8:]))
+func (t *tree) claimNode(n ref, o *span.Outline) (_ ref, repairs span.Repairs, isDuplicate bool) {
+	stamp := stampOf(o.Start, o.End)
 	for id := o.ID; ; repairs = span.RepairSharedID {
-		n = t.find(id)
 		nd := &t.nodes[n]
-		if nd.state == missing {
+		switch {
+		case nd.state == missing:
 			nd.stamp = stamp
 			t.setAwaited(n, false)
 			return n, repairs, false
-		}
-		if nd.stamp == stamp {
+		case nd.stamp == stamp:
 			return n, 0, true
+		case nd.stamp == stampOf(o.Start, o.Start):
+			o.Parent = id // the span's start has left without it, and may be the root
 		}
+		var key [24]byte
 		copy(key[:], id[:])
+		binary.LittleEndian.PutUint64(key[8:], o.Start)
+		binary.LittleEndian.PutUint64(key[16:], o.End)
 		binary.BigEndian.PutUint64(id[:], xxhash.Sum64(key[:])|1)
+		n = t.find(id)
 	}
+}
+
+func stampOf(start, end uint64) uint32 {
+	var key [16]byte
+	binary.LittleEndian.PutUint64(key[:], start)
+	binary.LittleEndian.PutUint64(key[8:], end)
+	return uint32(xxhash.Sum64(key[:]))
 }
 
 // attach links n to its parent, unless that would close a loop.
@@ -164,10 +174,9 @@ func (t *tree) link(n, parent ref) {
 	nd.parent, nd.shortcut, nd.towardTop = parent, parent, parent
 }
 
-func (t *tree) Parent(n ref) ref        { return t.nodes[n].parent }
-func (t *tree) IsMissing(n ref) bool    { return t.nodes[n].state == missing }
-func (t *tree) IsAwaited(n ref) bool    { return t.nodes[n].awaited }
-func (t *tree) ReportsTotal(n ref) bool { return t.nodes[n].reportsTotal }
+func (t *tree) Parent(n ref) ref     { return t.nodes[n].parent }
+func (t *tree) IsWaiting(n ref) bool { return t.nodes[n].state == waiting }
+func (t *tree) IsAwaited(n ref) bool { return t.nodes[n].awaited }
 
 // Top returns the highest known ancestor of n, or n. It halves the path as it goes.
 func (t *tree) Top(n ref) ref {

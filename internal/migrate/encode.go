@@ -18,7 +18,7 @@ const (
 	nodeID, nodeFlags, nodeStamp, nodeParent, nodeReplacement, nodePrune = 1, 2, 3, 4, 5, 6
 	waitingID, waitingInherited, waitingAdopted, waitingAction           = 1, 2, 3, 4
 	waitingRule, waitingRepairs, waitingLabels, waitingPacked            = 5, 7, 8, 9
-	flagPinned, flagAwaited, flagReportsTotal                            = 4, 8, 16
+	flagPinned, flagAwaited                                              = 4, 8
 )
 
 // encode returns the tree in format 2, and the resources and scopes that it refers to by position.
@@ -27,7 +27,7 @@ func (t *tree) encode() (message []byte, shared []span.Shared) {
 		shared = append(shared, value)
 		return uint64(len(shared) - 1)
 	}
-	// The spans and the ledger set flags on the nodes, which go before them.
+	// The spans set flags on the nodes, which go before them.
 	var rest []byte
 	for _, w := range t.waiting {
 		rest = t.appendWaiting(rest, w, share)
@@ -52,9 +52,6 @@ func (t *tree) appendNode(b []byte, nd *node) []byte {
 	if nd.isAwaited {
 		flags |= flagAwaited
 	}
-	if nd.reportsTotal {
-		flags |= flagReportsTotal
-	}
 	b, start := tagged.Begin(b, traceNode)
 	b = span.AppendID(b, nodeID, nd.id)
 	b = tagged.ExplicitUint(b, nodeFlags, flags)
@@ -74,7 +71,6 @@ func (t *tree) appendWaiting(b []byte, w *waitingSpan, share span.Share) []byte 
 	nd := &t.nodes[w.node]
 	// Format 1 protected a span whose pin it might have forgotten. Format 2 has only pins.
 	nd.isPinned = nd.isPinned || edit.Kept != span.NotKept || t.isLossy
-	nd.reportsTotal = usage.IsTotal(span.Borrowed(packed).Outline().Role)
 
 	b, start := tagged.Begin(b, traceWaiting)
 	b = span.AppendID(b, waitingID, nd.id)
@@ -93,17 +89,17 @@ func (t *tree) appendWaiting(b []byte, w *waitingSpan, share span.Share) []byte 
 	return tagged.End(b, start)
 }
 
-// appendLedger counts the claims again, since format 2 also stores which wrapper each is presumed to be under.
+// appendLedger counts the claims again, since format 2 also stores how much of them was withheld.
 func (t *tree) appendLedger(b []byte) []byte {
 	var ledger usage.Ledger
 	if t.hasSource {
-		ledger.Arrived(t, usage.None, span.RoleCall)
+		ledger.Arrived(usage.None, span.RoleCall)
 	}
-	for _, claim := range t.claims {
-		t.nodes[claim.Node].reportsTotal = usage.IsTotal(claim.Role)
+	positions := make([]int, len(t.claims))
+	for i := range positions {
+		positions[i] = i
 	}
-	for i := range t.claims {
-		ledger.Count(t, t.claims[i:i+1], nil)
-	}
+	ledger.Enter(t, t.claims)
+	ledger.Count(t, positions, nil)
 	return tagged.Text(b, traceLedger, ledger.Append(nil, true, func(n usage.Node) span.ID { return t.nodes[n].id }))
 }

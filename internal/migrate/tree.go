@@ -34,11 +34,11 @@ type node struct {
 	id    span.ID
 	stamp uint32
 	// replacement is the span that was sent instead of a removed root. towardTop is any ancestor.
-	parent, replacement, towardTop    usage.Node
-	prune                             uint16
-	state                             uint8
-	isPinned, isAwaited, reportsTotal bool
-	waiting                           *waitingSpan
+	parent, replacement, towardTop usage.Node
+	prune                          uint16
+	state                          uint8
+	isPinned, isAwaited            bool
+	waiting                        *waitingSpan
 }
 
 type waitingSpan struct {
@@ -148,9 +148,14 @@ func readWaiting(r *reader, n usage.Node, list *spanList) *waitingSpan {
 }
 
 func (t *tree) Parent(n usage.Node) usage.Node { return t.nodes[n].parent }
-func (t *tree) IsMissing(n usage.Node) bool    { return t.nodes[n].state == missing }
 func (t *tree) IsAwaited(n usage.Node) bool    { return t.nodes[n].isAwaited }
-func (t *tree) ReportsTotal(n usage.Node) bool { return t.nodes[n].reportsTotal }
+func (t *tree) AwaitsAny() bool                { return true }
+
+// To the ledger, every claim is still to be counted. Format 1 did not know the rest.
+func (t *tree) IsWaiting(usage.Node) bool      { return true }
+func (t *tree) IsTool(usage.Node) bool         { return false }
+func (t *tree) HasSourceBelow(usage.Node) bool { return false }
+func (t *tree) NestsCalls() bool               { return false }
 
 // Top halves the path as it goes.
 func (t *tree) Top(n usage.Node) usage.Node {

@@ -62,7 +62,7 @@ func (b *branchWorker) addToTree(a splice.Arrival, arrived time.Duration) {
 	const large = 64
 	tree := &ensure(b.state()).tree
 	if by := b.options.KeepStartedBy; by > 0 && b.now < b.splice.Remember && a.Span.Outline().Start <= by {
-		a.Verdict = splice.Verdict{Action: splice.Keep}
+		a.Verdict = splice.Verdict{Action: splice.Keep, StepAction: splice.Keep}
 	}
 	if b.route != sampled {
 		a.Span = a.Span.OnlyOutline()
@@ -187,7 +187,7 @@ func (b *branchWorker) decided(o *splice.Outcome) {
 	}
 	b.isReported = true
 	if o.Labels != "" && b.options.Usage != nil {
-		b.options.Usage.Observe(o.Labels, &o.Edit.Counted, time.Duration(o.End-o.Start), o.Twin)
+		b.options.Usage.Observe(o.Labels, &o.Edit.Counted, time.Duration(o.End-o.Start), o.Twin || o.IsDemoted)
 	}
 }
 
@@ -208,6 +208,11 @@ func (b *branchWorker) send(o *splice.Outcome) {
 	b.delta.countOutcome(o)
 	if b.writesAccount() {
 		ref := account.Ref{TraceID: b.id, ID: o.ID, Start: o.Start, End: o.End}
+		if o.IsDemoted {
+			var step span.Span
+			step.Decode(o.Span.Record)
+			b.events.Mended(ref, &step)
+		}
 		b.events.Decided(ref, fates[o.Fate], o.Rule, &o.Edit, b.position)
 	}
 }

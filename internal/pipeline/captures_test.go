@@ -266,10 +266,7 @@ func TestFaults(t *testing.T) {
 				}
 			}
 			for _, want := range expect.Get("attrs").Array() {
-				equal(t, want.Raw, slices.ContainsFunc(sent, func(s sentSpan) bool {
-					value, ok := s.Attributes().Get(want.Get("key").Str)
-					return ok && strings.HasPrefix(want.Get("type").Str, strings.ToLower(value.Type().String())) && value.AsString() == want.Get("value").String()
-				}), true)
+				equal(t, want.Raw, hasAttr(sent, want), true)
 			}
 			wantUnchangedByASecondPass(t, config.Default(), sent)
 		})

@@ -29,6 +29,7 @@ func underResources(resources, kilobytes, first, traces int, shared bool) []byte
 			s.SetTraceID(pcommon.TraceID(traceOf(first + i)))
 			s.SetSpanID(pcommon.SpanID{1, byte(n), byte(n >> 8)})
 			s.SetStartTimestamp(1e18)
+			s.SetEndTimestamp(1e18)
 		}
 		if !shared {
 			first += traces
@@ -97,7 +98,7 @@ func TestSchemaURLsAfterTheSpansReachEveryScope(t *testing.T) {
 	for _, padding := range []int{0, 2 << 20} {
 		scope := func(n int) string {
 			return fmt.Sprintf(`{"scope":{"name":"s%d"},"spans":[{"traceId":"%032x","spanId":"%016x",`+
-				`"startTimeUnixNano":"1000000000000000000"}],"schemaUrl":"scope-s%[1]d"}`, n, n, n)
+				`"endTimeUnixNano":"1000000000000000000"}],"schemaUrl":"scope-s%[1]d"}`, n, n, n)
 		}
 		resource := func(n int) string {
 			return fmt.Sprintf(`{"resource":{},"scopeSpans":[%s,%s],"schemaUrl":"r%d"}`, scope(n), scope(n+1), n)

@@ -83,7 +83,7 @@ func OwnTokens(total, counted *span.Usage) span.Tokens {
 	case total.Reported == 0:
 		return span.Tokens{}
 	case rest.Reported == 0:
-		return span.Tokens{Usage: *total, Role: span.RoleWrapper}
+		return span.Tokens{Usage: *total, Role: span.RoleCopy}
 	}
 	return span.Tokens{Usage: rest, Role: span.RoleFinal}
 }

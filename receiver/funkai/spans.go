@@ -132,7 +132,7 @@ func (w *writer) node(n *node) *span.Span {
 	case stepNode:
 		s.Name, s.Kind, s.Type = n.name, span.KindInternal, span.TypeStep
 		if n.usage.Reported != 0 { // copied from whatever the step returned
-			s.Tokens = span.Tokens{Usage: n.usage, Role: span.RoleWrapper}
+			s.Tokens = span.Tokens{Usage: n.usage, Role: span.RoleCopy}
 		}
 	case agentNode:
 		decode.InvokeAgent.Describe(s, n.name)

@@ -9,16 +9,15 @@ import (
 const (
 	ledgerHasSource = 1
 	ledgerEntry     = 2
+	ledgerWithheld  = 3
 )
 
 // The fields of an entry.
 const (
-	entryNode          = 1
-	entryStart         = 2
-	entryLength        = 3
-	entryTokens        = 4
-	entryPresumedUnder = 5
-	entryPresumed      = 6
+	entryNode   = 1
+	entryStart  = 2
+	entryLength = 3
+	entryTokens = 4
 )
 
 // Append encodes the whole ledger, or else the claims since the last call. Nodes are stored by their ids.
@@ -27,6 +26,9 @@ func (l *Ledger) Append(b []byte, snapshot bool, idOf func(Node) span.ID) []byte
 		l.saved = 0
 	}
 	b = tagged.Flag(b, ledgerHasSource, l.hasSource)
+	if l.withheld != nil {
+		b = l.withheld.Append(b, ledgerWithheld)
+	}
 	for ; l.saved < len(l.entries); l.saved++ {
 		e := &l.entries[l.saved]
 		var start int
@@ -36,33 +38,28 @@ func (l *Ledger) Append(b []byte, snapshot bool, idOf func(Node) span.ID) []byte
 		b = tagged.Uint(b, entryLength, e.end-e.start)
 		tokens := e.tokens()
 		b = tokens.Append(b, entryTokens)
-		if presumed := e.presumed(); presumed != nil {
-			b = span.AppendID(b, entryPresumedUnder, idOf(presumed.wrapper))
-			b = presumed.usage.Append(b, entryPresumed)
-		}
 		b = tagged.End(b, start)
 	}
 	return b
 }
 
 // Apply adds what Append wrote, to a Ledger that has not counted since it was new.
-func (l *Ledger) Apply(message string, nodeOf func(span.ID) Node) {
+func (l *Ledger) Apply(tree Tree, message string, nodeOf func(span.ID) Node) {
 	for r := tagged.Read(message); r.Next(); {
 		switch r.Number() {
 		case ledgerHasSource:
 			l.hasSource = true
 		case ledgerEntry:
-			claim, presumed := readEntry(r.Text(), nodeOf)
-			e := l.add(&claim)
-			if presumed != nil {
-				e.needRare().presumed = presumed
-			}
+			l.add(tree, new(readEntry(r.Text(), nodeOf)))
+		case ledgerWithheld:
+			l.withheld = &span.Usage{}
+			l.withheld.Read(r.Text())
 		}
 	}
 	l.saved = len(l.entries)
 }
 
-func readEntry(message string, nodeOf func(span.ID) Node) (claim Claim, presumed *presumption) {
+func readEntry(message string, nodeOf func(span.ID) Node) (claim Claim) {
 	for r := tagged.Read(message); r.Next(); {
 		switch r.Number() {
 		case entryNode:
@@ -73,11 +70,7 @@ func readEntry(message string, nodeOf func(span.ID) Node) (claim Claim, presumed
 			claim.End += r.Uint()
 		case entryTokens:
 			claim.Read(r.Text())
-		case entryPresumedUnder:
-			presumed = &presumption{wrapper: nodeOf(span.ReadID(&r))}
-		case entryPresumed:
-			presumed.usage.Read(r.Text())
 		}
 	}
-	return claim, presumed
+	return claim
 }

@@ -6,9 +6,9 @@ import (
 	"tracefixd/span"
 )
 
-// entry is a Claim that has been counted. A trace may have a great many, so what few need is kept apart.
+// entry is a Claim in a Ledger. A trace may have a great many, so what few need is kept apart.
 type entry struct {
-	start, end       uint64
+	period
 	counts           [commonCounters]int64
 	rare             *rare
 	node             Node
@@ -28,12 +28,13 @@ const commonCounters = span.Reasoning + 1
 type rare struct {
 	counts      [len(span.CounterNames) - int(commonCounters)]int64
 	twinSources []uint32 // of its later twins
-	presumed    *presumption
+	// earlier is the input and output of the rounds before it, which have been taken out of its counts.
+	earlier [2]int64
 }
 
 func newEntry(claim *Claim) entry {
 	e := entry{
-		node: claim.Node, start: claim.Start, end: claim.End, previous: -1,
+		node: claim.Node, period: period{claim.Start, claim.End}, previous: -1,
 		role: claim.Role, source: claim.Source, response: claim.Response, twinResponse: claim.Response,
 		reported: claim.Reported, claimed: claim.Reported, twinClaimed: claim.Reported,
 	}
@@ -57,13 +58,6 @@ func (e *entry) count(c span.Counter) *int64 {
 	return &e.needRare().counts[c-commonCounters]
 }
 
-func (e *entry) presumed() *presumption {
-	if e.rare == nil {
-		return nil
-	}
-	return e.rare.presumed
-}
-
 // usage returns the counts of some reported counters.
 func (e *entry) usage(counters span.CounterSet) (usage span.Usage) {
 	usage.Reported = counters
@@ -76,8 +70,49 @@ func (e *entry) usage(counters span.CounterSet) (usage span.Usage) {
 // claim returns the entry's usage without what an earlier twin has.
 func (e *entry) claim() span.Usage { return e.usage(e.claimed) }
 
+// tokens returns the claim as its span stated it.
 func (e *entry) tokens() span.Tokens {
-	return span.Tokens{Usage: e.usage(e.reported), Role: e.role, Source: e.source, Response: e.response}
+	tokens := span.Tokens{Usage: e.usage(e.reported), Role: e.role, Source: e.source, Response: e.response}
+	for c, n := range e.stated() {
+		if tokens.Has(span.Counter(c)) {
+			tokens.Set(span.Counter(c), n)
+		}
+	}
+	return tokens
+}
+
+// stated returns the input and output with those of earlier rounds.
+func (e *entry) stated() [2]int64 {
+	if e.rare == nil {
+		return e.key()
+	}
+	return [2]int64{e.counts[span.Input] + e.rare.earlier[0], e.counts[span.Output] + e.rare.earlier[1]}
+}
+
+func (e *entry) isTotal() bool { return !e.role.IsCall() && e.role != span.RoleFinal }
+
+func (e *entry) isRoundBefore(later *entry) bool {
+	own, next := e.stated(), later.stated()
+	return e.role == span.RoleRound && e.end <= later.start && own[0] < next[0] && own[1] <= next[1]
+}
+
+// complete leaves out of a share the counts that have been used up. A reported 0 stays beside the counts it came with.
+func (e *entry) complete(share *Share) {
+	counted, claim := &share.Counted, e.claim()
+	if *counted != claim {
+		for c, n := range counted.All() {
+			if n == 0 {
+				counted.Unset(c)
+			}
+		}
+		for c, n := range claim.All() {
+			if n == 0 && counted.Reported != 0 {
+				counted.Set(c, 0)
+			}
+		}
+	}
+	isCovered := claim.Get(span.Input) > 0 && !counted.Has(span.Input)
+	share.Twin = e.role.IsCall() && (e.isTwin || isCovered)
 }
 
 func (e *entry) key() [2]int64 { return [2]int64{e.counts[span.Input], e.counts[span.Output]} }
@@ -85,12 +120,6 @@ func (e *entry) key() [2]int64 { return [2]int64{e.counts[span.Input], e.counts[
 func (e *entry) isFirstOfTwins(later *entry) bool {
 	sameResponse := e.twinResponse == 0 || later.response == 0 || e.twinResponse == later.response
 	sameSource := e.source == later.source || e.rare != nil && slices.Contains(e.rare.twinSources, later.source)
-	return e.role == span.RoleCall && !e.isTwin && e.key() == later.key() &&
-		sameResponse && !sameSource && overlap(e, later)
-}
-
-// overlap is false for one call that starts as another ends, unless one of them took no time.
-func overlap(a, b *entry) bool {
-	from, to := max(a.start, b.start), min(a.end, b.end)
-	return from < to || from == to && (a.start == a.end || b.start == b.end)
+	return e.role.IsCall() && !e.isTwin && e.key() == later.key() &&
+		sameResponse && !sameSource && e.overlaps(later.period)
 }

@@ -1,8 +1,8 @@
 // Package usage decides which span of a trace counts each token.
 //
-// Spans report the same tokens in two ways. Twins are one model call, seen by two instrumentations.
-// A total, such as an agent's figure, includes the calls below it. Each span counts what it adds to the
-// worth of its trace, so the sum is the same in any order of arrival.
+// Spans report the same tokens in three ways. Twins are one model call, seen by two instrumentations. A span's figure
+// includes those of the spans below it. A round's figure is repeated in that of the next round. What a claim has
+// beyond all that is its surplus, and the surpluses add up to the trace's tokens, in any order of arrival.
 package usage
 
 import (
@@ -22,15 +22,16 @@ type Tree interface {
 	Parent(Node) Node
 	// Top returns the highest known ancestor of a node, or the node itself.
 	Top(Node) Node
-	// IsMissing reports whether a node is only named as a parent so far, and IsAwaited whether it is expected too.
-	IsMissing(Node) bool
+	// IsAwaited reports whether a node is only named as a parent so far, and is expected to come.
 	IsAwaited(Node) bool
-	// ReportsTotal reports whether a node came with usage for which IsTotal holds.
-	ReportsTotal(Node) bool
+	AwaitsAny() bool
+	IsWaiting(Node) bool
+	IsTool(Node) bool
+	// HasSourceBelow reports whether a span has come, at any depth below a node, whose role is that of a source.
+	HasSourceBelow(Node) bool
+	// NestsCalls reports whether some model call is below another, with no tool between them.
+	NestsCalls() bool
 }
-
-// IsTotal reports whether a figure with that role includes those of the spans below it.
-func IsTotal(role span.Role) bool { return role == span.RoleWrapper || role == span.RoleTotal }
 
 // Claim is the usage that a span reports.
 type Claim struct {
@@ -42,62 +43,141 @@ type Claim struct {
 // Share is the part of a Claim that counts.
 type Share struct {
 	Counted span.Usage
-	// Twin says that another span has already reported this model call.
+	// Twin says that other spans report this model call.
 	Twin bool
 }
 
-// Ledger lists the claims that have been counted in one trace. Its zero value is ready.
+// Ledger lists the claims of one trace. Its zero value is ready.
 type Ledger struct {
 	entries []entry
 	// byCounts finds, in a long ledger, the newest entry with a given input and output.
 	byCounts map[[2]int64]int32
-	// totals is made when it is first needed, which most traces never do.
-	totals   *totals
-	hasTotal bool
-	// hasSource says that some span has come whose usage is more than a repeat. Wrappers then count nothing.
-	hasSource bool
-	saved     int // how many entries have been encoded
+	// nesting is made when it is first needed, which a trace of plain model calls never does.
+	nesting *nesting
+	// withheld is what the entries that have been counted claimed, and did not count. It may be nil.
+	withheld *span.Usage
+
+	hasSource, hasTotal, hasRound bool
+	saved                         int // how many entries have been encoded
 }
 
 // Len returns the number of claims that the Ledger remembers.
 func (l *Ledger) Len() int { return len(l.entries) }
 
+// NodeAt returns the span that made the claim at a position.
+func (l *Ledger) NodeAt(position int) Node { return l.entries[position].node }
+
 // Arrived must be called once a span with the given role is in the tree, and again if it gets a parent later.
-func (l *Ledger) Arrived(tree Tree, n Node, role span.Role) {
-	l.hasSource = l.hasSource || role > span.RoleWrapper
-	if l.totals != nil {
-		l.totals.attach(tree, n)
+func (l *Ledger) Arrived(n Node, role span.Role) {
+	l.hasSource = l.hasSource || role.IsSource()
+	if l.nesting != nil && l.nesting.pools[n] != nil {
+		l.nesting.linked = append(l.nesting.linked, n)
 	}
 }
 
-// Counts reports whether a claim with that role is worth giving to Count.
-func (l *Ledger) Counts(role span.Role) bool {
-	return role > span.RoleWrapper || role == span.RoleWrapper && !l.hasSource
+// MayCount reports whether a span's claim is worth entering. For one span, it never turns from false to true.
+func (l *Ledger) MayCount(tree Tree, n Node, role span.Role) bool {
+	switch role {
+	case span.RoleWrapper:
+		return !tree.HasSourceBelow(n)
+	case span.RoleCopy:
+		return !l.hasSource
+	default:
+		return role.IsSource()
+	}
 }
 
-// Count enters claims, which must be in order of their start, and appends the share of each to shares.
-func (l *Ledger) Count(tree Tree, claims []Claim, shares []Share) []Share {
-	old := len(l.entries)
+// Enter puts claims at the end of the ledger. They must be in order of their
+// start, and be those of all the spans that have come since the last call.
+func (l *Ledger) Enter(tree Tree, claims []Claim) {
+	first := len(l.entries)
 	for i := range claims {
-		e := l.add(&claims[i])
-		shares = append(shares, Share{e.claim(), e.isTwin})
+		l.add(tree, &claims[i])
 	}
-	if !l.hasTotal || len(claims) == 0 {
-		return shares
+	if l.nesting == nil && (l.hasTotal || tree.NestsCalls()) {
+		l.nesting, first = newNesting(), 0
 	}
-	if l.totals == nil {
-		l.totals = newTotals(tree, l.entries[:old])
+	if l.nesting != nil {
+		l.nesting.enter(tree, l.entries[first:], first)
 	}
-	l.totals.count(tree, l.entries[old:], shares[len(shares)-len(claims):])
+}
+
+// Count appends to shares that of the claim at each position, in ascending order. It must follow a call to Enter.
+func (l *Ledger) Count(tree Tree, positions []int, shares []Share) []Share {
+	first := len(shares)
+	for _, position := range positions {
+		e := &l.entries[position]
+		counted := e.claim()
+		if l.nesting != nil {
+			counted = l.nesting.count(e)
+		}
+		if l.isRepeat(tree, position) {
+			counted = span.Usage{}
+		}
+		l.withhold(e.claim(), &counted)
+		shares = append(shares, Share{Counted: counted})
+	}
+	if l.nesting != nil && len(positions) > 0 {
+		l.settle(tree, positions, shares[first:])
+	}
+	for i, position := range positions {
+		l.entries[position].complete(&shares[first+i])
+	}
 	return shares
 }
 
-// recentCalls bounds the search for a twin. Calls are entered in order of their start, so twins are neighbours.
-const recentCalls = 64
+// withhold notes by how much a share has been cut.
+func (l *Ledger) withhold(before span.Usage, after *span.Usage) {
+	for c, n := range before.All() {
+		if n > after.Get(c) {
+			if l.withheld == nil {
+				l.withheld = &span.Usage{}
+			}
+			l.withheld.Add(c, n-after.Get(c))
+		}
+	}
+}
 
-func (l *Ledger) add(claim *Claim) *entry {
+// settle cuts from shares what the trace would otherwise count twice: a span that has been sent
+// cannot give back what turns out to be below it. Totals pay first, since a call's figure says more.
+func (l *Ledger) settle(tree Tree, positions []int, shares []Share) {
+	debt := l.presumedOverlap(tree, positions[0])
+	debt.AddAll(&l.nesting.covered)
+	if l.withheld != nil {
+		take(&debt, new(*l.withheld))
+	}
+	for _, callsPay := range [...]bool{false, true} {
+		for i, position := range positions {
+			role := l.entries[position].role
+			if role.IsCall() == callsPay && role != span.RoleFinal {
+				l.withhold(take(&shares[i].Counted, &debt), &span.Usage{})
+			}
+		}
+	}
+}
+
+// take subtracts from both a and b what they have in common, and returns that.
+func take(a, b *span.Usage) (common span.Usage) {
+	for c, n := range a.All() {
+		if both := min(n, b.Get(c)); both > 0 {
+			common.Set(c, both)
+			a.Set(c, n-both)
+			b.Set(c, b.Get(c)-both)
+		}
+	}
+	return common
+}
+
+// neighbours bounds each search among entries. They are entered in order of their start, so related ones are close.
+const neighbours = 64
+
+func (l *Ledger) add(tree Tree, claim *Claim) {
 	e := newEntry(claim)
-	if l.byCounts == nil && len(l.entries) >= recentCalls {
+	l.hasRound = l.hasRound || e.role == span.RoleRound
+	if l.hasRound && e.role.IsCall() {
+		l.takeOutEarlierRounds(tree, &e)
+	}
+	if l.byCounts == nil && len(l.entries) >= neighbours {
 		l.byCounts = map[[2]int64]int32{}
 		for i := range l.entries {
 			l.index(&l.entries[i], i)
@@ -114,9 +194,8 @@ func (l *Ledger) add(claim *Claim) *entry {
 		rare.twinSources = append(rare.twinSources, e.source)
 		twin.twinResponse = cmp.Or(twin.twinResponse, e.response)
 	}
-	l.hasTotal = l.hasTotal || IsTotal(e.role)
+	l.hasTotal = l.hasTotal || e.isTotal()
 	l.entries = append(l.entries, e)
-	return &l.entries[len(l.entries)-1]
 }
 
 func (l *Ledger) index(e *entry, position int) {
@@ -126,16 +205,16 @@ func (l *Ledger) index(e *entry, position int) {
 	l.byCounts[e.key()] = int32(position)
 }
 
-// twinOf finds the same call as e, seen by another instrumentation.
+// twinOf finds the model call that e reports again.
 func (l *Ledger) twinOf(e *entry) *entry {
-	if e.role != span.RoleCall {
+	if !e.role.IsCall() && e.role != span.RoleWrapper {
 		return nil
 	}
 	position := len(l.entries) - 1
 	if l.byCounts != nil {
 		position = int(e.previous)
 	}
-	for tried := 0; tried < recentCalls && position >= 0; tried++ {
+	for tried := 0; tried < neighbours && position >= 0; tried++ {
 		other := &l.entries[position]
 		if other.isFirstOfTwins(e) {
 			return other
@@ -146,4 +225,28 @@ func (l *Ledger) twinOf(e *entry) *entry {
 		}
 	}
 	return nil
+}
+
+// takeOutEarlierRounds leaves a call what it used itself, if it follows a round.
+// A round that comes after its successor claims nothing, since that one has claimed it all.
+func (l *Ledger) takeOutEarlierRounds(tree Tree, e *entry) {
+	var before *entry
+	for i := max(len(l.entries)-neighbours, 0); i < len(l.entries); i++ {
+		other := &l.entries[i]
+		switch {
+		case other.source != e.source || tree.Parent(other.node) != tree.Parent(e.node):
+		case e.isRoundBefore(other):
+			e.claimed &^= 1<<span.Input | 1<<span.Output
+			return
+		case other.end <= e.start && (before == nil || other.end > before.end):
+			before = other
+		}
+	}
+	// The prompt grows with each round, so a smaller step is no running total.
+	if before != nil && before.isRoundBefore(e) && e.counts[span.Input]-before.stated()[0] >= before.counts[span.Input] {
+		earlier := before.stated()
+		e.needRare().earlier = earlier
+		e.counts[span.Input] -= earlier[0]
+		e.counts[span.Output] -= earlier[1]
+	}
 }

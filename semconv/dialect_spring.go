@@ -1,0 +1,25 @@
+package semconv
+
+import "tracefixd/span"
+
+var springAI = dialect{
+	name:  "spring-ai",
+	title: "Spring AI",
+	notes: "A chat client is an agent, and its advisors are steps. In a tool loop, each model call reports the " +
+		"earlier ones again, and counts only its own part.",
+	kindKey: "spring.ai.kind",
+	scopes:  []string{"org.springframework.boot"},
+	kinds:   []kind{{"chat_client", opAgent}, {"advisor", opStep}},
+	shared:  []rule{move(conversationID, "spring.ai.chat.client.conversation.id")},
+	refine:  refineSpringAI,
+}
+
+func refineSpringAI(r *reading) {
+	if r.text(operationName) == "framework" {
+		r.unset(operationName)
+	}
+	r.normaliseFinishReasons()
+	if r.isModelCall() && r.has(finishReasons) && r.values[finishReasons].Items[0].Str == "tool_call" {
+		r.span.Tokens.Role = span.RoleRound
+	}
+}

@@ -1,0 +1,53 @@
+package splice
+
+import (
+	"time"
+
+	"tracefixd/span"
+)
+
+// Some processors send a span at its start, and again at its end.
+// The start stays out of the tree, and waits to be replaced.
+
+// startHolds is how many times Config.Hold a start waits. It comes a whole run before the end, not a batch.
+const startHolds = 12
+
+func isStart(o *span.Outline) bool {
+	return o.Repairs&span.RepairUnended != 0 && o.Role == span.RoleUnknown
+}
+
+// addStartOrEnd takes a span's start, or the end of a span whose start waits. It reports false for any other span.
+func (s *Splicer) addStartOrEnd(t *Trace, n ref, a *Arrival, o *span.Outline, arrived time.Duration) bool {
+	nd := &t.nodes[n]
+	other := nd.waiting
+	isSameSpan := other != nil && other.Start == o.Start
+	switch {
+	case isStart(o) && nd.state == missing && other == nil:
+		t.setAwaited(n, true)
+		t.change(n).waiting = newWaitingSpan(a, o, n, arrived+(startHolds-1)*s.config.Hold)
+		t.addWaiting(nd.waiting)
+	case isStart(o), isSameSpan && o.End == o.Start && !isStart(&other.Outline):
+		s.reportDuplicate(a.Span)
+	case other != nil && nd.state == missing, isSameSpan && other.End == other.Start && !other.isEntered:
+		s.reportDuplicate(span.Borrowed(other.packed))
+		end := newWaitingSpan(a, o, n, arrived)
+		end.treeRepairs = other.treeRepairs
+		t.replaceWaiting(other, end)
+		s.placeStart(t, other)
+	default:
+		return false
+	}
+	return true
+}
+
+// placeStart puts a span that began as a start into the tree: it has ended, or waits no longer.
+func (s *Splicer) placeStart(t *Trace, w *waitingSpan) {
+	nd := t.change(w.node)
+	nd.stamp, nd.prune = stampOf(w.Start, w.End), w.verdict.pruneRule()
+	if nd.state == missing {
+		t.setAwaited(w.node, false)
+		w.treeRepairs = s.place(t, w.node, &w.Outline, w.verdict)
+	} else {
+		t.mark(w.node, &w.Outline) // its start had a length of 0, and was taken for a span
+	}
+}
