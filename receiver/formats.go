@@ -8,6 +8,7 @@ import (
 	"tracefixd/receiver/decode"
 	"tracefixd/receiver/frames"
 	"tracefixd/receiver/funkai"
+	"tracefixd/receiver/langsmith"
 	"tracefixd/receiver/llmsdk"
 	"tracefixd/receiver/openaiagents"
 	"tracefixd/receiver/otlpin"
@@ -36,6 +37,7 @@ func Formats() []*decode.Format {
 		&agentmcp.Format,
 		&frames.Format,
 		&openaiagents.Format,
+		&langsmith.Format,
 	}
 }
 

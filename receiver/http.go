@@ -68,25 +68,29 @@ func (x *exchange) serve(g guard) *refusal {
 		return refuse(unauthorized, needsToken)
 	}
 	// A base URL that ends in a slash doubles it, and exporters do not follow redirects.
-	route := path.Clean(x.r.URL.Path)
+	return x.route(path.Clean(x.r.URL.Path))
+}
+
+func (x *exchange) route(route string) *refusal {
 	for i := range otlpServices {
 		if route == otlpServices[i].route {
 			return x.otlp(&otlpServices[i])
 		}
 	}
+	if name, ok := strings.CutPrefix(route, eventsRoute); ok {
+		format, err := Lookup(name)
+		if err != nil {
+			return refuse(unsupportedRoute, err.Error())
+		}
+		return x.events(http.MethodPost, request{format: format})
+	}
 	switch route {
-	case "/api/public/otel/v1/traces", "/otel/v1/traces": // Langfuse's and LangSmith's
+	case "/api/public/otel/v1/traces": // Langfuse's
 		return x.otlp(&otlpServices[span.Traces])
 	case "/v1/traces/ingest":
-		return x.events(openaiagents.Format.Name)
-	case "/info":
-		return x.info()
+		return x.events(http.MethodPost, request{format: &openaiagents.Format})
 	}
-	if name, ok := strings.CutPrefix(route, eventsRoute); ok {
-		return x.events(name)
-	}
-	const routes = "post OTLP to /v1/traces, /v1/logs or /v1/metrics, and other formats to " + eventsRoute + "{format}"
-	return refuse(unsupportedRoute, "no such route: "+routes)
+	return x.langSmithRoute(route)
 }
 
 func (x *exchange) otlp(service *otlpService) *refusal {
@@ -100,7 +104,7 @@ func (x *exchange) otlp(service *otlpService) *refusal {
 	if refused != nil {
 		return refused
 	}
-	outcome, refused := x.ingest(format, "")
+	outcome, refused := x.ingest(request{format: format})
 	switch {
 	case refused != nil:
 		return refused
@@ -112,16 +116,14 @@ func (x *exchange) otlp(service *otlpService) *refusal {
 	return nil
 }
 
-func (x *exchange) events(name string) *refusal {
+// events serves a producer's own format.
+func (x *exchange) events(method string, r request) *refusal {
 	x.encoding = decode.NotOTLP // replies here are JSON whatever came
-	format, err := Lookup(name)
-	if err != nil {
-		return refuse(unsupportedRoute, err.Error())
-	}
-	if refused := x.allow(http.MethodPost); refused != nil {
+	if refused := x.allow(method); refused != nil {
 		return refused
 	}
-	outcome, refused := x.ingest(format, x.r.URL.Query().Get("service"))
+	r.service = x.r.URL.Query().Get("service")
+	outcome, refused := x.ingest(r)
 	if refused != nil {
 		return refused
 	}
@@ -133,15 +135,6 @@ func (x *exchange) events(name string) *refusal {
 	return nil
 }
 
-// info answers the LangSmith SDK, which asks what the server can do before it sends.
-func (x *exchange) info() *refusal {
-	if refused := x.allow(http.MethodGet); refused != nil {
-		return refused
-	}
-	x.reply(http.StatusOK, jsonType, []byte("{}"))
-	return nil
-}
-
 func (x *exchange) allow(method string) *refusal {
 	if x.r.Method == method {
 		return nil
@@ -150,8 +143,8 @@ func (x *exchange) allow(method string) *refusal {
 	return refuse(unsupportedVerb, "this route takes only "+method)
 }
 
-func (x *exchange) ingest(format *decode.Format, service string) (decode.Outcome, *refusal) {
-	r := request{format: format, service: service, body: &x.body, size: x.r.ContentLength}
+func (x *exchange) ingest(r request) (decode.Outcome, *refusal) {
+	r.body, r.size = &x.body, x.r.ContentLength
 	r.interrupt = func() { _ = http.NewResponseController(x.w).SetReadDeadline(time.Now()) }
 	var refused *refusal
 	r.compression, refused = compressionOf(x.r.Header.Get("Content-Encoding"))

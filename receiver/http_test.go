@@ -34,7 +34,7 @@ func sample(t *testing.T, path string) []byte {
 
 func TestEveryWayToPostOTLP(t *testing.T) {
 	f := start(t, nil)
-	for _, route := range []string{"/v1/traces", "//v1/traces/", "/api/public/otel/v1/traces", "/otel/v1/traces"} {
+	for _, route := range []string{"/v1/traces", "//v1/traces/", "/api/public/otel/v1/traces", "/otel/v1/traces", "/otel", "/", "/api/v1/otel/v1/traces"} {
 		for _, spans := range []int{1, 2000} {
 			for contentType, body := range map[string][]byte{asJSON: jsonBody(spans, 0), asProto: protoBody(spans, 0)} {
 				for _, a := range []answer{
@@ -97,7 +97,7 @@ func TestHTTPRefusals(t *testing.T) {
 		f.wantRefused(reason)
 	}
 	body := jsonBody(1, 0)
-	check(f.post("/", body, asJSON), 404, "unsupported", "/v1/events/{format}")
+	check(f.post("/traces", body, asJSON), 404, "unsupported", "/v1/events/{format}")
 	check(f.post("/v1/events/nope", body), 404, "unsupported", "llm-sdk, funkai, agent-mcp")
 	check(f.send("GET /v1/traces", nil), 405, "unsupported", "POST")
 	check(f.post("/v1/traces", body), 415, "unsupported", "application/json")
@@ -126,6 +126,7 @@ var samples = map[string]string{
 	"agent-mcp":       "producers/agent-mcp/01-tool-calls.tasks.ndjson",
 	"activity-frames": "producers/activity-frames/01-sequential.ndjson",
 	"openai-agents":   "frameworks/openai-agents/traces.ingest.jsonl",
+	"langsmith":       "producers/langsmith/langgraph-js.batch.jsonl",
 }
 
 func TestEachFormatIsTakenAtItsRouteAndNamedAtTheOthers(t *testing.T) {
@@ -145,7 +146,6 @@ func TestEachFormatIsTakenAtItsRouteAndNamedAtTheOthers(t *testing.T) {
 	f.post("/v1/traces", sample(t, samples["llm-sdk"]), asJSON).want(t, 400, "/v1/events/llm-sdk")
 	f.post("/v1/traces/ingest", sample(t, samples["openai-agents"]), asJSON).want(t, 200, `"rejected":0`)
 	f.post("/v1/traces", sample(t, "frameworks/langsmith/traces.otlp.pb.b64"), asJSON).want(t, 400, "base64 of otlp-proto")
-	f.send("GET /info", nil).want(t, 200, "{}")
 }
 
 func TestEventsReply(t *testing.T) {

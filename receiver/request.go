@@ -10,9 +10,10 @@ import (
 
 // request is what either transport knows before it reads a body.
 type request struct {
-	format  *decode.Format
-	service string
-	body    io.Reader
+	format *decode.Format
+	// service and updated are those of decode.Options.
+	service, updated string
+	body             io.Reader
 	// size is the length of body as sent, or negative if that is not known.
 	size int64
 	// compression is nil for a plain body.
@@ -36,7 +37,7 @@ func (s *Server) ingest(ctx context.Context, r request) (outcome decode.Outcome,
 		return outcome, s.readRefusal(err)
 	}
 	options := s.config.Options()
-	options.Service = r.service
+	options.Service, options.Updated = r.service, r.updated
 	done, err := s.budget.awaitTurn(ctx, len(body))
 	if err == nil {
 		defer done()

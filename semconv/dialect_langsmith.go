@@ -51,6 +51,7 @@ func refineLangSmith(r *reading) {
 	r.nameSubject(r.span.Name)
 	for _, key := range [...]string{
 		"gen_ai.usage.input_token_details", "gen_ai.usage.output_token_details", "langsmith.usage_metadata",
+		"langsmith.metadata.usage_metadata",
 	} {
 		// The Python SDK writes the details as a dict's repr.
 		r.readUsage(gjson.Parse(strings.ReplaceAll(r.attr(key), "'", `"`)))

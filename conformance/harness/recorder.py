@@ -52,8 +52,8 @@ requests: list[Request] = []
 
 @app.get("/info")
 def info() -> ResponseReturnValue:
-    """Answer LangSmith's SDK as tracefixd does."""
-    return {}
+    """Answer LangSmith's SDK with what matters of tracefixd's answer."""
+    return {"instance_flags": {"zstd_compression_enabled": True}}
 
 
 @app.route("/", methods=["POST", "PATCH"])

@@ -41,6 +41,8 @@ type Rejecter interface {
 type Options struct {
 	// Service names the service for formats that have no resource. It may be empty.
 	Service string
+	// Updated is the id of the record that the body updates, where the request's path names one.
+	Updated string
 	// MaxDepth limits the nesting of a body, and MaxAttributes the attributes,
 	// events, links and nested values of one span.
 	MaxDepth, MaxAttributes int

@@ -18,7 +18,8 @@ type Group struct {
 	Key span.ID
 }
 
-func (g Group) traceID() (id span.TraceID) {
+// TraceID returns the id that the group waits under.
+func (g Group) TraceID() (id span.TraceID) {
 	copy(id[:], g.Key[:])
 	copy(id[len(g.Key):], g.Key[:])
 	return id
@@ -26,13 +27,13 @@ func (g Group) traceID() (id span.TraceID) {
 
 // Address directs m to the group, and returns it. With trigger, the group's Mender runs when m arrives.
 func (g Group) Address(m *span.Memo, trigger bool) *span.Memo {
-	m.TraceID, m.Mender, m.Provisional, m.Trigger = g.traceID(), g.Mender, true, trigger
+	m.TraceID, m.Mender, m.Provisional, m.Trigger = g.TraceID(), g.Mender, true, trigger
 	return m
 }
 
 // Enter makes s a fragment of the group, with the fields that list names as its hints. Its trace id is lost.
 func (g Group) Enter(s *span.Span, wait span.Wait, list func(*Facts)) {
-	s.TraceID, s.TraceText = g.traceID(), ""
+	s.TraceID, s.TraceText = g.TraceID(), ""
 	s.Part = &span.Part{Mender: g.Mender, Wait: wait, Fragment: true, Provisional: true, Hints: WriteFacts(list)}
 }
 
@@ -43,7 +44,7 @@ func (g Group) Hold(sink Sink, origin *span.Origin, position int, trigger bool, 
 	// A fragment needs an id and a time to be valid, but they are never sent.
 	s := &facts.filter.carrier
 	s.Reset()
-	s.Origin, s.TraceID, s.ID, s.Start, s.End, s.Name = origin, g.traceID(), g.Key, 1, 1, "record"
+	s.Origin, s.TraceID, s.ID, s.Start, s.End, s.Name = origin, g.TraceID(), g.Key, 1, 1, "record"
 	s.Part = &span.Part{
 		Mender: g.Mender, Wait: span.WaitRemember, Trigger: trigger, Fragment: true, Provisional: true, Hints: facts.attrs,
 	}

@@ -12,7 +12,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"tracefixd/receiver"
 	"tracefixd/receiver/decode"
+	"tracefixd/receiver/langsmith"
 )
 
 const chunkSize = 1 << 20
@@ -36,7 +38,23 @@ func Split(r io.Reader, format *decode.Format, maxValue int64, each func(chunk [
 	if format.Encoding == decode.OTLPProto {
 		return protoChunks(unwrapBase64(r), maxValue, each)
 	}
-	return jsonChunks(r, maxValue, each)
+	text := bufio.NewReader(r)
+	if start, _ := text.Peek(16); langsmith.IsMultipart(start) { // an error comes again with the next read
+		return wholeChunk(text, maxValue, each)
+	}
+	return jsonChunks(text, maxValue, each)
+}
+
+// wholeChunk is for a body that cannot be cut.
+func wholeChunk(r io.Reader, maxValue int64, each func(chunk []byte, firstLine int) error) error {
+	body, err := io.ReadAll(io.LimitReader(r, maxValue+1))
+	switch {
+	case err != nil:
+		return err
+	case int64(len(body)) > maxValue:
+		return receiver.SizeError(maxValue)
+	}
+	return each(body, 1)
 }
 
 // readMore appends a chunk's worth of r to pending, or less if r ends.
