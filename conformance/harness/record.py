@@ -62,8 +62,10 @@ def record(name: str, command: list[str], folders: list[str]) -> None:
     if not recorder.requests:
         sys.exit(f"{name} sent no traces")
 
-    folders = [*folders, home, str(SUITE.parent)]
-    wire = b"".join(request.without(folders).on_the_wire() for request in recorder.requests)
+    # Stack traces name the folders, and a resource's host.id is the machine id.
+    machine_ids = [path.read_text().strip() for path in Path("/etc").glob("machine-id")]
+    private = [*folders, home, str(SUITE.parent), *machine_ids]
+    wire = b"".join(request.without(private).on_the_wire() for request in recorder.requests)
     folder = SUITE / "testdata" / name
     folder.mkdir(exist_ok=True)
     (folder / "requests.http.gz").write_bytes(gzip.compress(wire, mtime=0))

@@ -30,12 +30,12 @@ class Request:
     encoding: str
     body: bytes
 
-    def without(self, folders: Iterable[str]) -> "Request":
-        """Blank out this machine's folders, which stack traces name. Lengths stay, so protobuf stays valid."""
+    def without(self, private: Iterable[str]) -> "Request":
+        """Blank out texts that tell of this machine. Lengths stay, so protobuf stays valid."""
         decode, encode = CODECS[self.encoding]
         body = decode(self.body)
-        for folder in sorted(map(str.encode, folders), key=len, reverse=True):
-            body = body.replace(folder, b"/".ljust(len(folder), b"_"))
+        for text in sorted(map(str.encode, private), key=len, reverse=True):
+            body = body.replace(text, b"_" * len(text))
         return replace(self, body=encode(body))
 
     def on_the_wire(self) -> bytes:

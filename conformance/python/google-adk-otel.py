@@ -27,6 +27,8 @@ import shop
 provider = TracerProvider(resource=Resource.create({"service.name": "shop"}))
 provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
 trace.set_tracer_provider(provider)
+os.environ["OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"] = "span_only"
+os.environ["ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS"] = "true"
 
 os.environ["GOOGLE_API_KEY"] = shop.API_KEY
 agent = Agent(

@@ -12,6 +12,7 @@
 
 import asyncio
 import json
+import os
 import sys
 
 from mcp import Client, StdioServerParameters
@@ -30,6 +31,7 @@ import shop
 provider = TracerProvider(resource=Resource.create({"service.name": "shop"}))
 provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
 trace.set_tracer_provider(provider)
+os.environ["OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"] = "span_only"
 OpenAIInstrumentor().instrument()
 
 
