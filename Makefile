@@ -9,6 +9,10 @@ EMITTERS  ?=
 MODULES := . bench bench/collector e2e
 BUILD   := CGO_ENABLED=0 go build -trimpath -ldflags "-s -w $(if $(VERSION),-X main.version=$(VERSION))"
 
+PYTHON_FILES = $(shell git ls-files '*.py')
+RUFF := uvx ruff@0.17.8
+MYPY := uvx --with flask==3.1.2 --with genai-prices==0.4.2 --with zstandard==0.25.0 mypy@2.5.0
+
 .PHONY: build test lint record e2e bench fuzz release clean
 
 build:
@@ -19,6 +23,9 @@ test:
 
 lint:
 	set -e; for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run ./...); done
+	$(RUFF) check $(PYTHON_FILES)
+	$(RUFF) format --check $(PYTHON_FILES)
+	$(MYPY) $(PYTHON_FILES)
 
 # Records the conformance suite anew. For example: make record EMITTERS=langgraph-openinference
 record:

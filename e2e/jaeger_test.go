@@ -33,7 +33,12 @@ func (j jaeger) splicing(rules string) rig.Settings {
 
 func (j jaeger) get(t *testing.T, path string) gjson.Result {
 	t.Helper()
-	reply, err := http.Get(j.query + path)
+	return getJSON(t, j.query+path)
+}
+
+func getJSON(t *testing.T, url string) gjson.Result {
+	t.Helper()
+	reply, err := http.Get(url)
 	must(t, err)
 	defer reply.Body.Close()
 	body, err := io.ReadAll(reply.Body)
@@ -44,13 +49,13 @@ func (j jaeger) get(t *testing.T, path string) gjson.Result {
 // storedTrace has a trace's spans in OTLP/JSON, as they were sent to Jaeger.
 type storedTrace []gjson.Result
 
-// awaitTree polls until the trace has the wanted tree. Jaeger must have no warning about it.
-func (j jaeger) awaitTree(t *testing.T, traceID, want string) storedTrace {
+// awaitTree polls until the trace has one of the wanted trees. Jaeger must have no warning about it.
+func (j jaeger) awaitTree(t *testing.T, traceID string, want ...string) storedTrace {
 	t.Helper()
 	var trace storedTrace
-	for deadline := time.Now().Add(patience); trace.tree() != want; time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); !slices.Contains(want, trace.tree()); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("trace %s is stored as\n%s, want\n%s", traceID, trace.tree(), want)
+			t.Fatalf("trace %s is stored as\n%s, want\n%s", traceID, trace.tree(), strings.Join(want, " or\n"))
 		}
 		reply := j.get(t, "/api/v3/traces/"+traceID+"?raw_traces=true")
 		trace = reply.Get("result.resourceSpans.#.scopeSpans.#.spans|@flatten|@flatten").Array()

@@ -7,6 +7,7 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -85,7 +86,7 @@ func receive(t *testing.T, path string) (bodies []receivedBody) {
 	wire := bufio.NewReader(must(gzip.NewReader(bytes.NewReader(decodetest.Read(t, path)))))
 	for {
 		request, err := http.ReadRequest(wire)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return bodies
 		}
 		check(t, err)
