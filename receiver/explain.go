@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"tracefixd/receiver/decode"
+	"tracefixd/receiver/saved"
 	"tracefixd/span"
 )
 
@@ -22,10 +23,15 @@ func Explain(err error, body []byte) error {
 		}
 	}
 	other := errors.Is(err, decode.ErrOtherFormat)
-	if format := recognize(body); other && format != nil {
-		return suggest(err, format)
+	var format *decode.Format
+	if other {
+		format = Recognize(body)
 	}
 	switch {
+	case format == &saved.Format:
+		return fmt.Errorf("%w; it looks like spans that Jaeger, Zipkin or an SDK saved: read it with fix --format %s", err, format.Name)
+	case format != nil:
+		return suggest(err, format)
 	case !other && isProtoTraces(body):
 		return suggest(err, &otlpProto)
 	case bytes.HasPrefix(body, []byte("C")) && IsBase64(body): // how a request's first byte is encoded
@@ -46,20 +52,6 @@ func routeOf(format *decode.Format) string {
 		return otlpServices[format.Signal].route + " as " + protoType
 	}
 	return eventsRoute + format.Name
-}
-
-// recognize returns the first format to claim one of the first JSON records in body, or nil.
-func recognize(body []byte) (found *decode.Format) {
-	const examined = 32
-	formats := Formats()
-	_ = decode.Records(body, DefaultConfig().Options(), new(spanFinder), func(position int, record decode.Record) {
-		for _, format := range formats {
-			if found == nil && position <= examined && format.Recognizes != nil && format.Recognizes(record) {
-				found = format
-			}
-		}
-	}) // a body that is not JSON has no records to claim
-	return found
 }
 
 func isProtoTraces(body []byte) bool {

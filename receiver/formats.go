@@ -43,7 +43,15 @@ func Formats() []*decode.Format {
 
 // Lookup finds a format by its name, in any letter case.
 func Lookup(name string) (*decode.Format, error) {
-	formats := Formats()
+	return lookup(name, Formats())
+}
+
+// LookupFile is Lookup among FileFormats.
+func LookupFile(name string) (*decode.Format, error) {
+	return lookup(name, FileFormats())
+}
+
+func lookup(name string, formats []*decode.Format) (*decode.Format, error) {
 	for _, format := range formats {
 		if strings.EqualFold(format.Name, name) {
 			return format, nil

@@ -18,6 +18,7 @@ import (
 	"tracefixd/internal/status/report"
 	"tracefixd/internal/verify"
 	"tracefixd/receiver"
+	"tracefixd/receiver/decode"
 )
 
 type checkCommand struct{ endpointFlag }
@@ -35,7 +36,7 @@ func (c *checkCommand) Run(path configPath) error {
 }
 
 type fixCommand struct {
-	Format  string   `short:"f" default:"otlp" placeholder:"NAME" help:"The input's format: ${formats}. The default is otlp, which is OTLP/JSON."`
+	Format  string   `short:"f" default:"auto" placeholder:"NAME" help:"The input's format: auto, which is the default and recognises each file, or one of ${formats}."`
 	Output  string   `short:"o" default:"tree" enum:"tree,otlp" help:"tree draws each trace; otlp writes OTLP/JSON, a request a line."`
 	Explain bool     `help:"Show each trace before and after, with what happened to every span and why."`
 	Service string   `placeholder:"NAME" help:"The service name, for formats that have none."`
@@ -47,9 +48,12 @@ func (c *fixCommand) Run(path configPath) error {
 	if err != nil {
 		return err
 	}
-	format, err := receiver.Lookup(c.Format)
-	if err != nil {
-		return fmt.Errorf("--format: %w", err)
+	var format *decode.Format
+	if !strings.EqualFold(c.Format, "auto") {
+		format, err = receiver.LookupFile(c.Format)
+		if err != nil {
+			return fmt.Errorf("--format: %w, or auto", err)
+		}
 	}
 	ctx := context.Background()
 	go daemon.TuneMemory(ctx, zerolog.Nop())

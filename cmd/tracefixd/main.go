@@ -42,7 +42,7 @@ type configPath string
 func main() {
 	syscall.Umask(0o077) // Badger would make its files readable by all
 	var formats []string
-	for _, format := range receiver.Formats() {
+	for _, format := range receiver.FileFormats() {
 		formats = append(formats, format.Name)
 	}
 	var cli commands

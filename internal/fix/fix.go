@@ -28,7 +28,8 @@ import (
 
 // Command is one run of the pipeline over files, all of which are one input.
 type Command struct {
-	Config  config.Config
+	Config config.Config
+	// Format is that of all files. Without one, each file's is recognised.
 	Format  *decode.Format
 	Service string
 	// Files may name stdin as "-". None means stdin.
@@ -122,20 +123,17 @@ func (f *Command) readAll(ctx context.Context) error {
 func (f *Command) readFile(ctx context.Context, name string) error {
 	input := f.Stdin
 	if name != "-" {
-		file, err := os.Open(name)
+		opened, err := os.Open(name)
 		if err != nil {
 			return errors.Unwrap(err) // without the name, which the complaint has
 		}
-		defer file.Close()
-		input = file
+		defer opened.Close()
+		input = opened
 	}
-	return chunk.Split(io.TeeReader(input, &f.progress), f.Format, int64(f.Config.Receiver.MaxRequestSize), func(chunk []byte, firstLine int) error {
-		where := name
-		if firstLine > 1 {
-			where = fmt.Sprintf("%s, from line %d", name, firstLine)
-		}
-		f.decode(chunk, where)
-		f.unjudged += len(chunk)
+	from := file{name: name, format: f.Format}
+	err := chunk.Split(io.TeeReader(input, &f.progress), f.Format, int64(f.Config.Receiver.MaxRequestSize), func(c chunk.Chunk) error {
+		f.decode(&from, c)
+		f.unjudged += len(c.Body)
 		if f.unjudged < judgeEvery {
 			return ctx.Err()
 		}
@@ -143,18 +141,21 @@ func (f *Command) readFile(ctx context.Context, name string) error {
 		f.progress.clear()
 		return errors.Join(f.submit(ctx), f.pipeline.Tick(ctx), f.trees.Print(), f.out.Flush())
 	})
+	return cmp.Or(err, from.finish())
 }
 
-func (f *Command) decode(body []byte, where string) {
+func (f *Command) decode(from *file, c chunk.Chunk) {
 	options := f.Config.Receiver.Options()
 	options.Service, options.AnySignal = f.Service, true
-	request, err := f.pipeline.Prepare(f.Format, body, options)
+	request, err := from.prepare(f.pipeline, c, options)
 	if err != nil {
-		f.complain(where, receiver.Explain(err, body).Error())
+		f.complain(from.where(c), err.Error())
+	}
+	if request == nil {
 		return
 	}
 	if request.Outcome.Rejected > 0 {
-		f.complain(where, request.Outcome.Message())
+		f.complain(from.where(c), request.Outcome.Message())
 		f.rejected += int64(request.Outcome.Rejected)
 	}
 	f.requests = append(f.requests, request)

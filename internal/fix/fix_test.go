@@ -22,8 +22,8 @@ const testdata = "../../testdata/"
 
 func newFix(t *testing.T, format string, files ...string) (command *fix.Command, stdout, stderr *bytes.Buffer) {
 	t.Helper()
-	found, err := receiver.Lookup(format)
-	if err != nil {
+	found, err := receiver.LookupFile(format)
+	if err != nil && format != "auto" {
 		t.Fatal(err)
 	}
 	stdout, stderr = new(bytes.Buffer), new(bytes.Buffer)

@@ -81,7 +81,7 @@ type Format struct {
 	Encoding Encoding
 	Decode   Func
 	// Recognizes reports whether a JSON record looks like this format's. It
-	// serves only to tell a sender which route it meant.
+	// tells a file's format, and a sender which route it meant.
 	Recognizes func(record Record) bool
 	// Mend completes the spans whose Part.Mender is Name. It may be nil.
 	Mend span.Mender

@@ -38,7 +38,7 @@ var (
 
 func readJSON(b *builder, body []byte) error {
 	r := &jsonReader{builder: b}
-	text := wrapNonFinite(decode.Text(body))
+	text := WrapNonFinite(decode.Text(body))
 	if line := bytes.TrimSpace(text); len(line) > 0 && bytes.IndexByte(line, '\n') < 0 {
 		r.values(line)
 	} else {

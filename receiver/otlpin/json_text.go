@@ -51,9 +51,9 @@ func codeUnit(escape []byte) rune {
 	return rune(unit)
 }
 
-// wrapNonFinite turns the bare NaN and Infinity that Python writes, which are not JSON, into OTLP values.
+// WrapNonFinite turns the bare NaN and Infinity that Python writes, which are not JSON, into OTLP values.
 // They are given the wrong type on purpose: reading turns them into doubles and marks the repair.
-func wrapNonFinite(text []byte) []byte {
+func WrapNonFinite(text []byte) []byte {
 	if !bytes.Contains(text, []byte("NaN")) && !bytes.Contains(text, []byte("Infinity")) {
 		return text
 	}

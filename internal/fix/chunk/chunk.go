@@ -3,6 +3,7 @@ package chunk
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -19,11 +20,20 @@ import (
 
 const chunkSize = 1 << 20
 
+// Chunk is whole records.
+type Chunk struct {
+	Body []byte
+	// FirstLine is where text starts in its file.
+	FirstLine int
+	// Format is set where the start of the file tells it.
+	Format *decode.Format
+}
+
 // Split cuts a file, which may be gzipped, into bodies of about 1 MiB of whole records, and calls each for
-// them, at least once. A chunk is valid only during the call. firstLine is where it starts, and 1 for protobuf.
+// them, at least once. A chunk is valid only during the call. Without a format, the file's start tells protobuf from text.
 //
 // Split judges only where records end. What is malformed it passes on for the decoder to explain.
-func Split(r io.Reader, format *decode.Format, maxValue int64, each func(chunk []byte, firstLine int) error) error {
+func Split(r io.Reader, format *decode.Format, maxValue int64, each func(Chunk) error) error {
 	const gzipMagic = "\x1f\x8b"
 	file := bufio.NewReader(r)
 	r = file
@@ -35,18 +45,19 @@ func Split(r io.Reader, format *decode.Format, maxValue int64, each func(chunk [
 		r = inflated
 	}
 	r = transform.NewReader(r, unicode.BOMOverride(transform.Nop)) // no protobuf message starts like a mark
-	if format.Encoding == decode.OTLPProto {
-		return protoChunks(unwrapBase64(r), maxValue, each)
+	content := bufio.NewReader(r)
+	start, _ := content.Peek(content.Size()) // an error comes again with the next read
+	if format == nil && isProto(start) || format != nil && format.Encoding == decode.OTLPProto {
+		return protoChunks(unwrapBase64(content), maxValue, each)
 	}
-	text := bufio.NewReader(r)
-	if start, _ := text.Peek(16); langsmith.IsMultipart(start) { // an error comes again with the next read
-		return wholeChunk(text, maxValue, each)
+	if langsmith.IsMultipart(start) && bytes.Contains(start, []byte("form-data")) { // a program's output may start with dashes too
+		return multipartChunk(content, maxValue, each)
 	}
-	return jsonChunks(text, maxValue, each)
+	return jsonChunks(content, maxValue, each)
 }
 
-// wholeChunk is for a body that cannot be cut.
-func wholeChunk(r io.Reader, maxValue int64, each func(chunk []byte, firstLine int) error) error {
+// multipartChunk reads a whole body, which cannot be cut.
+func multipartChunk(r io.Reader, maxValue int64, each func(Chunk) error) error {
 	body, err := io.ReadAll(io.LimitReader(r, maxValue+1))
 	switch {
 	case err != nil:
@@ -54,7 +65,7 @@ func wholeChunk(r io.Reader, maxValue int64, each func(chunk []byte, firstLine i
 	case int64(len(body)) > maxValue:
 		return receiver.SizeError(maxValue)
 	}
-	return each(body, 1)
+	return each(Chunk{Body: body, Format: &langsmith.Format})
 }
 
 // readMore appends a chunk's worth of r to pending, or less if r ends.

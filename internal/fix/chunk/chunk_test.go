@@ -20,7 +20,8 @@ const maxValue = 3 << 20
 
 // readChunks decodes a file chunk by chunk.
 func readChunks(file []byte, format *decode.Format) (got tally, chunks [][]byte, err error) {
-	err = Split(iotest.HalfReader(bytes.NewReader(file)), format, maxValue, func(chunk []byte, _ int) error {
+	err = Split(iotest.HalfReader(bytes.NewReader(file)), format, maxValue, func(c Chunk) error {
+		chunk := c.Body
 		chunks = append(chunks, bytes.Clone(chunk))
 		return receiver.Explain(format.Decode(chunk, receiver.DefaultConfig().Options(), &got), chunk)
 	})
@@ -81,7 +82,8 @@ func TestChunksKnowTheirFirstLine(t *testing.T) {
 		fmt.Fprintf(&file, "{\"line\":%d}\n", line)
 	}
 	var joined []byte
-	err := Split(strings.NewReader(file.String()), otlpJSON, 100, func(chunk []byte, firstLine int) error {
+	err := Split(strings.NewReader(file.String()), otlpJSON, 100, func(c Chunk) error {
+		chunk, firstLine := c.Body, c.FirstLine
 		if joined = append(joined, chunk...); !bytes.HasPrefix(chunk, fmt.Appendf(nil, `{"line":%d}`, firstLine)) {
 			t.Errorf("line %d is %.20s", firstLine, chunk)
 		}
@@ -112,7 +114,7 @@ func TestChunksErrors(t *testing.T) {
 	check([]byte(strings.Repeat("CgA=\n", 500)+"what?\n"), otlpProto, "base64")
 
 	stop := errors.New("stop")
-	if err := Split(bytes.NewReader(one), otlpJSON, maxValue, func([]byte, int) error { return stop }); !errors.Is(err, stop) {
+	if err := Split(bytes.NewReader(one), otlpJSON, maxValue, func(Chunk) error { return stop }); !errors.Is(err, stop) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"tracefixd/receiver"
 )
 
-func jsonChunks(r io.Reader, maxValue int64, each func(chunk []byte, firstLine int) error) error {
+func jsonChunks(r io.Reader, maxValue int64, each func(Chunk) error) error {
 	c := jsonCutter{maxValue: maxValue}
 	for line := 1; ; {
 		var ended bool
@@ -19,22 +19,27 @@ func jsonChunks(r io.Reader, maxValue int64, each func(chunk []byte, firstLine i
 			return err
 		}
 		if ended {
-			return each(c.pending, line)
+			return each(Chunk{Body: c.pending, FirstLine: line})
 		}
 		// The last whole record stays, so that a broken last line is never a chunk by itself, which would be an error.
 		cut := c.previous
-		if cut.at == 0 {
-			continue
-		}
 		chunk := c.pending[:cut.at]
-		if cut.inArray {
+		switch {
+		case cut.at == 0:
+			chunk = c.cutList()
+		case cut.inArray:
 			chunk = append(chunk, ']') // over the comma
 		}
-		if err := each(chunk, line); err != nil {
+		if len(chunk) == 0 {
+			continue
+		}
+		if err := each(Chunk{Body: chunk, FirstLine: line}); err != nil {
 			return err
 		}
 		line += bytes.Count(chunk, []byte("\n"))
-		c.drop(cut)
+		if cut.at > 0 {
+			c.drop(cut)
+		}
 	}
 }
 
@@ -59,6 +64,7 @@ type jsonCutter struct {
 	lastAt int
 	// hasRecord is set once a record has begun.
 	hasRecord bool
+	list      keyedList
 }
 
 func (c *jsonCutter) scan() error {
@@ -84,12 +90,18 @@ func (c *jsonCutter) scan() error {
 }
 
 func (c *jsonCutter) token(b byte, at int) error {
+	if c.depth == 1 || c.depth == 2 {
+		c.list.token(b, at-c.latest.at, c.depth)
+	}
 	switch b {
 	case '"':
 		c.quoted = true
 	case '[':
 		c.inArray = c.inArray || c.depth == 0
 		c.depth++
+		if c.depth == 2 && c.inArray && c.last == ',' { // Zipkin's list of traces
+			return c.mark(boundary{at: c.lastAt, inArray: true})
+		}
 	case ']', '}':
 		c.depth = max(c.depth-1, 0)
 		c.inArray = c.inArray && c.depth > 0
@@ -114,7 +126,7 @@ func (c *jsonCutter) token(b byte, at int) error {
 
 func (c *jsonCutter) mark(b boundary) error {
 	err := c.checkSize(b.at)
-	c.previous, c.latest = c.latest, b
+	c.previous, c.latest, c.list = c.latest, b, keyedList{}
 	return err
 }
 

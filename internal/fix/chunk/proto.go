@@ -14,7 +14,7 @@ import (
 )
 
 // protoChunks cuts between top-level fields. Requests in a row are one request to protobuf, and so is any run of their fields.
-func protoChunks(r io.Reader, maxValue int64, each func(chunk []byte, firstLine int) error) error {
+func protoChunks(r io.Reader, maxValue int64, each func(Chunk) error) error {
 	var pending []byte
 	for first := true; ; {
 		var ended bool
@@ -27,16 +27,16 @@ func protoChunks(r io.Reader, maxValue int64, each func(chunk []byte, firstLine 
 		case err != nil && !errors.Is(err, errNotFields):
 			return err
 		case whole > 0:
-			if err := each(pending[:whole], 1); err != nil {
+			if err := each(Chunk{Body: pending[:whole], Format: receiver.OTLPProto}); err != nil {
 				return err
 			}
 			pending, first = pending[:copy(pending, pending[whole:])], false
 		}
 		switch {
 		case err != nil:
-			return cmp.Or(each(pending, 1), err)
+			return cmp.Or(each(Chunk{Body: pending, Format: receiver.OTLPProto}), err)
 		case ended && (first || len(pending) > 0):
-			return each(pending, 1)
+			return each(Chunk{Body: pending, Format: receiver.OTLPProto})
 		case ended:
 			return nil
 		}
@@ -67,10 +67,17 @@ func wholeFields(data []byte, maxValue int64) (whole int, err error) {
 	return whole, nil
 }
 
-// unwrapBase64 decodes r if it starts with base64 text.
-func unwrapBase64(r io.Reader) io.Reader {
+// isProto reports whether a file that starts so is OTLP's protobuf, or base64 of it.
+func isProto(start []byte) bool {
+	if receiver.IsBase64(start) {
+		start, _ = base64.StdEncoding.AppendDecode(nil, bytes.TrimSpace(start)) // as much as can be decoded
+	}
+	return receiver.IsProto(start)
+}
+
+// unwrapBase64 decodes file if it starts with base64 text.
+func unwrapBase64(file *bufio.Reader) io.Reader {
 	const sample = 1024
-	file := bufio.NewReader(r)
 	if start, _ := file.Peek(sample); !receiver.IsBase64(start) { // an error comes again with the next read
 		return file
 	}

@@ -1,0 +1,119 @@
+package saved
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"iter"
+	"regexp"
+
+	"github.com/go-faster/jx"
+	"github.com/tidwall/gjson"
+
+	"tracefixd/receiver/decode"
+	"tracefixd/receiver/otlpin"
+	"tracefixd/span/view"
+)
+
+// Piece is a JSON object or array, or else text between those.
+type Piece struct {
+	Value decode.Record
+	other []byte
+	// isCut says that the text ends inside a value.
+	isCut bool
+}
+
+// Text returns body as Scan needs it.
+func Text(body []byte) []byte { return otlpin.WrapNonFinite(unprefix(decode.Text(body))) }
+
+// Scan finds the JSON in any text.
+func Scan(text []byte) iter.Seq[Piece] {
+	return func(yield func(Piece) bool) {
+		var decoder jx.Decoder
+		for len(text) > 0 {
+			piece := Piece{other: text[:nextOpening(text)]}
+			if len(piece.other) == 0 {
+				decoder.ResetBytes(text)
+				raw, err := decoder.Raw()
+				if err == nil {
+					piece.Value = gjson.Parse(view.String(raw))
+				} else {
+					piece.other = brokenValue(text)
+					piece.isCut = len(piece.other) == len(text) && bytes.ContainsRune(text, '"')
+				}
+			}
+			text = text[len(piece.Value.Raw)+len(piece.other):]
+			if !yield(piece) {
+				return
+			}
+		}
+	}
+}
+
+// nextOpening returns where the next object with a member, or array of objects, arrays or strings starts.
+func nextOpening(text []byte) int {
+	for at, c := range text {
+		if c != '{' && c != '[' {
+			continue
+		}
+		next := bytes.TrimLeft(text[at+1:], " \t\r\n")
+		if len(next) == 0 || next[0] == '"' || c == '[' && (next[0] == '{' || next[0] == '[') {
+			return at
+		}
+	}
+	return len(text)
+}
+
+// brokenValue returns the start of text that is JSON, but not the last value that begins a line, which may be whole.
+func brokenValue(text []byte) []byte {
+	err := json.NewDecoder(bytes.NewReader(text)).Decode(new(json.RawMessage)) // jx does not say where it stopped
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		text = text[:max(syntax.Offset-1, 1)]
+	}
+	if line := bytes.LastIndex(text, []byte("\n{")); line > 0 {
+		return text[:line]
+	}
+	return text
+}
+
+// spanKey tells the remains of a span from a program's other output.
+var spanKey = regexp.MustCompile(`"(?i:(span|trace|parent)_?id|start_?time(_?unix_?nano)?|local_?endpoint)"\s*:`)
+
+// walkText walks the values in text. Broken text between two spans is one rejection.
+func (w *walker) walkText(text []byte) {
+	rejectedAt := -1
+	for piece := range Scan(text) {
+		w.walk(piece.Value, enclosing{})
+		if rejectedAt != w.found && (piece.isCut && w.found > 0 || spanKey.Match(piece.other)) {
+			rejectedAt = w.found
+			w.reject("the span is not valid JSON: it is cut short, or has other text inside it")
+		}
+	}
+}
+
+// unprefix takes from the lines of Python's indented objects what a log viewer has put before each, such as "app-1  | ".
+func unprefix(text []byte) []byte {
+	const secondLine = `    "`
+	var plain, previous []byte
+	width, copied, at := 0, 0, 0
+	for line := range bytes.Lines(text) {
+		if width == 0 && bytes.HasSuffix(previous, []byte("{")) {
+			prefix, _, isIndented := bytes.Cut(line, []byte(secondLine))
+			if isIndented && len(bytes.TrimSpace(prefix)) > 0 && len(prefix) < len(previous) && !bytes.ContainsAny(prefix, `{"`) {
+				width = len(prefix)
+			}
+		}
+		previous = bytes.TrimRight(line, "\r\n")
+		if width > 0 && width < len(line) {
+			plain, copied = append(plain, text[copied:at]...), at+width
+		}
+		if width >= len(line) || line[width] == '}' {
+			width = 0
+		}
+		at += len(line)
+	}
+	if plain == nil {
+		return text
+	}
+	return append(plain, text[copied:]...)
+}
