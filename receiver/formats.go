@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"tracefixd/receiver/agentmcp"
+	"tracefixd/receiver/codingagents"
 	"tracefixd/receiver/decode"
 	"tracefixd/receiver/frames"
 	"tracefixd/receiver/funkai"
@@ -19,6 +20,9 @@ var diversion = otlpin.Diversion{
 	// llm-sdk's own OTLP export has faults that show only when a request is seen whole.
 	Scope: llmsdk.Scope,
 	New:   func() otlpin.Collector { return new(llmsdk.Export) },
+
+	OwnsSpans: codingagents.OwnsSpans, TakeSpan: codingagents.TakeSpan, TakeLog: codingagents.TakeLog,
+	Mend: codingagents.Mend,
 }
 
 var (

@@ -5,8 +5,8 @@ import "tracefixd/span"
 var claudeCode = dialect{
 	name:  "claude-code",
 	title: "Claude Code",
-	notes: "Input leaves both cache counts out. A tool's failure is on its `claude_code.tool.execution`, " +
-		"which is then `other` and not a step, so that splicing steps does not hide it.",
+	notes: "See [coding agents](inputs/coding-agents.md). Input leaves both cache counts out. Without a `session.id`, " +
+		"a tool's failure stays on its `claude_code.tool.execution`, which is then `other` and not a step.",
 	names:     []string{"claude_code.*"},
 	ownScopes: []string{"com.anthropic.claude_code*"},
 	kinds: []kind{
@@ -23,10 +23,10 @@ var claudeCode = dialect{
 		move(cacheRead, "cache_read_tokens"),
 		move(cacheWrite, "cache_creation_tokens"),
 		harmless("success").failsOn("false"),
-		input("user_prompt", "prompt", "new_context"),
-		output("response.model_output"),
+		input("user_prompt", "prompt", "prompt_text", "new_context"),
+		output("response.model_output", "response"),
 		toolArguments("tool_input", "tool_parameters", "full_command"),
-		strip("file_path", "system_reminders", "hook_definitions", "tools"),
+		strip("file_path", "body", "body_ref", "workspace.host_paths", "system_reminders", "hook_definitions", "tools"),
 	},
 	refine: refineClaudeCode,
 }

@@ -5,7 +5,8 @@ import "tracefixd/span"
 var codex = dialect{
 	name:      "codex",
 	title:     "Codex CLI",
-	notes:     "A span with token counts is a model call. Input is taken to include the cache, as in OpenAI's API.",
+	tested:    "0.169.0",
+	notes:     "See [coding agents](inputs/coding-agents.md). These rows are for its events, where they come as spans or are passed on.",
 	names:     []string{"codex.*"},
 	ownScopes: []string{"codex_cli_rs", "codex_exec", "codex_otel*", "codex-app-server"},
 	kinds:     []kind{{"codex.tool_result", opTool}},
@@ -23,6 +24,8 @@ var codex = dialect{
 		input("prompt"),
 		toolArguments("arguments"),
 		toolResult("output"),
+		output("response"),
+		strip("cwd"),
 	},
 	refine: func(r *reading) {
 		if r.operation == nil && (r.has(inputTokens) || r.has(outputTokens)) {

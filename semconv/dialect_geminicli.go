@@ -3,10 +3,12 @@ package semconv
 import "tracefixd/span"
 
 var geminiCLI = dialect{
-	name:  "gemini-cli",
-	title: "Gemini CLI",
-	notes: "Its log records, where they come as spans. Thoughts are added to the output, which leaves them out " +
-		"in Gemini's API.",
+	name:   "gemini-cli",
+	title:  "Gemini CLI",
+	tested: "0.61.0",
+	notes: "See [coding agents](inputs/coding-agents.md). These rows are for its events, where they come as spans " +
+		"or are passed on. Thoughts are added to the output, which leaves them out in Gemini's API.",
+	ownScopes: []string{"gemini-cli"},
 	names:     []string{"gemini_cli.*"},
 	kinds:     []kind{{"gemini_cli.api_response", opChat}, {"gemini_cli.tool_call", opTool}},
 	otherwise: span.TypeStep,
@@ -21,6 +23,7 @@ var geminiCLI = dialect{
 		input("prompt", "request_text"),
 		output("response_text"),
 		toolArguments("function_args"),
+		strip("metadata"),
 	},
 	refine: func(r *reading) {
 		if r.operation == nil && r.has(inputTokens) {

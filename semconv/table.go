@@ -26,6 +26,8 @@ var dialects = []*dialect{
 	&codex,
 	&claudeCode,
 	&geminiCLI,
+	&qwenCode,
+	&opencode,
 	&mlflow,
 	&langfuse,
 	&langSmith,

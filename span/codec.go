@@ -50,6 +50,7 @@ func (s *Span) traits() (traits uint8) {
 const (
 	leavesMessages = 1 << iota
 	leavesFailure
+	leavesNoChildren
 )
 
 // AppendOutline encodes onto b a record with only the ids, times and tokens of s.
@@ -72,6 +73,9 @@ func (s *Span) Append(b []byte) []byte {
 	}
 	if s.Failed() || slices.ContainsFunc(s.Events, isRemovedFailure) {
 		leaves |= leavesFailure
+	}
+	if s.IsAmongSteps {
+		leaves |= leavesNoChildren
 	}
 	b = s.AppendOutline(b)
 	b = tagged.Uint(b, recordLeaves, leaves)
@@ -145,6 +149,7 @@ type Outline struct {
 	IsTool, IsLLM, MayBeStep bool
 	// HasMessages and HasFailure say what it would leave to an ancestor if it were spliced.
 	HasMessages, HasFailure bool
+	IsAmongSteps            bool
 }
 
 // readOutline returns the outline in a record, two of its fields as they are encoded, and its length.
@@ -172,6 +177,7 @@ func readOutline(record string) (o Outline, trace, tokens string, length int) {
 			o.Role = readRole(tokens)
 		case recordLeaves:
 			o.HasMessages, o.HasFailure = r.Uint()&leavesMessages != 0, r.Uint()&leavesFailure != 0
+			o.IsAmongSteps = r.Uint()&leavesNoChildren != 0
 			continue
 		}
 		length = len(record) - r.Remaining()

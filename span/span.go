@@ -75,6 +75,8 @@ type Span struct {
 	TraceText string
 	// ParentElsewhere says that Parent is taken not to pass through this daemon.
 	ParentElsewhere bool
+	// IsAmongSteps says that its trace has nothing but steps, so that no span that is sent can need it as a parent.
+	IsAmongSteps bool
 	// Repairs is written to the span as KeyRepaired when it is sent.
 	Repairs Repairs
 	// Part is set when the span must wait for others of its run before it is complete.

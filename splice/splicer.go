@@ -123,7 +123,7 @@ func (s *Splicer) place(t *Trace, n ref, o *span.Outline, verdict Verdict) span.
 
 // isLongLived reports whether a span lasted so long that its skeleton may have been forgotten, with its pin.
 func (s *Splicer) isLongLived(o *span.Outline) bool {
-	return o.End-o.Start >= uint64(s.config.Remember/2)
+	return o.End-o.Start >= uint64(s.config.Remember/2) && !o.IsAmongSteps
 }
 
 func removal(action Action) Fate {

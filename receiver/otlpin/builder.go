@@ -16,6 +16,9 @@ type builder struct {
 	collector Collector
 	collected int
 	isLarge   bool
+	// origin is that of the latest span, and isOwned whether its spans go to diversion.TakeSpan.
+	origin  *span.Origin
+	isOwned bool
 	// signal is that of the records being read. It changes only with options.AnySignal.
 	signal span.Signal
 
@@ -190,6 +193,13 @@ func (b *builder) deliver() {
 	s.TraceText = b.ids.readableTrace
 	for i := range s.Links {
 		s.Repairs |= b.linkIDs[i].resolve(&s.Links[i].TraceID, &s.Links[i].ID, new(span.ID))
+	}
+	if s.Origin != b.origin && b.diversion.OwnsSpans != nil {
+		b.origin, b.isOwned = s.Origin, b.diversion.OwnsSpans(s.Origin)
+	}
+	if b.isOwned {
+		b.diversion.TakeSpan(b.position, s, b.sink)
+		return
 	}
 	if b.diversion.New == nil || s.Origin.Scope != b.diversion.Scope {
 		b.sink.Span(b.position, s)

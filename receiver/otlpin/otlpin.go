@@ -24,6 +24,11 @@ type Diversion struct {
 	// The spans of the instrumentation scope Scope go to a Collector. New is called once for each body that has any.
 	Scope string
 	New   func() Collector
+	// The spans of an origin for which OwnsSpans holds go to TakeSpan, which keeps nothing of them.
+	OwnsSpans func(origin *span.Origin) bool
+	TakeSpan  func(position int, s *span.Span, sink decode.Sink)
+	// Mend completes what TakeSpan and TakeLog leave waiting. It is the Mender of the format otlp-logs.
+	Mend span.Mender
 	// TakeLog is offered every log record, and keeps nothing of it. A decode.LogSink then gets the record too.
 	TakeLog func(position int, record *span.LogRecord, sink decode.Sink) (taken bool)
 }
@@ -49,6 +54,7 @@ func Formats(diversion Diversion) (json, proto decode.Format) {
 // LogFormats returns the two encodings of OTLP logs.
 func LogFormats(diversion Diversion) (json, proto decode.Format) {
 	json, proto = diversion.formats("otlp-logs", span.Logs)
+	json.Mend = diversion.Mend
 	json.Recognizes = func(record decode.Record) bool { return decode.Field(record, "resourceLogs").Exists() }
 	return json, proto
 }

@@ -1,0 +1,260 @@
+package codingagents
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"tracefixd/receiver/decode"
+	"tracefixd/span"
+)
+
+// slack is how far apart the times may be that two events give for one call.
+const slack = uint64(time.Second)
+
+// node is a run or a call: the sum of its events.
+type node struct {
+	event
+	// sources has a bit for the source of each event, and stamps their stamps.
+	sources uint8
+	stamps  []span.ID
+	// opened is the latest start that an event gives.
+	opened uint64
+	// sentTrace and sentID are set once a span has named it as its parent, or it has been sent.
+	sentTrace span.TraceID
+	sentID    span.ID
+	isSent    bool
+
+	// The rest is not stored. members are the events that wait.
+	members []*event
+	// run is the one that it is part of, and parent that or a tool. A turn has neither.
+	run, parent *node
+	// nodes are all that is in a turn, parents first. spawners are its tools that have not yet found their subagent.
+	nodes, spawners []*node
+	// name is what the events of a subagent call it.
+	name string
+	// isLone says that the turn is none: its model calls are each a trace.
+	isLone bool
+}
+
+func (n *node) facts(f *decode.Facts) {
+	n.event.facts(f)
+	decode.Int(f, "sources", &n.sources)
+	f.IDs("stamps", &n.stamps)
+	decode.Int(f, "opened", &n.opened)
+	f.Bytes("sent_trace", n.sentTrace[:])
+	f.ID("sent_id", &n.sentID)
+	f.Bool("sent", &n.isSent)
+}
+
+func newNode(e *event) *node {
+	n := &node{event: *e}
+	n.add(e)
+	return n
+}
+
+func (n *node) has(from source) bool { return n.sources&(1<<from) != 0 }
+
+func (n *node) add(e *event) {
+	switch {
+	case e.source == note:
+	case e.source == spanEnd && e.kind == kindTool: // a log's time may include that of other tools
+		n.start, n.end = e.start, e.end
+	case e.is(lacksStart):
+		n.end = max(n.end, e.end)
+	default:
+		n.start, n.end, n.opened = min(n.start, e.start), max(n.end, e.end), max(n.opened, e.start)
+	}
+	if n.agent == "" || n.is(isAnonymous) && e.agent != "" {
+		n.agent, n.traits = e.agent, n.traits&^isAnonymous|e.traits&isAnonymous
+	}
+	n.traits |= e.traits &^ (isAnonymous | lacksAgent)
+	if n.agent != "" || e.source != note && !e.is(lacksAgent) {
+		n.traits &^= lacksAgent
+	}
+	n.id, n.turn, n.related = cmp.Or(n.id, e.id), cmp.Or(n.turn, e.turn), cmp.Or(n.related, e.related)
+	n.span = cmp.Or(n.span, e.span)
+	n.sources |= 1 << e.source
+	n.stamps, n.members = append(n.stamps, e.stamp), append(n.members, e)
+}
+
+func sortEvents(events []*event) {
+	slices.SortFunc(events, compareEvents)
+}
+
+// compareEvents gives an order that does not depend on that of arrival.
+func compareEvents(a, b *event) int {
+	if a.start != b.start {
+		return cmp.Compare(a.start, b.start)
+	}
+	return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.end, b.end), slices.Compare(a.stamp[:], b.stamp[:]))
+}
+
+func distance(a, b uint64) uint64 { return max(a, b) - min(a, b) }
+
+// anchor is the time on which the events of a call agree best.
+func (e *event) anchor() uint64 {
+	if e.kind == kindTool {
+		return e.end
+	}
+	return e.start
+}
+
+// bucket holds the events and nodes that may be of one call.
+type bucket struct {
+	kind  kind
+	hash  span.ID
+	agent string
+}
+
+// A bucketOf returns false for an event that lacks what it goes by.
+type bucketOf func(e *event) (_ bucket, ok bool)
+
+func byID(e *event) (bucket, bool)   { return bucket{kind: e.kind, hash: e.id}, !e.id.IsZero() }
+func bySpan(e *event) (bucket, bool) { return bucket{kind: e.kind, hash: e.span}, !e.span.IsZero() }
+
+func byKey(e *event) (bucket, bool) {
+	b := bucket{kind: e.kind, hash: e.key}
+	if e.kind == kindRun || e.key.IsZero() {
+		b.agent = e.agent
+	}
+	return b, true
+}
+
+// match adds each event to the node of its call, and returns the nodes with the new ones. Repeats are left out.
+func match(nodes []*node, events []*event) []*node {
+	seen := map[span.ID]bool{}
+	for _, n := range nodes {
+		for _, stamp := range n.stamps {
+			seen[stamp] = true
+		}
+	}
+	var bySource [note + 1][]*event
+	for _, e := range events {
+		if !seen[e.stamp] {
+			seen[e.stamp], bySource[e.source] = true, append(bySource[e.source], e)
+		}
+	}
+	alignBatches(bySource[logEnd])
+	for from, rest := range bySource {
+		slices.SortStableFunc(rest, func(a, b *event) int { return cmp.Compare(a.anchor(), b.anchor()) })
+		rest = join(nodes, rest, byID, false)
+		rest = join(nodes, rest, bySpan, false)
+		rest = join(nodes, rest, byKey, true)
+		noted := map[[2]span.ID]*node{}
+		for _, e := range rest {
+			n := noted[[2]span.ID{e.id, e.span}]
+			switch {
+			case source(from) != note:
+				nodes = append(nodes, newNode(e))
+			case n != nil:
+				n.add(e)
+			default:
+				n = newNode(e)
+				nodes, noted[[2]span.ID{e.id, e.span}] = append(nodes, n), n
+			}
+		}
+	}
+	return nodes
+}
+
+// alignBatches is for tools that began together, and were logged together when the last had ended.
+func alignBatches(events []*event) {
+	isBatched := func(e *event) bool { return e.kind == kindTool && e.id.IsZero() && !e.span.IsZero() }
+	starts := map[span.ID]uint64{}
+	for _, e := range events {
+		if isBatched(e) {
+			starts[e.span] = min(e.start, cmp.Or(starts[e.span], e.start))
+		}
+	}
+	for _, e := range events {
+		if isBatched(e) {
+			e.start, e.end, e.span = starts[e.span], starts[e.span]+e.end-e.start, span.ID{}
+		}
+	}
+}
+
+// queue is the nodes of a bucket that lack an event of some source, on either side of the time at hand.
+type queue struct{ before, after []*node }
+
+// join adds events of one source, in order of their anchors, each to the closer of its two neighbours.
+// It returns those that are left. With byTime, only their times say that they belong together.
+func join(nodes []*node, events []*event, bucketOf bucketOf, byTime bool) (rest []*event) {
+	queues := map[bucket]*queue{}
+	for _, e := range events {
+		if b, ok := bucketOf(e); ok && queues[b] == nil {
+			queues[b] = &queue{}
+		}
+	}
+	for _, n := range nodes {
+		if b, _ := bucketOf(&n.event); queues[b] != nil && (events[0].source == note || !n.has(events[0].source)) {
+			queues[b].after = append(queues[b].after, n)
+		}
+	}
+	for _, q := range queues {
+		slices.SortStableFunc(q.after, func(a, b *node) int { return cmp.Compare(a.anchor(), b.anchor()) })
+	}
+	for _, e := range events {
+		b, _ := bucketOf(e)
+		if n := queues[b].take(e, byTime); n != nil {
+			n.add(e)
+		} else {
+			rest = append(rest, e)
+		}
+	}
+	return rest
+}
+
+// take returns the node for e, or nil. Unless e is a note, no other event gets that node.
+func (q *queue) take(e *event, byTime bool) *node {
+	if q == nil {
+		return nil
+	}
+	for len(q.after) > 0 && q.after[0].anchor() <= e.anchor() {
+		q.before, q.after = append(q.before, q.after[0]), q.after[1:]
+	}
+	var previous, next *node
+	if last := len(q.before) - 1; last >= 0 && q.before[last].accepts(e, byTime) {
+		previous = q.before[last]
+	}
+	if len(q.after) > 0 && q.after[0].accepts(e, byTime) {
+		next = q.after[0]
+	}
+	isNext := next != nil && (previous == nil ||
+		cmp.Or(cmp.Compare(next.gap(e), previous.gap(e)), cmp.Compare(next.anchor()-e.anchor(), e.anchor()-previous.anchor())) < 0)
+	switch {
+	case isNext && e.source != note:
+		q.after = q.after[1:]
+	case previous != nil && e.source != note:
+		q.before = q.before[:len(q.before)-1]
+		if e.is(lacksStart) { // those that began earlier will have no end
+			q.before = nil
+		}
+	}
+	if isNext {
+		return next
+	}
+	return previous
+}
+
+// gap returns the time between n and e, which is 0 if they overlap.
+func (n *node) gap(e *event) uint64 {
+	start, end := max(n.start, e.start), min(n.end, e.end)
+	return start - min(start, end)
+}
+
+func (n *node) accepts(e *event, byTime bool) bool {
+	switch {
+	case !byTime:
+		return true
+	case !n.id.IsZero() && !e.id.IsZero():
+		return false
+	case e.is(lacksStart) && (e.source == note || n.has(logStart) || n.has(spanStart)):
+		isOpen := e.source == note || !n.is(isComplete)
+		return n.start <= e.end && (isOpen || n.is(lacksStart) && n.gap(e) <= slack)
+	case e.source == note:
+		return e.span.IsZero() && !e.is(isComplete) && n.gap(e) <= slack // a refused call has no other event
+	default:
+		return n.gap(e) <= slack
+	}
+}

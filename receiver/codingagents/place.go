@@ -1,0 +1,213 @@
+package codingagents
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"tracefixd/receiver/decode"
+	"tracefixd/span"
+)
+
+// placer gives the nodes of a session their runs and parents, in order of their starts.
+type placer struct {
+	turns []*node
+	// named has the latest turn with each id, or else the first to come.
+	named map[span.ID]*node
+	// runs has the runs so far of each agent. Those of the main agent are turns.
+	runs map[string][]*node
+	// speakers are the starts and ends of the model calls, for tools that do not name their agent.
+	speakers []speaker
+}
+
+type speaker struct {
+	time uint64
+	call *node
+}
+
+// place returns the turns of a session.
+func place(nodes []*node) []*node {
+	slices.SortFunc(nodes, func(a, b *node) int { return compareEvents(&a.event, &b.event) })
+	nodes = unwrap(nodes)
+	p := placer{named: map[span.ID]*node{}, runs: map[string][]*node{}}
+	for _, n := range slices.Backward(nodes) {
+		switch {
+		case n.kind == kindRun && n.agent == "" && !n.turn.IsZero():
+			p.named[n.turn] = n
+		case n.kind == kindModel && !n.is(isUtility):
+			p.speakers = append(p.speakers, speaker{n.start, n}, speaker{n.end, n})
+		}
+	}
+	slices.SortStableFunc(p.speakers, func(a, b speaker) int { return cmp.Compare(a.time, b.time) })
+	var asides []*node
+	for _, n := range nodes {
+		switch {
+		case n.kind == kindRun:
+			p.begin(n)
+		case n.is(isAside):
+			asides = append(asides, n)
+		default:
+			p.findAgent(n)
+			n.join(p.runOf(n))
+		}
+	}
+	for _, n := range asides {
+		n.join(p.runNear(n))
+	}
+	for _, turn := range p.turns {
+		for _, n := range slices.Backward(turn.nodes) {
+			n.run.start, n.run.end = min(n.run.start, n.start), max(n.run.end, n.end)
+		}
+	}
+	return p.turns
+}
+
+// unwrap puts tools under the tool that ran them. One that ran a single tool is that tool.
+func unwrap(nodes []*node) []*node {
+	latest, wrapped := map[string]*node{}, map[*node]int{}
+	for _, n := range nodes {
+		wrapper := latest[n.agent]
+		if n.is(wraps) {
+			latest[n.agent] = n
+		} else if n.is(isWrapped) && wrapper != nil && n.start <= wrapper.end {
+			n.parent = wrapper
+			wrapped[wrapper]++
+		}
+	}
+	return slices.DeleteFunc(nodes, func(n *node) bool {
+		wrapper := n.parent
+		if wrapped[wrapper] != 1 {
+			return false
+		}
+		if n.isSent && !wrapper.isSent {
+			wrapper.sentTrace, wrapper.sentID, wrapper.isSent = n.sentTrace, n.sentID, true
+		}
+		wrapper.traits |= n.traits &^ (isWrapped | isComplete)
+		wrapper.related = cmp.Or(wrapper.related, n.related)
+		wrapper.stamps, wrapper.members = append(wrapper.stamps, n.stamps...), append(n.members, wrapper.members...)
+		return true
+	})
+}
+
+// findAgent takes a tool for that of the agent whose model last spoke.
+func (p *placer) findAgent(n *node) {
+	after, _ := slices.BinarySearchFunc(p.speakers, n.start, func(s speaker, start uint64) int { return cmp.Compare(s.time, start) })
+	if n.is(lacksAgent) && !n.is(spawns) && after > 0 {
+		call := p.speakers[after-1].call
+		n.agent, n.traits = call.agent, n.traits|call.traits&isAnonymous
+	}
+}
+
+// begin makes run the current one of its agent.
+func (p *placer) begin(run *node) *node {
+	if run.agent == "" {
+		p.turns = append(p.turns, run)
+		p.named[run.turn] = run
+	} else {
+		p.putUnderTool(run)
+	}
+	p.runs[run.agent] = append(p.runs[run.agent], run)
+	return run
+}
+
+// putUnderTool prefers the tool that names the subagent, and then the last to have begun that names none.
+func (p *placer) putUnderTool(run *node) {
+	turn := p.turnOf(run)
+	at := -1
+	for i, tool := range turn.spawners {
+		if tool.related != "" && strings.HasSuffix(run.agent, tool.related) {
+			at = i
+			break
+		}
+		if tool.related == "" && (at < 0 || tool.end >= run.start) {
+			at = i
+		}
+	}
+	if at < 0 {
+		run.join(turn)
+		return
+	}
+	run.parent = turn.spawners[at]
+	turn.spawners = slices.Delete(turn.spawners, at, at+1)
+	run.join(run.parent.run)
+}
+
+// implied returns a run for n, of which no event has told.
+func implied(n *node, agent string) *node {
+	run := &node{event: event{kind: kindRun, product: n.product, session: n.session, agent: agent, turn: n.turn}}
+	run.start, run.end, run.opened, run.traits = n.start, n.end, n.start, n.traits&isAnonymous
+	run.stamp = decode.HashID("run", agent, string(n.stamp[:]))
+	return run
+}
+
+func (p *placer) current(agent string) *node {
+	if runs := p.runs[agent]; len(runs) > 0 {
+		return runs[len(runs)-1]
+	}
+	return nil
+}
+
+// turnOf goes by the turn's id, or else by time.
+func (p *placer) turnOf(n *node) *node {
+	if turn := p.named[n.turn]; turn != nil && !n.turn.IsZero() {
+		return turn
+	}
+	turn := p.current("")
+	isOver := turn == nil || turn.is(endsTurn) && turn.end < n.start && n.agent == ""
+	if isOver || !n.turn.IsZero() && !turn.turn.IsZero() {
+		return p.begin(implied(n, ""))
+	}
+	turn.turn = cmp.Or(turn.turn, n.turn)
+	p.named[turn.turn] = turn
+	return turn
+}
+
+func (p *placer) runOf(n *node) *node {
+	if n.agent == "" {
+		return p.turnOf(n)
+	}
+	run := p.current(n.agent)
+	// Subagents of one type are told apart by their tools, unless those return at once.
+	if run == nil || run.is(isAnonymous) && run.parent.kind == kindTool && run.end <= run.parent.end && run.parent.end < n.start {
+		return p.begin(implied(n, n.agent))
+	}
+	return run
+}
+
+// runNear returns the run that began about when a call was made that serves no prompt, such as a warm-up.
+func (p *placer) runNear(n *node) *node {
+	const near = uint64(10 * time.Second)
+	runs := p.runs[n.agent]
+	after, _ := slices.BinarySearchFunc(runs, n.start, func(run *node, start uint64) int { return cmp.Compare(run.start, start) })
+	switch {
+	case after > 0 && n.start <= runs[after-1].end:
+		return runs[after-1]
+	case after < len(runs) && runs[after].start <= n.end+near:
+		return runs[after]
+	}
+	lone := implied(n, "")
+	lone.isLone = true
+	p.turns = append(p.turns, lone)
+	return lone
+}
+
+// join makes n part of a run.
+func (n *node) join(run *node) {
+	n.run, n.parent = run, cmp.Or(n.parent, run)
+	named := run
+	if n.kind == kindRun {
+		named = n
+	}
+	for _, e := range n.members {
+		named.name = cmp.Or(named.name, e.part.Attrs.Str(keyAgentName))
+	}
+	turn := run
+	for turn.run != nil {
+		turn = turn.run
+	}
+	turn.nodes = append(turn.nodes, n)
+	if n.is(spawns) {
+		turn.spawners = append(turn.spawners, n)
+	}
+}
