@@ -11,7 +11,7 @@ import (
 var googleADK = dialect{
 	name:   "google-adk",
 	title:  "Google ADK and A2A",
-	tested: "a third party's capture",
+	tested: "2.17.1, and a third party's capture",
 	notes: "`call_llm` is the model call, or a step if it has `generate_content` below it. " +
 		"ADK names Gemini as the provider of any model, " +
 		"so that is believed only of a Gemini model. A tool response that opens with `error` is a failure.",
@@ -37,9 +37,13 @@ func refineADK(r *reading) {
 		r.unset(providerName)
 	}
 	if r.span.Name == "call_llm" {
-		r.becomeCall(true)
+		r.becomeCall()
+		r.beTentative(span.TypeStep)
 		r.span.Tokens.Role = span.RoleTotal // only its response has the thinking tokens
 		r.readUsage(gjson.Get(r.attr("gcp.vertex.agent.llm_response"), "usage_metadata"))
+	}
+	if r.text(toolName) == "(merged tools)" { // it follows the spans of parallel calls
+		r.becomeStep()
 	}
 	if name, ok := strings.CutPrefix(r.span.Name, "agent_run ["); ok {
 		r.nameSubject(strings.TrimSuffix(name, "]"))

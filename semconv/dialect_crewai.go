@@ -9,7 +9,7 @@ import (
 var crewAI = dialect{
 	name:   "crewai",
 	title:  "CrewAI",
-	tested: "1.6.1, a third party's capture",
+	tested: "1.15.44, and a third party's capture of 1.6.1",
 	notes: "OpenInference, with method names and UUIDs taken out of the names. A crew's or flow's `kickoff` is a " +
 		"workflow; " +
 		"CrewAI's own telemetry spans are steps.",

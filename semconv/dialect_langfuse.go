@@ -11,10 +11,11 @@ import (
 var langfuse = dialect{
 	name:   "langfuse",
 	title:  "Langfuse",
-	tested: "5.11.1",
+	tested: "JavaScript 5.11.1, Python 5.4.0",
 	notes: "The disjoint buckets in `langfuse.observation.usage_details` are added up. " +
 		"The span's name is the agent's or tool's, and a `chain` at the top is a workflow.",
-	kindKey: "langfuse.observation.type",
+	topIsWorkflow: true,
+	kindKey:       "langfuse.observation.type",
 	shared: []rule{
 		move(responseModel, "langfuse.observation.model.name"),
 		move(conversationID, "langfuse.session.id"),
@@ -37,9 +38,6 @@ var langfuse = dialect{
 }
 
 func refineLangfuse(r *reading) {
-	if r.operation == stepOperation && r.isTop() {
-		r.become(opWorkflow)
-	}
 	r.nameSubject(r.span.Name)
 	r.readLangfuseUsage(gjson.Parse(r.attr("langfuse.observation.usage_details")))
 	if !r.isModelCall() {

@@ -1,10 +1,6 @@
 package semconv
 
 import (
-	"strings"
-
-	"github.com/tidwall/gjson"
-
 	"tracefixd/span"
 )
 
@@ -46,15 +42,14 @@ func refineLangSmith(r *reading) {
 	run := r.attr("langsmith.trace.name")
 	// The JavaScript SDK can write a streamed call onto the span around it, whose other calls it does not include.
 	if r.isModelCall() && run != "" && run != r.span.Name {
-		r.span.Tokens.Role = span.RoleFinal
+		r.span.Tokens.Role = span.RoleSingle
 	}
 	r.nameSubject(r.span.Name)
 	for _, key := range [...]string{
 		"gen_ai.usage.input_token_details", "gen_ai.usage.output_token_details", "langsmith.usage_metadata",
 		"langsmith.metadata.usage_metadata",
 	} {
-		// The Python SDK writes the details as a dict's repr.
-		r.readUsage(gjson.Parse(strings.ReplaceAll(r.attr(key), "'", `"`)))
+		r.readUsage(parseObject(r.attr(key)))
 	}
 	if lastException(r.span) != nil {
 		r.fail()

@@ -1,8 +1,11 @@
 package semconv
 
+import "strings"
+
 var mcp = dialect{
 	name:    "mcp",
 	title:   "Model Context Protocol",
+	tested:  "Python SDK 2.4.1",
 	notes:   "Named `{method} {tool or prompt}`. A span with `error.type` has failed, whatever its status.",
 	markers: []string{"mcp.method.name"},
 	shared: []rule{
@@ -22,6 +25,9 @@ var mcp = dialect{
 		typed(asString, "jsonrpc.request.id"),
 	},
 	refine: func(r *reading) {
+		if _, tool, ok := strings.Cut(r.span.Name, "tools/call "); ok {
+			r.offerText(toolName, tool)
+		}
 		if r.has(errorType) {
 			r.fail()
 		}

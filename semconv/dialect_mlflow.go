@@ -3,11 +3,13 @@ package semconv
 import "github.com/tidwall/gjson"
 
 var mlflow = dialect{
-	name:  "mlflow",
-	title: "MLflow",
-	notes: "Values lose their JSON quotes. Usage is read from `mlflow.chat.tokenUsage`. A `CHAIN` at the top is a " +
-		"workflow.",
-	kindKey: "mlflow.spanType",
+	name:   "mlflow",
+	title:  "MLflow",
+	tested: "3.19.0",
+	notes: "Values lose their JSON quotes. Usage is read from `mlflow.chat.tokenUsage` and the response. " +
+		"A `CHAIN` at the top is a workflow.",
+	topIsWorkflow: true,
+	kindKey:       "mlflow.spanType",
 	shared: []rule{
 		move(requestModel, "mlflow.llm.model"),
 		move(providerName, "mlflow.llm.provider"),
@@ -24,12 +26,10 @@ var mlflow = dialect{
 }
 
 func refineMLflow(r *reading) {
-	if r.operation == stepOperation && r.isTop() {
-		r.become(opWorkflow)
-	}
 	r.nameSubject(r.span.Name)
-	r.readUsage(gjson.Parse(unquoted(r.attr("mlflow.chat.tokenUsage"))))
+	r.readUsage(parseObject(r.attr("mlflow.chat.tokenUsage")))
 	if r.isModelCall() {
+		r.readUsage(gjson.Get(r.attr("mlflow.spanOutputs"), "usage"))
 		r.readSettings(r.attr("mlflow.spanInputs"))
 	}
 }

@@ -2,19 +2,19 @@ package semconv
 
 import (
 	"strings"
-
-	"github.com/tidwall/gjson"
 )
 
 var openInference = dialect{
-	name:   "openinference",
-	title:  "OpenInference",
-	tested: "openai 4.4.6, anthropic 0.2.8, langchain 4.2.1",
+	name:  "openinference",
+	title: "OpenInference",
+	tested: "openai 4.4.6, anthropic 0.2.8, langchain 4.2.1; Python: openai 0.1.81, langchain 0.1.80, " +
+		"openai-agents 2.6.0, llama-index 4.6.1",
 	notes: "The requested model and settings are read from the start of `llm.invocation_parameters`; " +
 		"`llm.model_name` is the response model " +
 		"where it differs. A `CHAIN` is an agent if LangChain's `metadata` names it as one, and a workflow if it is " +
 		"a graph or has no parent.",
-	kindKey: "openinference.span.kind",
+	topIsWorkflow: true,
+	kindKey:       "openinference.span.kind",
 	shared: []rule{
 		move(providerName, "llm.provider", "llm.system"),
 		move(requestModel, "llm.request.model_name"),
@@ -50,33 +50,12 @@ var openInferenceOwn = []rule{
 
 func refineOpenInference(r *reading) {
 	switch {
-	case r.operation == stepOperation:
-		r.promoteChain()
+	case r.isModelCall() && !r.has(inputTokens) && strings.Contains(r.span.Name, "._"):
+		r.become(opStep) // LlamaIndex gives the kind LLM to a model's private helpers too
 	case r.isModelCall():
 		r.readSettings(r.attr("llm.invocation_parameters"))
 		r.readResponseID(r.attr("output.value"))
 	default:
 		r.nameSubject(r.span.Name)
-	}
-}
-
-// promoteChain finds, among LangChain's chains, the one that is the agent or the graph.
-func (r *reading) promoteChain() {
-	name, metadata := r.span.Name, r.attr("metadata")
-	if strings.HasPrefix(name, "Runnable") {
-		return
-	}
-	integration := gjson.Get(metadata, "ls_integration").Str
-	outermost := integration != "" && !strings.Contains(metadata, `"langgraph_node"`)
-	className := name == "LangGraph" || name == "AgentExecutor"
-	switch {
-	case name == "AgentExecutor", name == gjson.Get(metadata, "lc_agent_name").Str,
-		integration == "langchain_create_agent" && (outermost || className):
-		r.become(opAgent)
-	case className || outermost && integration == "langgraph" || r.isTop():
-		r.become(opWorkflow)
-	}
-	if !className {
-		r.nameSubject(name)
 	}
 }

@@ -5,7 +5,7 @@ import "strings"
 var openLLMetry = dialect{
 	name:      "openllmetry",
 	title:     "OpenLLMetry, current and indexed",
-	tested:    "`@traceloop/node-server-sdk` 0.27.0",
+	tested:    "`@traceloop/node-server-sdk` 0.27.0, `traceloop-sdk` 0.62.4",
 	notes:     "Input leaves the cache out in the Node instrumentation for Anthropic, and in those for Bedrock.",
 	kindKey:   "traceloop.span.kind",
 	markers:   []string{"llm.request.type"},
@@ -44,6 +44,10 @@ func refineOpenLLMetry(r *reading) {
 	r.cacheLeftOut = scope == "@traceloop/instrumentation-anthropic" || strings.HasSuffix(scope, "bedrock")
 	if method, ok := strings.CutSuffix(r.span.Name, ".mcp"); ok {
 		r.offerText(mcpMethod, method)
+	}
+	if r.text(spanKind) == "workflow" && r.text(providerName) == "langgraph" && r.is(opAgent) && !r.isTop() {
+		r.becomeStep() // the graph has a span of its own, just above
+		return
 	}
 	if entity := r.attr("traceloop.entity.name"); entity != "" {
 		if r.is(opWorkflow) || r.is(opAgent) {

@@ -5,6 +5,7 @@ import "tracefixd/span"
 var pydanticAI = dialect{
 	name:      "pydantic-ai",
 	title:     "Pydantic AI",
+	tested:    "2.85.0",
 	notes:     "A span with `agent_name` and no operation is the agent.",
 	ownScopes: []string{"pydantic-ai"},
 	kinds:     []kind{{"running tools", opStep}, {"running tool", opTool}},

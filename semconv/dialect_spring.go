@@ -3,10 +3,11 @@ package semconv
 import "tracefixd/span"
 
 var springAI = dialect{
-	name:  "spring-ai",
-	title: "Spring AI",
-	notes: "A chat client is an agent, and its advisors are steps. In a tool loop, each model call reports the " +
-		"earlier ones again, and counts only its own part.",
+	name:   "spring-ai",
+	title:  "Spring AI",
+	tested: "2.0.2",
+	notes: "A chat client is an agent, and its advisors are steps. In a tool loop of version 1, each model call " +
+		"reports the earlier ones again, and counts only its own part.",
 	kindKey: "spring.ai.kind",
 	scopes:  []string{"org.springframework.boot"},
 	kinds:   []kind{{"chat_client", opAgent}, {"advisor", opStep}},

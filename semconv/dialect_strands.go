@@ -5,7 +5,7 @@ import "tracefixd/span"
 var strands = dialect{
 	name:      "strands",
 	title:     "Strands Agents",
-	tested:    "a third party's capture",
+	tested:    "1.72.0, and a third party's capture",
 	notes:     "Speaks `gen_ai`. Event loop cycles are steps.",
 	markers:   []string{"event_loop.cycle_id", "gen_ai.event.start_time"},
 	ownScopes: []string{"strands.telemetry.tracer"},

@@ -28,10 +28,10 @@ func TestTypesByEvidence(t *testing.T) {
 	const usage = `"gen_ai.request.model":"m","gen_ai.usage.input_tokens":5,"gen_ai.usage.output_tokens":2`
 	const get = `"http.request.method":"GET","url.full":"https://shop.test/a"`
 	checkExamples(t, plain, []example{
-		{"foreign operation", newSpan("x", "ask", `{"gen_ai.operation.name":"ask",`+usage+`}`), wants("name=chat m", "may be step")},
+		{"foreign operation", newSpan("x", "ask", `{"gen_ai.operation.name":"ask",`+usage+`}`), wants("name=chat m", "tentative")},
 		{"foreign operation that failed", newSpan("x", "c", `{"gen_ai.operation.name":"call_llm","gen_ai.request.model":"m"}`, failed("")), wants("name=chat m")},
 		{"foreign embedding", newSpan("x", "e", `{"gen_ai.operation.name":"aembed_documents",`+usage+`}`), wants("name=embeddings m")},
-		{"chain with usage", newSpan("x", "c", `{"openinference.span.kind":"CHAIN","llm.model_name":"m","llm.token_count.prompt":5}`), wants("name=chat m", "may be step")},
+		{"chain with usage", newSpan("x", "c", `{"openinference.span.kind":"CHAIN","llm.model_name":"m","llm.token_count.prompt":5}`), wants("name=chat m", "tentative")},
 		{"step with usage and no model", newSpan("x", "c", `{"gen_ai.operation.name":"step","gen_ai.usage.input_tokens":5}`), wants("type=step", "role=copy")},
 		{"model server", newSpan("x", "llm_request", `{`+usage+`}`, server), wants("type=llm", "kind=server", "role=call")},
 		{"request with its usage", newSpan("x", "POST /ask", `{"http.route":"/ask",`+usage+`}`, server), wants("type=other", "role=wrapper")},
@@ -62,6 +62,9 @@ func TestTokens(t *testing.T) {
 		}
 		return s
 	}
+	from := func(scope, version string) func(*span.Span) {
+		return func(s *span.Span) { s.Origin.Scope, s.Origin.ScopeVersion = scope, version }
+	}
 	claude := func(s *span.Span) { s.Attrs.AddStr(KeyProviderName, "anthropic") }
 	const agent = `"gen_ai.operation.name":"invoke_agent","gen_ai.usage.input_tokens":5`
 	checkExamples(t, plain, []example{
@@ -78,6 +81,8 @@ func TestTokens(t *testing.T) {
 		{"only the total shows Claude's cache", chat(`{"input_tokens":9,"output_tokens":5,"total_tokens":114}`, claude), wants("input_tokens=109", "output_tokens=5")},
 		{"Anthropic's own spelling", chat(`{"input_tokens":90,"cache_read_input_tokens":5}`, claude), wants("input_tokens=95")},
 		{"Claude in the conventions' spelling", chat(`{"input_tokens":90,"cache_read.input_tokens":5}`, claude), wants("input_tokens=90")},
+		{"a scope that copies Claude's count", chat(`{"input_tokens":90,"cache_read.input_tokens":5}`, claude, from("agent_framework", "1.9.0")), wants("input_tokens=95")},
+		{"that scope, mended", chat(`{"input_tokens":90,"cache_read.input_tokens":5}`, claude, from("agent_framework", "1.26.0")), wants("input_tokens=90")},
 		{"no overflow", chat(`{"input_tokens":1,"cache_read.input_tokens":9223372036854775807,"cache_write.input_tokens":9}`), wants("input_tokens=9223372036854775807")},
 		{"current name wins", chat(`{"prompt_tokens":1,"input_tokens":2.0}`), wants("input_tokens=2")},
 		{"no counts", chat(`{"input_tokens":-1,"output_tokens":"CANARY","prompt_tokens":1.5}`), wants("!_tokens=", "!"+canary)},
@@ -138,7 +143,7 @@ func TestDialectsWithoutCapture(t *testing.T) {
 		{"vercel 5 streaming", newSpan("ai", "s", `{"ai.operationId":"ai.streamText.doStream","ai.model.provider":"amazon-bedrock","ai.usage.inputTokens":500,"ai.usage.cachedInputTokens":100,"ai.response.msToFirstChunk":250}`), wants("input_tokens=600", `gen_ai.provider.name="aws.bedrock"`, "gen_ai.response.time_to_first_chunk=0.25")},
 		{"vercel 6 without details", newSpan("ai", "s", `{"ai.operationId":"ai.generateText.doGenerate","ai.model.provider":"anthropic.messages","ai.usage.promptTokens":600,"ai.response.providerMetadata":"{\"anthropic\":{\"usage\":{\"input_tokens\":500,\"cache_read_input_tokens\":100}}}"}`), wants("input_tokens=600", "cache_read.input_tokens=100")},
 		{"vercel embedding", newSpan("ai", "e", `{"ai.operationId":"ai.embedMany.doEmbed","ai.model.id":"m","ai.model.provider":"acme.embedding","ai.usage.tokens":8,"ai.values":["CANARY"]}`), wants("name=embeddings m", "role=call", `gen_ai.provider.name="acme"`, noContent)},
-		{"vercel embedding wrapper", newSpan("ai", "e", `{"ai.operationId":"ai.embedMany","ai.model.id":"m","ai.usage.tokens":8}`), wants("name=embeddings m", "may be step", "role=wrapper")},
+		{"vercel embedding wrapper", newSpan("ai", "e", `{"ai.operationId":"ai.embedMany","ai.model.id":"m","ai.usage.tokens":8}`), wants("name=embeddings m", "tentative", "role=wrapper")},
 		{"openllmetry cache below input", newSpan("@traceloop/instrumentation-anthropic", "c", `{"gen_ai.operation.name":"chat","gen_ai.usage.input_tokens":500,"gen_ai.usage.cache_read.input_tokens":100}`), wants("input_tokens=600")},
 		{"langfuse error level", newSpan("langfuse-sdk", "t", `{"langfuse.observation.type":"tool","langfuse.observation.level":"ERROR","langfuse.observation.status_message":"CANARY"}`), wants("status=error", "repair=hidden_failure", noContent)},
 		{"langfuse anthropic buckets", newSpan("langfuse-sdk", "g", `{"langfuse.observation.type":"generation","langfuse.observation.usage_details":"{\"input\":50,\"output\":2,\"cache_read_input_tokens\":10,\"cache_creation_input_tokens\":5}"}`), wants("input_tokens=65", "cache_write.input_tokens=5")},
@@ -160,7 +165,7 @@ func TestDialectsWithoutCapture(t *testing.T) {
 		{"pydantic agent", newSpan("pydantic-ai", "a run", `{"agent_name":"a","model_name":"m","gen_ai.usage.input_tokens":4,"final_result":"CANARY","all_messages_events":"CANARY"}`), wants("name=invoke_agent a", "role=wrapper", noContent)},
 		{"pydantic call", newSpan("pydantic-ai", "chat m", `{"gen_ai.operation.name":"chat","events":"CANARY","model_request_parameters":"CANARY"}`), wants("role=call", noContent)},
 		{"litellm", newSpan("litellm", "litellm-completion", `{"llm.request.type":"completion","gen_ai.request.model":"m","gen_ai.usage.prompt_tokens":4,"gen_ai.prompt.0.content":"CANARY"}`), wants("name=chat m", "input_tokens=4", noContent)},
-		{"litellm raw", newSpan("litellm", "RAW_GENAI_REQUEST", `{"gen_ai.request.model":"m","gen_ai.usage.prompt_tokens":4,"gen_ai.request.messages":"CANARY"}`), wants("may be step", "role=wrapper", noContent)},
+		{"litellm raw", newSpan("litellm", "RAW_GENAI_REQUEST", `{"gen_ai.request.model":"m","gen_ai.usage.prompt_tokens":4,"gen_ai.request.messages":"CANARY"}`), wants("tentative", "role=wrapper", noContent)},
 		{"mlflow", newSpan("mlflow", "Completions", `{"mlflow.spanType":"\"CHAT_MODEL\"","mlflow.chat.tokenUsage":"{\"input_tokens\": 4, \"output_tokens\": 2}","mlflow.spanInputs":"{\"model\": \"m\", \"messages\": \"CANARY\"}"}`), wants("name=chat m", "input_tokens=4", noContent)},
 	})
 }

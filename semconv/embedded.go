@@ -31,10 +31,20 @@ var usageMembers = map[string]field{
 	"thoughtsTokens":  reasoningTokens, "thoughts_token_count": reasoningTokens, "thoughtsTokenCount": reasoningTokens,
 }
 
+var reprToJSON = strings.NewReplacer("'", `"`, "None", "null")
+
+// parseObject reads an object of numbers from JSON, JSON in a JSON string, or the repr of a Python dict.
+func parseObject(text string) gjson.Result {
+	if strings.HasPrefix(text, "{'") {
+		text = reprToJSON.Replace(text)
+	}
+	return gjson.Parse(unquoted(text))
+}
+
 // eachCount visits the counts in a usage object, and then those in the objects of details directly inside it.
 func eachCount(usage gjson.Result, visit func(field, span.Value)) {
 	visitCount := func(key, value gjson.Result) bool {
-		if f, ok := usageMembers[key.Str]; ok && value.Type != gjson.JSON {
+		if f, ok := usageMembers[key.Str]; ok && value.Type != gjson.JSON && value.Type != gjson.Null {
 			visit(f, scalar(value))
 		}
 		return true

@@ -65,17 +65,22 @@ func (r *reading) weighEvidence(d *dialect) {
 	case isUnknown && hasSubject && named != nil && named.name == verb && !named.isCall && named.subject != 0:
 		r.operation = named // the conventions' name, without their attribute
 	case hasModel && hasUsage && !isRequest:
-		r.becomeCall(!isUnknown || r.has(operationName) || !r.has(providerName))
-	case !isUnknown || r.isOutgoingHTTP():
-	case hasModel && r.span.Kind != span.KindServer && (r.has(providerName) && !r.has(operationName) || r.soundsLikeCall()):
-		r.becomeCall(false)
+		isStep := !isUnknown || r.has(operationName) || d.otherwise == span.TypeStep
+		r.becomeCall()
+		if isStep {
+			r.beTentative(span.TypeStep)
+		} else if !r.has(providerName) {
+			r.beTentative(span.TypeOther) // it may be the application's own span, with a sum
+		}
+	case r.isOutgoingHTTP() || r.span.Kind == span.KindServer:
+	case !isUnknown:
+		r.sortChain()
+	case hasModel && (r.has(providerName) && !r.has(operationName) || r.soundsLikeCall()):
+		r.becomeCall()
 	case d.otherwise != span.TypeStep && r.isToolCall():
 		r.become(opTool)
-	case r.signs&signLangChain != 0 && r.isTop():
-		r.become(opWorkflow)
-		r.nameSubject(r.span.Name)
-	case r.signs&signGraphNode != 0, isRunnable(r.span.Name):
-		r.become(opStep)
+	default:
+		r.sortChain()
 	}
 }
 
@@ -93,8 +98,8 @@ func callWordIn(text string) int {
 
 func (r *reading) soundsLikeCall() bool { return callWordIn(r.text(operationName)) >= 0 }
 
-// becomeCall makes the span a model call. One that mayBeStep is so only if its trace has no other record of the call.
-func (r *reading) becomeCall(mayBeStep bool) {
+// becomeCall makes the span a model call.
+func (r *reading) becomeCall() {
 	r.become(opChat)
 	at := callWordIn(r.text(operationName))
 	switch {
@@ -103,7 +108,27 @@ func (r *reading) becomeCall(mayBeStep bool) {
 	case !r.has(outputTokens) && callWordIn(r.span.Name+r.text(spanKind)+r.text(requestModel)) == 0:
 		r.become(opEmbeddings)
 	}
-	r.span.MayBeStep = mayBeStep && r.operation.spanType == span.TypeLLM && r.span.Kind != span.KindServer
+}
+
+// beTentative gives a model call another type in case its trace has another record of the call.
+func (r *reading) beTentative(otherwise span.Type) {
+	if r.operation != nil && r.operation.spanType == span.TypeLLM && r.span.Kind != span.KindServer {
+		r.span.Tentative, r.span.Otherwise = true, otherwise
+	}
+}
+
+// yieldToFramework is for a model call of a provider's client, which a framework may have a span of its own around.
+func (r *reading) yieldToFramework() {
+	r.beTentative(span.TypeStep)
+	if r.span.Tentative {
+		r.span.Tokens.Role = span.RoleCall
+	}
+}
+
+// becomeStep also takes away an operation that the producer gave by mistake.
+func (r *reading) becomeStep() {
+	r.become(opStep)
+	r.unset(operationName)
 }
 
 // isToolCall asks for more than a tool's name, which the spans inside a tool may carry too.
@@ -113,16 +138,10 @@ func (r *reading) isToolCall() bool {
 	return isCall && (r.has(toolName) || slices.ContainsFunc(r.hinted, func(h hinted) bool { return h.field == toolName }))
 }
 
-// isRunnable knows the class names of LangChain's plumbing.
-func isRunnable(name string) bool {
-	return strings.HasPrefix(name, "Runnable") || strings.HasPrefix(name, "ChannelWrite") ||
-		strings.HasSuffix(name, "PromptTemplate") || strings.HasSuffix(name, "OutputParser")
-}
-
-// isASGIMessage reports whether the span is one of those that Python's servers make for each chunk of a request or reply.
-func (r *reading) isASGIMessage() bool {
+// isPlumbing knows ASGI's span for each chunk of a request or reply by its name too.
+func (r *reading) isPlumbing() bool {
 	name := r.span.Name
-	return r.signs&signASGI != 0 || r.span.Kind == span.KindInternal &&
+	return r.signs&signPlumbing != 0 || r.span.Kind == span.KindInternal &&
 		(strings.HasSuffix(name, " http send") || strings.HasSuffix(name, " http receive") ||
 			strings.HasSuffix(name, " websocket send") || strings.HasSuffix(name, " websocket receive"))
 }

@@ -19,7 +19,7 @@ const (
 // Keys that this package adds.
 const (
 	KeyDialect       = "tracefix.dialect"
-	KeyType          = "tracefix.type"        // only where the other attributes do not imply it
+	KeyType          = span.KeyType           // only where the other attributes do not imply it
 	KeyErrorCause    = "tracefix.error.cause" // on a failed span, where it can be told
 	KeyOriginalName  = span.KeyOriginalName
 	KeyOriginalSizes = "tracefix.original_sizes"

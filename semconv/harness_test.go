@@ -122,7 +122,7 @@ func sent(t testing.TB, s *span.Span) *span.Span {
 	t.Helper()
 	out := s.Clone()
 	edit := span.Edit{ID: s.ID, Parent: s.Parent}
-	if s.Tokens.Role.IsSource() || s.MayBeStep {
+	if s.Tokens.Role.IsSource() || s.Tentative {
 		edit.Counted = s.Tokens.Usage
 	}
 	edit.Apply(out)
@@ -174,7 +174,7 @@ func describe(s *span.Span) []string {
 
 // factsOf adds to describe what the later stages are told.
 func factsOf(s *span.Span) []string {
-	role := [...]string{"unknown", "wrapper", "call", "total", "settled", "copy", "round"}[s.Tokens.Role]
+	role := [...]string{"unknown", "wrapper", "call", "total", "settled", "copy", "round", "single"}[s.Tokens.Role]
 	lines := append(describe(s), "type="+s.Type.String(), "dialect="+s.Dialect, "role="+role, fmt.Sprint("top=", s.ParentElsewhere))
 	for c, n := range s.Tokens.All() {
 		lines = append(lines, fmt.Sprintf("%s=%d", span.CounterNames[c], n))
@@ -182,8 +182,8 @@ func factsOf(s *span.Span) []string {
 	for _, repair := range s.Repairs.Names() {
 		lines = append(lines, "repair="+repair)
 	}
-	if s.MayBeStep {
-		lines = append(lines, "may be step")
+	if s.Tentative {
+		lines = append(lines, "tentative")
 	}
 	return lines
 }

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"tracefixd/semconv/content"
 )
 
@@ -38,13 +36,12 @@ func listHints() (all [256][]hint) {
 		"function_tool.id")
 	add(noField, signToolCall, "tool.arguments", "tool.args", "tool.input", "tool.call.arguments", "function_tool.arguments")
 	add(someModel, 0, "model", "model_name", "model.name", "model_id", "model.id")
-	add(noField, signUsageObject, "usage", "token_usage", "usage_metadata", "metrics")
+	add(noField, signUsageObject, "usage", "token_usage", "usage_metadata", "usage_object", "metrics")
 	// LangChain gives these to whatever traces it.
 	add(providerName, 0, "ls_provider")
 	add(requestModel, 0, "ls_model_name")
 	add(conversationID, 0, "metadata.thread_id")
-	add(noField, signGraphNode, "langgraph_node")
-	add(noField, signLangChain, "ls_integration")
+	add(noField, 0, "langgraph_node", "ls_integration", "lc_agent_name")
 	for member, f := range usageMembers {
 		if strings.Contains(member, "oken") {
 			add(f, 0, member)
@@ -107,7 +104,7 @@ func (r *reading) hintsAtAI() bool {
 				return true
 			}
 		case h.sign == signUsageObject:
-			eachCount(gjson.Parse(a.Str), seen.set)
+			eachCount(parseObject(a.Str), seen.set)
 			saysUsage = true
 		case h.field != noField:
 			seen.set(h.field, a.Value)
@@ -133,8 +130,13 @@ func (r *reading) readHintedUsage() {
 	for _, h := range r.hinted {
 		a := &r.span.Attrs[h.position]
 		switch {
-		case h.sign == signUsageObject && !hasInput:
-			r.readUsage(gjson.Parse(unquoted(a.Str)))
+		case h.sign == signUsageObject && (!hasInput || r.isModelCall()):
+			usage := parseObject(a.Str)
+			var stated facts
+			eachCount(usage, stated.set)
+			if !hasInput || stated.values[inputTokens].Double() == float64(r.count(inputTokens)) { // the same call's
+				r.readUsage(usage)
+			}
 		case h.field.isCount():
 			r.offer(h.field, a.Value)
 			if strings.HasPrefix(h.ending, "cache_read_input") {

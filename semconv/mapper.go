@@ -100,7 +100,7 @@ func (m *Mapper) Map(s *span.Span, scratch *Scratch) {
 		s.Type = r.earlierType()
 	case r.isOutgoingHTTP():
 		s.Type = span.TypeHTTP
-	case r.isASGIMessage():
+	case r.isPlumbing():
 		s.Type = span.TypeStep
 	}
 	r.moveTokens() // before the name changes
@@ -184,7 +184,9 @@ func (r *reading) collect() {
 	r.rules = slices.Grow(r.rules[:0], len(s.Attrs))[:len(s.Attrs)]
 	for i, e := range r.entries {
 		a, rule := &s.Attrs[i], e.rules[r.dialect]
-		r.signs |= rule.sign &^ signRoot
+		if rule.sign&signByValue == 0 || rule.sign != signRoot && content.IsClass(a.Str) { // then a second pass sees it too
+			r.signs |= rule.sign
+		}
 		if rule.sign == signRoot && strings.EqualFold(a.Text(), "true") {
 			r.signs |= signRoot
 			s.ParentElsewhere = !s.Parent.IsZero()

@@ -1,6 +1,7 @@
 package semconv
 
 import (
+	"slices"
 	"strings"
 
 	"tracefixd/span"
@@ -122,6 +123,15 @@ func (r *reading) interpret() {
 	}
 	r.readHintedUsage()
 	r.weighEvidence(d)
+	if d.topIsWorkflow {
+		r.promoteTop()
+	}
+	if r.isModelCall() && !r.has(operationName) && !r.has(inputTokens) && r.has(spanKind) {
+		r.beTentative(span.TypeStep) // frameworks give the kind to the methods around a call too
+	}
+	if r.signs&signPlumbing != 0 {
+		r.becomeStep()
+	}
 	r.completeFields(d)
 	if op := r.operation; op != nil && op.name != "" {
 		r.set(operationName, span.Str(op.name))
@@ -150,7 +160,7 @@ func (r *reading) chooseType(d *dialect) span.Type {
 		return span.TypeHTTP
 	case r.span.Kind == span.KindServer:
 		return span.TypeOther
-	case r.isASGIMessage():
+	case r.isPlumbing():
 		return span.TypeStep
 	default:
 		return d.otherwise
@@ -174,12 +184,17 @@ func (r *reading) isMCP() bool { return r.has(mcpMethod) && !strings.HasPrefix(r
 func (r *reading) isOutgoingHTTP() bool {
 	switch r.span.Kind {
 	case span.KindClient:
-		return r.signs&(signHTTPMethod|signURL) != 0
+		return r.signs&(signHTTPMethod|signURL) != 0 ||
+			r.signs&signMicrometer != 0 && isHTTPMethod(r.attr("method"))
 	case span.KindUnspecified, span.KindInternal:
 		return r.signs&(signHTTPMethod|signURL|signRoute) == signHTTPMethod|signURL
 	default:
 		return false
 	}
+}
+
+func isHTTPMethod(text string) bool {
+	return slices.Contains([]string{"GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"}, text)
 }
 
 // callsRemoteAgent trusts the client kind only from plain gen_ai: frameworks set it on agents in their own process.

@@ -25,6 +25,8 @@ type dialect struct {
 	kinds []kind
 	// kindWins says that the kind is more trustworthy than gen_ai.operation.name.
 	kindWins bool
+	// topIsWorkflow says that a step with nothing above it stands for the whole run.
+	topIsWorkflow bool
 	// otherwise is the type of a span that has no operation and is no HTTP call.
 	otherwise span.Type
 
@@ -70,13 +72,15 @@ const (
 	signEventName
 	signDatabase
 	signStatement
-	signASGI
+	signPlumbing
 	signToolCall
 	signUsageObject
 	signAnthropicUsage // spelled as in Anthropic's API, whose input leaves the cache out
-	signGraphNode
-	signLangChain
+	signMicrometer
 	signRoot // only where the value is true
+
+	// signByValue are those that the key alone does not show.
+	signByValue = signRoot | signHTTPMethod | signMicrometer
 )
 
 // rule is one row of a dialect's table.

@@ -3,6 +3,7 @@ package semconv
 import (
 	"math/bits"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
@@ -94,10 +95,24 @@ func (r *reading) includeParts(u *span.Usage) {
 	}
 }
 
-// copiesClaudeUsage lists the scopes that pass on the input count of Anthropic's API, under the conventions' keys.
-var copiesClaudeUsage = []string{
-	"openlit.*", "agent_framework*", "org.springframework.boot",
-	"openinference.instrumentation.claude_agent_sdk",
+// copiesClaudeUsage lists the scopes that pass on the input count of Anthropic's API under the conventions' keys.
+// One that has been mended has the first version that adds the cache.
+var copiesClaudeUsage = map[string][]int{
+	"openlit.instrumentation.anthropic":              nil,
+	"openlit.instrumentation.bedrock":                nil,
+	"org.springframework.boot":                       nil,
+	"agent_framework":                                {1, 24},
+	"openinference.instrumentation.claude_agent_sdk": {0, 1, 13},
+}
+
+// isOlder takes a missing version for an old one.
+func isOlder(version string, than []int) bool {
+	var numbers []int
+	for part := range strings.SplitSeq(version, ".") {
+		n, _ := strconv.Atoi(part) // a prerelease's part counts as 0
+		numbers = append(numbers, n)
+	}
+	return slices.Compare(numbers, than) < 0
 }
 
 // leavesCacheOut reports whether the producer is one whose input count excludes the cache.
@@ -106,10 +121,12 @@ func (r *reading) leavesCacheOut() bool {
 	if r.cacheLeftOut || !r.isClaude() {
 		return r.cacheLeftOut
 	}
+	if mendedIn, isListed := copiesClaudeUsage[scope]; isListed {
+		return mendedIn == nil || isOlder(r.span.Origin.ScopeVersion, mendedIn)
+	}
 	// OpenLLMetry for Python has Anthropic's spelling, but has added the cache.
 	isUnknown := r.dialect == idGenAI && !strings.HasPrefix(scope, "opentelemetry.instrumentation.")
-	return isUnknown && r.signs&signAnthropicUsage != 0 ||
-		slices.ContainsFunc(copiesClaudeUsage, func(pattern string) bool { return matches(pattern, scope) })
+	return isUnknown && r.signs&signAnthropicUsage != 0
 }
 
 // isClaude reports whether the usage comes from Anthropic's API or Bedrock's, which count alike.
@@ -123,7 +140,7 @@ func (r *reading) role() span.Role {
 	switch {
 	case r.isSecondPass():
 		return span.RoleFinal
-	case r.span.MayBeStep:
+	case r.span.Tentative:
 		return span.RoleWrapper
 	case r.isModelCall() || r.operation == nil && r.span.Type == span.TypeLLM:
 		return span.RoleCall

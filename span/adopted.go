@@ -25,7 +25,11 @@ func (s *Span) Failed() bool {
 }
 
 func (s *Span) httpStatus() int64 {
-	for _, key := range [...]string{keyHTTPStatus, "http.status_code"} {
+	keys := []string{keyHTTPStatus, "http.status_code", "status"} // the last is Micrometer's
+	if s.Type != TypeHTTP {
+		keys = keys[:2]
+	}
+	for _, key := range keys {
 		if v := s.Attrs.Get(key); v != nil && v.Kind == IntValue {
 			return v.Int()
 		} else if v != nil {
@@ -75,7 +79,7 @@ func (s *Span) removedFailures() (count int) {
 
 func (s *Span) failureEvent() Event {
 	e := Event{Time: s.End, Name: EventRemovedFailure}
-	e.Attrs.AddStr(OwnPrefix+"type", s.Type.String())
+	e.Attrs.AddStr(KeyType, s.Type.String())
 	e.Attrs.AddStr("error.type", strings.Clone(s.Attrs.Str("error.type")))
 	e.Attrs.AddStr(KeyErrorCause, strings.Clone(s.Attrs.Str(KeyErrorCause)))
 	if code := s.httpStatus(); code > 0 {

@@ -34,16 +34,17 @@ const (
 	traitParentElsewhere = 1 << iota
 	traitTool
 	traitLLM
-	traitMayBeStep
+	traitTentative
+	otherwiseShift = iota // Span.Otherwise has the bits from here on
 )
 
 func (s *Span) traits() (traits uint8) {
-	for bit, has := range [...]bool{s.ParentElsewhere, s.Type == TypeTool, s.Type == TypeLLM, s.MayBeStep} {
+	for bit, has := range [...]bool{s.ParentElsewhere, s.Type == TypeTool, s.Type == TypeLLM, s.Tentative} {
 		if has {
 			traits |= 1 << bit
 		}
 	}
-	return traits
+	return traits | uint8(s.Otherwise)<<otherwiseShift
 }
 
 // The bits of recordLeaves.
@@ -118,7 +119,8 @@ func (s *Span) decodeFacts(record string) (body string) {
 	s.Reset()
 	o, trace, tokens, length := readOutline(record)
 	s.Origin, s.ID, s.Parent, s.Start, s.End = origin, o.ID, o.Parent, o.Start, o.End
-	s.ParentElsewhere, s.MayBeStep, s.Repairs = o.ParentElsewhere, o.MayBeStep, o.Repairs
+	s.ParentElsewhere, s.Tentative, s.Repairs = o.ParentElsewhere, o.Tentative, o.Repairs
+	s.Otherwise = o.otherwise
 	copy(s.TraceID[:], trace)
 	s.Tokens.Read(tokens)
 	for r := tagged.Read(record[length:]); r.Next(); {
@@ -146,7 +148,8 @@ type Outline struct {
 	// Role is that of its Tokens, and RoleUnknown if it reports none.
 	Role                     Role
 	ParentElsewhere          bool
-	IsTool, IsLLM, MayBeStep bool
+	IsTool, IsLLM, Tentative bool
+	otherwise                Type
 	// HasMessages and HasFailure say what it would leave to an ancestor if it were spliced.
 	HasMessages, HasFailure bool
 	IsAmongSteps            bool
@@ -168,7 +171,8 @@ func readOutline(record string) (o Outline, trace, tokens string, length int) {
 			o.End += r.Uint()
 		case recordTraits:
 			traits := r.Uint()
-			o.ParentElsewhere, o.MayBeStep = traits&traitParentElsewhere != 0, traits&traitMayBeStep != 0
+			o.ParentElsewhere, o.Tentative = traits&traitParentElsewhere != 0, traits&traitTentative != 0
+			o.otherwise = Type(traits >> otherwiseShift)
 			o.IsTool, o.IsLLM = traits&traitTool != 0, traits&traitLLM != 0
 		case recordRepairs:
 			o.Repairs = Repairs(r.Uint())

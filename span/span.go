@@ -8,6 +8,7 @@ package span
 import (
 	"cmp"
 	"slices"
+	"strings"
 )
 
 // Kind is the OTLP span kind.
@@ -46,6 +47,7 @@ const (
 	KeyRepaired        = "tracefix.repaired"
 	KeyKept            = "tracefix.kept"
 	KeyOriginalParent  = "tracefix.original_parent"
+	KeyType            = "tracefix.type"
 	KeyOriginalName    = "tracefix.original_name"
 	KeyOriginalID      = "tracefix.original_span_id"
 	KeyUsageInherited  = "tracefix.usage.inherited"
@@ -86,9 +88,10 @@ type Span struct {
 	// may set Type and Tokens.Role where attributes cannot tell; semconv keeps them.
 	Type   Type
 	Tokens Tokens
-	// MayBeStep says that the span is a model call only if no span above or below it records that call.
-	// Tokens.Role is then the role that it has as a step.
-	MayBeStep bool
+	// Tentative says that the span is a model call only if no span above or below it records that call.
+	// If one does, it is demoted to the type Otherwise. With RoleCall, only a span above it can do that.
+	Tentative bool
+	Otherwise Type
 	// Dialect names the vocabulary that the span was read in. It is not stored.
 	Dialect string
 	// Stripped lists keys that the content policy removed. It is not stored.
@@ -143,13 +146,18 @@ func (s *Span) Reset() {
 	*s = Span{Attrs: s.Attrs[:0], Events: s.Events[:0], Links: s.Links[:0], Stripped: s.Stripped[:0]}
 }
 
-// BecomeStep takes back what made a model call of a span that may be a step.
-func (s *Span) BecomeStep() {
-	s.Name = cmp.Or(s.Attrs.Str(KeyOriginalName), s.Name)
-	s.Attrs = slices.DeleteFunc(s.Attrs, func(a Attr) bool {
-		return a.Key == KeyOriginalName || a.Key == "gen_ai.operation.name"
-	})
-	s.Type, s.MayBeStep = TypeStep, false
+// Demote takes back what made a model call of a tentative one.
+func (s *Span) Demote() {
+	const keyOperation = "gen_ai.operation.name"
+	if s.Otherwise == TypeAgent {
+		s.Name = strings.TrimSpace("invoke_agent " + s.Attrs.Str("gen_ai.agent.name"))
+		s.Attrs.Set(keyOperation, Str("invoke_agent"))
+	} else {
+		s.Name = cmp.Or(s.Attrs.Str(KeyOriginalName), s.Name)
+		s.Attrs = slices.DeleteFunc(s.Attrs, func(a Attr) bool { return a.Key == KeyOriginalName || a.Key == keyOperation })
+	}
+	s.Type, s.Tentative, s.Otherwise = s.Otherwise, false, TypeOther
+	s.Attrs.Set(KeyType, Str(s.Type.String()))
 	if s.Kind == KindClient {
 		s.Kind = KindInternal
 	}

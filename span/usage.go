@@ -113,10 +113,12 @@ const (
 	RoleCopy
 	// RoleRound is a RoleCall whose input and output the next call beside it adds to its own.
 	RoleRound
+	// RoleSingle is a RoleCall that was written onto a span around other calls, and includes none of them.
+	RoleSingle
 )
 
 // IsCall reports whether the usage is that of a model call.
-func (r Role) IsCall() bool { return r == RoleCall || r == RoleRound }
+func (r Role) IsCall() bool { return r == RoleCall || r == RoleRound || r == RoleSingle }
 
 // IsSource reports whether the usage can be more than a repeat.
 func (r Role) IsSource() bool { return r.IsCall() || r == RoleTotal || r == RoleFinal }

@@ -8,7 +8,7 @@ type marks uint8
 const (
 	isTool marks = 1 << iota
 	isCall
-	// isSureCall is a call with usage that is no step in any case.
+	// isSureCall is a call with usage which the calls inside it can leave the counting to.
 	isSureCall
 	// callBelow does not pass a tool: the calls that a tool makes are not those of the model that asked for it.
 	callBelow
@@ -20,9 +20,9 @@ func (t *tree) HasSourceBelow(n ref) bool { return t.nodes[n].marks&sourceBelow 
 func (t *tree) NestsCalls() bool          { return t.nestsCalls }
 func (t *tree) AwaitsAny() bool           { return t.awaited > 0 }
 
-// roleOf takes a span that may be a step for a call, until it is demoted.
+// roleOf takes a tentative model call for one, until it is demoted.
 func roleOf(o *span.Outline) span.Role {
-	if o.MayBeStep && o.Role != span.RoleUnknown {
+	if o.Tentative && o.Role != span.RoleUnknown && !o.Role.IsCall() {
 		return span.RoleCall
 	}
 	return o.Role
@@ -39,7 +39,7 @@ func (t *Trace) mark(n ref, o *span.Outline) {
 	switch {
 	case o.IsTool:
 		t.addMarks(n, isTool)
-	case role.IsCall() && !o.MayBeStep:
+	case o.Role.IsCall() && o.Role != span.RoleSingle:
 		t.addMarks(n, isCall|isSureCall)
 		rising |= callBelow
 	case o.IsLLM:
@@ -64,29 +64,34 @@ func (t *tree) addMarks(n ref, more marks) {
 	}
 }
 
-// demoteSteps makes a step of each span that is a model call only for lack of another record, if there is one.
-func (t *Trace) demoteSteps() {
+// demoteCalls demotes each tentative model call of which there is another record, inside it or around it.
+func (t *Trace) demoteCalls() {
 	for _, w := range t.waiting {
-		if !w.MayBeStep {
+		if !w.Tentative {
 			continue
 		}
 		nd := &t.nodes[w.node]
 		isInCall := nd.parent != none && t.nodes[nd.parent].marks&isSureCall != 0
-		if nd.marks&callBelow == 0 && !isInCall {
+		hasCallInside := nd.marks&callBelow != 0 && w.Role != span.RoleCall
+		if !hasCallInside && !isInCall {
 			continue
 		}
 		var s span.Span
 		s.Decode(w.packed.Record)
-		s.BecomeStep()
-		if isInCall {
+		s.Demote()
+		switch {
+		case w.Role == span.RoleCall: // it stays a twin, which may add a count
+		case isInCall:
 			s.Tokens.Role = span.RoleCopy
+		case w.Role == span.RoleSingle:
+			s.Tokens.Role = span.RoleWrapper
 		}
-		step := *w
-		step.packed.Record = string(s.Append(nil))
-		step.Outline = span.Borrowed(step.packed).Outline()
-		step.verdict = Verdict{Action: w.verdict.StepAction, Rule: w.verdict.StepRule}
-		step.isDemoted = true
-		t.replaceWaiting(w, &step)
+		demoted := *w
+		demoted.packed.Record = string(s.Append(nil))
+		demoted.Outline = span.Borrowed(demoted.packed).Outline()
+		demoted.verdict = Verdict{Action: w.verdict.DemotedAction, Rule: w.verdict.DemotedRule}
+		demoted.isDemoted = true
+		t.replaceWaiting(w, &demoted)
 		t.change(w.node).prune = w.verdict.pruneRule()
 	}
 }

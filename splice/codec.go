@@ -38,18 +38,18 @@ const (
 
 // The fields of a waiting span. A change to one that has been saved has only the first three.
 const (
-	waitingID         = 1
-	waitingInherited  = 2
-	waitingAdopted    = 3
-	waitingAction     = 4
-	waitingRule       = 5
-	waitingArrived    = 6
-	waitingRepairs    = 7
-	waitingLabels     = 8
-	waitingPacked     = 9
-	waitingStepAction = 10
-	waitingStepRule   = 11
-	waitingDemoted    = 12
+	waitingID            = 1
+	waitingInherited     = 2
+	waitingAdopted       = 3
+	waitingAction        = 4
+	waitingRule          = 5
+	waitingArrived       = 6
+	waitingRepairs       = 7
+	waitingLabels        = 8
+	waitingPacked        = 9
+	waitingDemotedAction = 10
+	waitingDemotedRule   = 11
+	waitingDemoted       = 12
 )
 
 // HasChanges reports whether anything has changed since the last Append.
@@ -138,8 +138,8 @@ func (t *tree) appendWaiting(b []byte, w *waitingSpan, share span.Share) []byte 
 	if share != nil {
 		b = tagged.Uint(b, waitingAction, w.verdict.Action)
 		b = tagged.Uint(b, waitingRule, w.verdict.Rule)
-		b = tagged.Uint(b, waitingStepAction, w.verdict.StepAction)
-		b = tagged.Uint(b, waitingStepRule, w.verdict.StepRule)
+		b = tagged.Uint(b, waitingDemotedAction, w.verdict.DemotedAction)
+		b = tagged.Uint(b, waitingDemotedRule, w.verdict.DemotedRule)
 		b = tagged.Flag(b, waitingDemoted, w.isDemoted)
 		b = tagged.Uint(b, waitingArrived, w.arrived)
 		b = tagged.Uint(b, waitingRepairs, w.treeRepairs)
@@ -234,10 +234,10 @@ func (t *Trace) readWaiting(message string, resolve span.Resolve, restart time.D
 			w.verdict.Action = Action(r.Uint())
 		case waitingRule:
 			w.verdict.Rule = uint16(r.Uint())
-		case waitingStepAction:
-			w.verdict.StepAction = Action(r.Uint())
-		case waitingStepRule:
-			w.verdict.StepRule = uint16(r.Uint())
+		case waitingDemotedAction:
+			w.verdict.DemotedAction = Action(r.Uint())
+		case waitingDemotedRule:
+			w.verdict.DemotedRule = uint16(r.Uint())
 		case waitingDemoted:
 			w.isDemoted = true
 		case waitingArrived:

@@ -35,7 +35,7 @@ func (s *Splicer) decidePass(t *Trace) {
 		}
 	}
 	t.relinkLoops()
-	t.demoteSteps()
+	t.demoteCalls()
 	s.countTokens(t)
 	s.decided = s.decided[:0]
 	for _, w := range s.going {
@@ -82,6 +82,14 @@ func (s *Splicer) countTokens(t *Trace) {
 	s.shares = t.ledger.Count(&t.tree, s.positions, s.shares[:0])
 	for i, position := range s.positions {
 		t.nodes[t.ledger.NodeAt(position)].waiting.share = &s.shares[i]
+	}
+	// The spans that were wrongly cut short have left. A pinned span is sure to be sent, and can count for them.
+	at := slices.IndexFunc(s.going, func(w *waitingSpan) bool { return t.nodes[w.node].pinned })
+	if at < 0 {
+		return
+	}
+	if refund := t.ledger.Refund(&t.tree); refund.Reported != 0 {
+		s.going[at].inherit(&refund)
 	}
 }
 
@@ -208,15 +216,19 @@ func (t *Trace) handUp(w *waitingSpan) {
 		t.change(w.anchor)
 	}
 	if w.counts() {
-		if anchor.inherited == nil {
-			anchor.inherited = &span.Usage{}
-		}
-		anchor.inherited.AddAll(&w.share.Counted)
+		anchor.inherit(&w.share.Counted)
 		nd := t.change(w.anchor)
 		if !anchor.going && anchor.fate != Pruned {
 			nd.pinned = true // it must not take the counts with it later
 		}
 	}
+}
+
+func (w *waitingSpan) inherit(counts *span.Usage) {
+	if w.inherited == nil {
+		w.inherited = &span.Usage{}
+	}
+	w.inherited.AddAll(counts)
 }
 
 func (w *waitingSpan) adopt(spliced *waitingSpan) {

@@ -149,7 +149,7 @@ func newStorm(seed uint64) *storm {
 				sp.Tokens.Role = []span.Role{span.RoleWrapper, span.RoleWrapper, span.RoleTotal}[s.random.IntN(3)]
 				sp.Tokens.Set(span.Input, int64(s.random.IntN(100)))
 				sp.End += uint64(s.random.IntN(50))
-				sp.MayBeStep = s.random.IntN(4) == 0
+				sp.Tentative = s.random.IntN(4) == 0
 			}
 			if s.random.IntN(8) == 0 {
 				sp.Status = span.StatusError

@@ -180,20 +180,20 @@ type Verdict struct {
 	Action Action
 	// Rule counts from 1.
 	Rule uint16
-	// StepAction and StepRule are the verdict on a span that may be a step, if it turns out to be one.
-	StepAction Action
-	StepRule   uint16
+	// DemotedAction and DemotedRule are the verdict on a tentative model call once it is demoted.
+	DemotedAction Action
+	DemotedRule   uint16
 }
 
 // Match judges a mapped span.
 func (rules Rules) Match(s *span.Span) Verdict {
 	verdict := rules.first(s)
-	if s.MayBeStep && len(rules) > 0 {
-		step := *s
-		step.Attrs = slices.Clone(s.Attrs)
-		step.BecomeStep()
-		asStep := rules.first(&step)
-		verdict.StepAction, verdict.StepRule = asStep.Action, asStep.Rule
+	if s.Tentative && len(rules) > 0 {
+		demoted := *s
+		demoted.Attrs = slices.Clone(s.Attrs)
+		demoted.Demote()
+		otherwise := rules.first(&demoted)
+		verdict.DemotedAction, verdict.DemotedRule = otherwise.Action, otherwise.Rule
 	}
 	return verdict
 }

@@ -122,12 +122,13 @@ func TestTokensCountOnce(t *testing.T) {
 		{"late calls count what the wrapper had not", "a(b c)", map[string]use{"a": wrapper, "b": call(25, 1), "c": call(30, 1)}, "a b R c", "a=30(b c=25)"},
 		{"a call cut off from the wrapper by a timeout", "a(m(b))", map[string]use{"a": wrapper, "b": call(30, 1)}, "a b T m", "a=30(m(b))"},
 		{"a presumed call is not taken twice", "a(m(b) c)", map[string]use{"a": wrapper, "b": call(10, 1), "c": call(20, 1)}, "a b T m c", "a=30(c m(b))"},
-		{"a call that turns out to be elsewhere", "r(a(c) m(b))", map[string]use{"a": wrapper, "b": call(10, 1), "c": call(30, 1)}, "r,a b T R m c", "r(a=30(c=10) m(b))"},
+		{"a call that turns out to be elsewhere", "r(a(c) m(b))", map[string]use{"a": wrapper, "b": call(10, 1), "c": call(30, 1)}, "r,a b T R m c", "r(a=30(c) m=10(b))"},
 		{"a wrapper without calls, beside one with", "r(a(c) b)", map[string]use{"a": wrapper, "b": wrapper, "c": call(10, 1)}, "c a b r", "r(a(c=10) b=30)"},
 		{"a wrapper beside its calls", "r(a b c)", map[string]use{"a": wrapper, "b": call(10, 1), "c": call(20, 1)}, "b c a r", "r(a b=10 c=20)"},
 		{"a copy", "r(a b)", map[string]use{"a": {role: span.RoleCopy, input: 30}, "b": call(10, 1)}, "b a r", "r(a b=10)"},
 		{"a total, then a call, both cut off", "t(m(b))", map[string]use{"t": total, "b": call(10, 1)}, "t b T R m", "t=50(m(b))"},
 		{"a call, then a total, both cut off", "t(m(b))", map[string]use{"t": total, "b": call(10, 1)}, "b T t T R m", "t=40(m(b=10))"},
+		{"a total that turns out to be elsewhere", "r(t m(b))", map[string]use{"t": total, "b": call(10, 1)}, "b t T R m r", "r(m=10(b=10) t=40)"},
 		{"the link never comes", "r(t(m(b)))", map[string]use{"t": total, "b": call(10, 1)}, "b t r T", "?>b=10 r(t=40)"},
 		{"a call that sums", "a(b c)", map[string]use{"a": call(35, 1), "b": call(10, 1), "c": call(20, 1)}, "b c a", "a=5(b=10 c=20)"},
 		{"a call that sums comes first", "a(b c)", map[string]use{"a": call(30, 1), "b": call(10, 1), "c": call(20, 1)}, "a b R c", "a=30(b c)"},
@@ -183,7 +184,7 @@ func TestAStepIsAModelCallOnlyAsItsOnlyRecord(t *testing.T) {
 		for name, s := range input {
 			switch name {
 			case "maybe":
-				s.Type, s.MayBeStep, s.Tokens.Role = span.TypeLLM, true, span.RoleWrapper
+				s.Type, s.Tentative, s.Otherwise, s.Tokens.Role = span.TypeLLM, true, span.TypeStep, span.RoleWrapper
 				s.Attrs.AddStr(span.KeyOriginalName, "x")
 				s.Tokens.Set(span.Input, 10)
 			case "call":

@@ -45,7 +45,7 @@ type Outcome struct {
 	Rule uint16
 	// Twin says that other spans report this model call.
 	Twin bool
-	// IsDemoted says that the span came as a model call, and has turned out to be a step.
+	// IsDemoted says that the span came as a model call, and another has turned out to record that call.
 	IsDemoted bool
 	// Edit is how to send the span. For one that is removed, only Counted and Repairs apply.
 	Edit span.Edit
@@ -86,7 +86,7 @@ func (s *Splicer) Add(t *Trace, a *Arrival, arrived time.Duration) {
 
 	// Most removed spans have nothing that another span could come to need, and go at once.
 	leavesNothing := outline.Role == span.RoleUnknown && !outline.HasMessages && !outline.HasFailure &&
-		!outline.MayBeStep
+		!outline.Tentative
 	if a.Verdict.Action.Removes() && leavesNothing && !nd.pinned && nd.parent != none && !s.isLongLived(&outline) {
 		nd.state = removed
 		s.outcome = Outcome{

@@ -62,7 +62,7 @@ func (b *branchWorker) addToTree(a splice.Arrival, arrived time.Duration) {
 	const large = 64
 	tree := &ensure(b.state()).tree
 	if by := b.options.KeepStartedBy; by > 0 && b.now < b.splice.Remember && a.Span.Outline().Start <= by {
-		a.Verdict = splice.Verdict{Action: splice.Keep, StepAction: splice.Keep}
+		a.Verdict = splice.Verdict{Action: splice.Keep, DemotedAction: splice.Keep}
 	}
 	if b.route != sampled {
 		a.Span = a.Span.OnlyOutline()
@@ -209,9 +209,9 @@ func (b *branchWorker) send(o *splice.Outcome) {
 	if b.writesAccount() {
 		ref := account.Ref{TraceID: b.id, ID: o.ID, Start: o.Start, End: o.End}
 		if o.IsDemoted {
-			var step span.Span
-			step.Decode(o.Span.Record)
-			b.events.Mended(ref, &step)
+			var demoted span.Span
+			demoted.Decode(o.Span.Record)
+			b.events.Mended(ref, &demoted)
 		}
 		b.events.Decided(ref, fates[o.Fate], o.Rule, &o.Edit, b.position)
 	}

@@ -35,14 +35,10 @@ const recordings = "../../conformance/testdata/"
 var update = flag.Bool("update", false, "write the trees of the conformance suite anew")
 
 func TestConformance(t *testing.T) {
-	pending := strings.Fields(string(decodetest.Read(t, recordings+"pending.txt")))
 	for _, path := range must(filepath.Glob(recordings + "*/requests.http.gz")) {
 		dir := filepath.Dir(path)
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			t.Parallel()
-			if slices.Contains(pending, filepath.Base(dir)) && os.Getenv("PENDING") == "" {
-				t.Skip("listed in pending.txt; set PENDING=1 to run it")
-			}
 			bodies, want := receive(t, path), readTruth(t, dir)
 			spliced := configured(t, splicing("http, step"))
 			wantTree(t, filepath.Join(dir, "tree.txt"), replay(t, spliced, bodies))

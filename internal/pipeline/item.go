@@ -36,8 +36,8 @@ const (
 	itemIsPart
 	itemAction
 	itemRule
-	itemStepAction
-	itemStepRule
+	itemDemotedAction
+	itemDemotedRule
 	itemLabels
 	itemIsSpan
 	itemIsRecalled
@@ -54,8 +54,8 @@ func (it *item) append(b []byte) []byte {
 	b = tagged.Flag(b, itemIsPart, it.isPart)
 	b = tagged.Uint(b, itemAction, it.verdict.Action)
 	b = tagged.Uint(b, itemRule, it.verdict.Rule)
-	b = tagged.Uint(b, itemStepAction, it.verdict.StepAction)
-	b = tagged.Uint(b, itemStepRule, it.verdict.StepRule)
+	b = tagged.Uint(b, itemDemotedAction, it.verdict.DemotedAction)
+	b = tagged.Uint(b, itemDemotedRule, it.verdict.DemotedRule)
 	b = tagged.Text(b, itemLabels, it.labels)
 	b = tagged.Flag(b, itemIsSpan, it.isSpan)
 	b = tagged.Flag(b, itemIsRecalled, it.isRecalled)
@@ -83,10 +83,10 @@ func readItems(items []item, encoded string) []item {
 			it.verdict.Action = splice.Action(r.Uint())
 		case itemRule:
 			it.verdict.Rule = uint16(r.Uint())
-		case itemStepAction:
-			it.verdict.StepAction = splice.Action(r.Uint())
-		case itemStepRule:
-			it.verdict.StepRule = uint16(r.Uint())
+		case itemDemotedAction:
+			it.verdict.DemotedAction = splice.Action(r.Uint())
+		case itemDemotedRule:
+			it.verdict.DemotedRule = uint16(r.Uint())
 		case itemLabels:
 			it.labels = r.Text()
 		case itemIsSpan:

@@ -18,7 +18,7 @@ func BySpelling(spellings map[string][]string) map[string]string {
 var FinishSpellings = map[string][]string{
 	"stop":           {"end_turn", "stop_sequence", "complete", "completed", "eos"},
 	"length":         {"max_tokens", "max_output_tokens", "model_length"},
-	"tool_call":      {"tool_calls", "tool-calls", "tool_use", "function_call"},
+	"tool_call":      {"tool_calls", "tool-calls", "tool_use", "tool_execution", "function_call"},
 	"content_filter": {"content-filter", "content_filtered", "safety", "blocked", "guardrail_intervened"},
 	"error":          {},
 }

@@ -10,6 +10,7 @@ const (
 	ledgerHasSource = 1
 	ledgerEntry     = 2
 	ledgerWithheld  = 3
+	ledgerRepeated  = 4
 )
 
 // The fields of an entry.
@@ -28,6 +29,9 @@ func (l *Ledger) Append(b []byte, snapshot bool, idOf func(Node) span.ID) []byte
 	b = tagged.Flag(b, ledgerHasSource, l.hasSource)
 	if l.withheld != nil {
 		b = l.withheld.Append(b, ledgerWithheld)
+	}
+	if l.repeated != nil {
+		b = l.repeated.Append(b, ledgerRepeated)
 	}
 	for ; l.saved < len(l.entries); l.saved++ {
 		e := &l.entries[l.saved]
@@ -51,6 +55,9 @@ func (l *Ledger) Apply(tree Tree, message string, nodeOf func(span.ID) Node) {
 			l.hasSource = true
 		case ledgerEntry:
 			l.add(tree, new(readEntry(r.Text(), nodeOf)))
+		case ledgerRepeated:
+			l.repeated = &span.Usage{}
+			l.repeated.Read(r.Text())
 		case ledgerWithheld:
 			l.withheld = &span.Usage{}
 			l.withheld.Read(r.Text())

@@ -54,8 +54,9 @@ type Ledger struct {
 	byCounts map[[2]int64]int32
 	// nesting is made when it is first needed, which a trace of plain model calls never does.
 	nesting *nesting
-	// withheld is what the entries that have been counted claimed, and did not count. It may be nil.
-	withheld *span.Usage
+	// withheld is what the entries that have been counted claimed, and did not count.
+	// repeated is the part of that from those that were taken for mere repeats. Either may be nil.
+	withheld, repeated *span.Usage
 
 	hasSource, hasTotal, hasRound bool
 	saved                         int // how many entries have been encoded
@@ -112,9 +113,14 @@ func (l *Ledger) Count(tree Tree, positions []int, shares []Share) []Share {
 			counted = l.nesting.count(e)
 		}
 		if l.isRepeat(tree, position) {
+			addTo(&l.repeated, &counted)
 			counted = span.Usage{}
 		}
-		l.withhold(e.claim(), &counted)
+		claim := e.claim()
+		if counted != claim {
+			take(&claim, new(counted))
+			addTo(&l.withheld, &claim)
+		}
 		shares = append(shares, Share{Counted: counted})
 	}
 	if l.nesting != nil && len(positions) > 0 {
@@ -126,16 +132,32 @@ func (l *Ledger) Count(tree Tree, positions []int, shares []Share) []Share {
 	return shares
 }
 
-// withhold notes by how much a share has been cut.
-func (l *Ledger) withhold(before span.Usage, after *span.Usage) {
-	for c, n := range before.All() {
-		if n > after.Get(c) {
-			if l.withheld == nil {
-				l.withheld = &span.Usage{}
-			}
-			l.withheld.Add(c, n-after.Get(c))
+func addTo(sum **span.Usage, more *span.Usage) {
+	if more.Reported == 0 {
+		return
+	}
+	if *sum == nil {
+		*sum = &span.Usage{}
+	}
+	(*sum).AddAll(more)
+}
+
+// Refund returns, once, what was withheld on a presumption that the whole tree has disproved. It must follow Count.
+func (l *Ledger) Refund(tree Tree) (refund span.Usage) {
+	if l.nesting == nil || l.withheld == nil || tree.AwaitsAny() {
+		return refund
+	}
+	due := l.nesting.covered
+	if l.repeated != nil {
+		due.AddAll(l.repeated)
+	}
+	for c, n := range l.withheld.All() {
+		if n > due.Get(c) {
+			refund.Set(c, n-due.Get(c))
+			l.withheld.Set(c, due.Get(c))
 		}
 	}
+	return refund
 }
 
 // settle cuts from shares what the trace would otherwise count twice: a span that has been sent
@@ -150,7 +172,7 @@ func (l *Ledger) settle(tree Tree, positions []int, shares []Share) {
 		for i, position := range positions {
 			role := l.entries[position].role
 			if role.IsCall() == callsPay && role != span.RoleFinal {
-				l.withhold(take(&shares[i].Counted, &debt), &span.Usage{})
+				addTo(&l.withheld, new(take(&shares[i].Counted, &debt)))
 			}
 		}
 	}

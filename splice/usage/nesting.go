@@ -42,7 +42,7 @@ func newNesting() *nesting {
 func (n *nesting) enter(tree Tree, entries []entry, first int) {
 	for i := range entries {
 		e := &entries[i]
-		if e.role != span.RoleFinal {
+		if e.role != span.RoleFinal && e.role != span.RoleSingle {
 			n.surpluses[e.node] = &surplus{Usage: e.claim(), isCall: e.role.IsCall(), isCounted: !tree.IsWaiting(e.node)}
 		}
 		if e.isTotal() {

@@ -33,7 +33,7 @@ func (l *Ledger) isRepeat(tree Tree, position int) bool {
 	switch {
 	case !l.MayCount(tree, e.node, e.role):
 		return true
-	case !isWrapper && (!e.role.IsCall() || !tree.AwaitsAny()):
+	case !isWrapper && (e.role != span.RoleCall || !tree.AwaitsAny()):
 		return false
 	}
 	var sum [2]int64
