@@ -175,6 +175,8 @@ func TestCodingAgentsWithOneSignal(t *testing.T) {
 		switch name { // what the spans do not hold
 		case "codex-A-logs-traces", "codex-C-logs-traces-codemode-tui":
 			want.FailedTools = 0
+		case "codex-retries-resumed", "codex-codemode-several":
+			want.FailedTools--
 		case "codex-A-logs-traces-codemode-ws":
 			want.FailedTools, want.Input = 0, want.Input-900
 		case "gemini-cli-A-default", "gemini-cli-B-crash", "gemini-cli-C-default-tui-auto", "gemini-cli-D-default":
@@ -208,6 +210,11 @@ func TestCodingAgentsTrees(t *testing.T) {
 			"codex(chat spawn_agent(subagent(chat exec_command chat)) chat wait_agent chat)",
 		},
 		"codex-C-logs-traces-codemode-tui": {"codex(chat exec_command chat) chat codex(chat exec_command chat) codex(chat)"},
+		"codex-codemode-several":           {"codex(chat exec(exec_command exec_command) chat exec chat)"},
+		"codex-two-subagents": {
+			"codex(chat spawn_agent(one(chat exec_command chat)) spawn_agent(two(chat exec_command chat)) chat exec_command chat)", "",
+			"codex(chat spawn_agent(subagent(chat exec_command chat)) spawn_agent(subagent(chat exec_command chat)) chat exec_command chat)",
+		},
 		"gemini-cli-D-default": {
 			"gemini-cli(chat invoke_agent(generalist(chat run_shell_command chat complete_task)) chat)", "",
 			"gemini-cli(chat invoke_agent(subagent(chat run_shell_command chat complete_task)) chat)",

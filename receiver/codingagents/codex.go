@@ -44,6 +44,13 @@ func readCodexEvent(r *record) {
 		readCodexRequest(r, start)
 	case "codex.sse_event":
 		readCodexResponse(r, end)
+	case "codex.retry": // all that spans tell of a broken stream
+		if r.isSpan && r.text("retry.layer") == "stream" {
+			e := r.newEvent(kindModel, note, "")
+			e.traits = lacksStart | isComplete
+			e.fail("", "")
+			r.hold(e)
+		}
 	case "codex.tool_decision":
 		e := codexTool(r, note)
 		e.approve(r.text("decision"), r.text("source"))
@@ -187,7 +194,7 @@ func readCodexSpan(r *record, s *span.Span) {
 		copied := *r
 		copied.name, copied.attrs, copied.position = spanEvent.Attrs.Str("event.name"), spanEvent.Attrs, 0
 		copied.time = cmp.Or(spanEvent.Time, r.time)
-		if copied.text("conversation.id") != "" {
+		if copied.text("conversation.id") != "" || copied.name == "codex.retry" {
 			readCodexEvent(&copied)
 		}
 	}

@@ -147,6 +147,7 @@ func match(nodes []*node, events []*event) []*node {
 			switch {
 			case source(from) != note:
 				nodes = append(nodes, newNode(e))
+			case e.kind != kindTool: // it only adds to a call, and none has come
 			case n != nil:
 				n.add(e)
 			default:
@@ -249,9 +250,10 @@ func (n *node) accepts(e *event, byTime bool) bool {
 		return true
 	case !n.id.IsZero() && !e.id.IsZero():
 		return false
-	case e.is(lacksStart) && (e.source == note || n.has(logStart) || n.has(spanStart)):
-		isOpen := e.source == note || !n.is(isComplete)
-		return n.start <= e.end && (isOpen || n.is(lacksStart) && n.gap(e) <= slack)
+	case e.is(lacksStart) && e.source == note:
+		return n.start <= e.end && (n.kind == kindRun || !n.is(isComplete))
+	case e.is(lacksStart) && (n.has(logStart) || n.has(spanStart)): // a request that failed has no end to come
+		return n.start <= e.end && (!n.is(isComplete) || n.is(lacksStart) && n.gap(e) <= slack)
 	case e.source == note:
 		return e.span.IsZero() && !e.is(isComplete) && n.gap(e) <= slack // a refused call has no other event
 	default:

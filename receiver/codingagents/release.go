@@ -146,24 +146,24 @@ func (t *turn) send(n *node) {
 		t.sendLate(n)
 		return
 	}
-	if n.sources == 1<<note && n.kind != kindTool { // it only adds to a call that never came
-		return
+	own := n.own()
+	if !t.root.is(keepsIDs) {
+		t.sendStep(own)
+		own = nil
 	}
-	s, own := t.merge(n), n.own()
+	s := t.merge(n, own)
 	switch {
-	case own != nil && t.root.is(keepsIDs):
+	case own != nil:
 		s.TraceID = own.trace
 	case t.root.isLone:
-		s.TraceID, s.ID, s.Parent = traceOf(n), n.stamp, span.ID{}
+		s.TraceID, s.ID = traceOf(n), n.stamp
 	case n == t.root:
-		t.sendStep(own)
-		s.TraceID, s.ID, s.Parent, s.Flags = n.sentTrace, n.sentID, span.ID{}, 0
+		s.TraceID, s.ID = n.sentTrace, n.sentID
 	default:
-		t.sendStep(own)
 		if n.parent != t.root && !n.parent.isSent {
 			t.send(n.parent)
 		}
-		s.TraceID, s.ID, s.Parent, s.Flags = n.parent.sentTrace, n.stamp, n.parent.sentID, 0
+		s.TraceID, s.ID, s.Parent = n.parent.sentTrace, n.stamp, n.parent.sentID
 	}
 	if s.Tokens.Reported != 0 && s.Tokens.Response == 0 { // so that two calls are never taken for twins
 		s.Tokens.Response = max(binary.BigEndian.Uint32(s.ID[:]), 1)
@@ -178,10 +178,10 @@ func (t *turn) send(n *node) {
 }
 
 // merge returns the span that the events of n give together. The agent's own span leads, and then the logs.
-func (t *turn) merge(n *node) *span.Span {
+func (t *turn) merge(n *node, own *event) *span.Span {
 	s := &span.Span{Origin: t.origin}
 	members := slices.Clone(n.members)
-	if own := n.own(); own != nil {
+	if own != nil {
 		s = own.part.Clone()
 		members = slices.DeleteFunc(members, func(e *event) bool { return e == own })
 	} else {

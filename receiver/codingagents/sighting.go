@@ -3,7 +3,6 @@ package codingagents
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"tracefixd/receiver/decode"
 	"tracefixd/span"
@@ -58,7 +57,7 @@ func findSessions(events []*event, memos []*span.Memo) span.Mended {
 		switch {
 		case e.session == "" && !e.part.Part.Due:
 			sink.Waiting = append(sink.Waiting, e.part)
-		case e.session == "" && e.kind == kindSession: // a tool that started nothing
+		case e.session == "" && e.source == note: // it has nothing to add to
 		case e.session == "":
 			e.session = e.trace.String()
 			fallthrough
@@ -79,7 +78,10 @@ func findSessions(events []*event, memos []*span.Memo) span.Mended {
 
 // takeSession returns the session of e, or "", and lets go of its sightings during e. They stay valid for a repeat of e.
 func takeSession(e *event, sightings []*sighting) (session string) {
-	const skew = uint64(50 * time.Millisecond)
+	skew := slack / 20
+	if e.source == note { // it follows what it tells of
+		skew = slack
+	}
 	at := func(time uint64) int {
 		position, _ := slices.BinarySearchFunc(sightings, time, func(s *sighting, t uint64) int { return cmp.Compare(s.time, t) })
 		return position
