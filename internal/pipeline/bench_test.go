@@ -36,6 +36,8 @@ func BenchmarkFormats(b *testing.B) {
 		{"agent-mcp", "agent-mcp", "producers/agent-mcp/02-*.ndjson"},
 		{"activity-frames", "activity-frames", "producers/activity-frames/02-*"},
 		{"openai-agents", "openai-agents", "frameworks/openai-agents/*.jsonl"},
+		{"langsmith-batch", "langsmith", "producers/langsmith/*.jsonl"},
+		{"langsmith-multipart", "langsmith", "producers/langsmith/*.multipart"},
 	}
 	for _, path := range must(filepath.Glob(testdata + "frameworks/*/traces.otlp.jsonl")) {
 		inputs = append(inputs, input{filepath.Base(filepath.Dir(path)), "otlp", path[len(testdata):]})

@@ -76,7 +76,7 @@ func (r *run) join(later *run) {
 	if later.isCreate && !r.isCreate {
 		*r, *later = *later, *r
 	}
-	r.outline.update(&later.outline)
+	r.update(&later.outline)
 	r.name, r.runType = cmp.Or(later.name, r.name), cmp.Or(later.runType, r.runType)
 	r.project, r.failure = cmp.Or(later.project, r.project), cmp.Or(later.failure, r.failure)
 	r.tags, r.extra = cmp.Or(later.tags, r.tags), joinExtra(r.extra, later.extra)
