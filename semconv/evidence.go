@@ -1,6 +1,7 @@
 package semconv
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -10,15 +11,16 @@ import (
 
 // commonKinds are the words that frameworks with typed spans agree on. They hold where a dialect lists no other.
 var commonKinds = []kind{
+	{"chain", opStep}, {"task", opStep}, {"prompt", opStep}, {"parser", opStep},
 	{"llm", opChat}, {"generation", opChat}, {"inference", opChat}, {"chat_model", opChat},
 	{"embedding", opEmbeddings}, {"reranker", opRerank}, {"retriever", opRetrieval},
 	{"tool", opTool}, {"tool_call", opTool}, {"agent", opAgent}, {"workflow", opWorkflow},
-	{"chain", opStep}, {"task", opStep}, {"prompt", opStep}, {"parser", opStep},
 }
 
 func kindIn(kinds []kind, word string) *operation {
 	for _, k := range kinds {
-		if matches(k.word, word) || len(k.word) == len(word) && strings.EqualFold(k.word, word) {
+		isPrefix := k.word[len(k.word)-1] == '*'
+		if isPrefix && matches(k.word, word) || len(k.word) == len(word) && strings.EqualFold(k.word, word) {
 			return operations[k.operation]
 		}
 	}
@@ -33,7 +35,7 @@ func commonKind(word string) *operation {
 	return kindIn(commonKinds, word)
 }
 
-// operationOf returns the operation that a dialect's kind gives, or nil.
+// operationOf returns the operation that the span's kind or name gives, or nil.
 func (d *dialect) operationOf(r *reading) *operation {
 	word := r.span.Name
 	if d.kindKey != "" {
@@ -43,7 +45,23 @@ func (d *dialect) operationOf(r *reading) *operation {
 	if op == nil && r.has(spanKind) {
 		op = commonKind(r.text(spanKind))
 	}
+	if op == nil && r.has(operationName) {
+		op = commonKind(r.text(operationName))
+	}
+	if op == nil && r.span.Type == span.TypeOther && !r.has(mcpMethod) {
+		op = operationInName(r.span.Name)
+	}
 	return op
+}
+
+// operationInName reads the name that the conventions give to the span of an agent or tool.
+func operationInName(name string) *operation {
+	verb, _, hasSubject := strings.Cut(name, " ")
+	op := operations[verb]
+	if hasSubject && op != nil && (op.spanType == span.TypeAgent || op.spanType == span.TypeTool) {
+		return op
+	}
+	return nil
 }
 
 // weighEvidence gives an operation to a span whose producer names none that is known, by what else the span has.
@@ -54,17 +72,14 @@ func (r *reading) weighEvidence(d *dialect) {
 	}
 	hasUsage := r.has(inputTokens) || r.has(outputTokens)
 	if hasUsage {
-		r.readHints(requestModel, someModel)
+		r.readHints(requestModel)
+		r.readHintedModel()
 	}
 	hasModel := r.has(requestModel) || r.has(responseModel) || r.has(someModel)
 	isRequest := r.span.Kind == span.KindServer && r.signs&signRoute != 0 && !r.has(operationName)
-	verb, _, hasSubject := strings.Cut(r.span.Name, " ")
-	named := operations[verb]
 
 	switch {
-	case isUnknown && hasSubject && named != nil && named.name == verb && !named.isCall && named.subject != 0:
-		r.operation = named // the conventions' name, without their attribute
-	case hasModel && hasUsage && !isRequest:
+	case hasUsage && !isRequest && (hasModel || isUnknown && r.soundsLikeCall(r.span.Name)):
 		isStep := !isUnknown || r.has(operationName) || d.otherwise == span.TypeStep
 		r.becomeCall()
 		if isStep {
@@ -75,7 +90,7 @@ func (r *reading) weighEvidence(d *dialect) {
 	case r.isOutgoingHTTP() || r.span.Kind == span.KindServer:
 	case !isUnknown:
 		r.sortChain()
-	case hasModel && (r.has(providerName) && !r.has(operationName) || r.soundsLikeCall()):
+	case hasModel && (r.has(providerName) && !r.has(operationName) || r.soundsLikeCall("")):
 		r.becomeCall()
 	case d.otherwise != span.TypeStep && r.isToolCall():
 		r.become(opTool)
@@ -96,7 +111,9 @@ func callWordIn(text string) int {
 	return slices.IndexFunc(callWords, func(k kind) bool { return strings.Contains(text, k.word) })
 }
 
-func (r *reading) soundsLikeCall() bool { return callWordIn(r.text(operationName)) >= 0 }
+func (r *reading) soundsLikeCall(name string) bool {
+	return callWordIn(cmp.Or(r.text(operationName), name)) >= 0
+}
 
 // becomeCall makes the span a model call.
 func (r *reading) becomeCall() {
@@ -133,7 +150,8 @@ func (r *reading) becomeStep() {
 
 // isToolCall asks for more than a tool's name, which the spans inside a tool may carry too.
 func (r *reading) isToolCall() bool {
-	isCall := r.has(toolCallID) || r.signs&signToolCall != 0 ||
+	isCall := r.has(toolName) && strings.HasSuffix(r.span.Name, r.text(toolName)) ||
+		r.has(toolCallID) || r.signs&signToolCall != 0 ||
 		slices.ContainsFunc(r.rules, func(by *rule) bool { return by.slot == content.Arguments })
 	return isCall && (r.has(toolName) || slices.ContainsFunc(r.hinted, func(h hinted) bool { return h.field == toolName }))
 }
@@ -151,9 +169,7 @@ func (r *reading) completeFields(d *dialect) {
 	switch {
 	case r.isModelCall():
 		r.readHints(providerName, requestModel)
-		if !r.has(requestModel) && !r.has(responseModel) {
-			r.readHints(someModel)
-		}
+		r.readHintedModel()
 	case r.is(opTool):
 		r.readHints(toolName, toolCallID)
 	}

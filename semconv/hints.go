@@ -1,10 +1,14 @@
 package semconv
 
 import (
+	"encoding/binary"
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"tracefixd/semconv/content"
+	"tracefixd/span"
 )
 
 // Emitters that no dialect lists spell the same facts much alike. A hint reads a key that has
@@ -20,14 +24,22 @@ type hint struct {
 // noField is the field of a hint that only shows a sign.
 const noField = fieldCount
 
-// hints goes by the last byte of the ending.
+// hints goes by bucketOf the ending.
 var hints = listHints()
+
+// bucketOf hashes the last four bytes of a key, so that most keys are compared with no ending at all.
+func bucketOf(key string) uint8 {
+	if len(key) < 4 {
+		return 0
+	}
+	return uint8(binary.LittleEndian.Uint32([]byte(key[len(key)-4:])) * 0x9E3779B1 >> 24)
+}
 
 func listHints() (all [256][]hint) {
 	add := func(f field, s sign, endings ...string) {
 		for _, ending := range endings {
-			last := ending[len(ending)-1]
-			all[last] = append(all[last], hint{ending, f, s})
+			at := bucketOf(ending)
+			all[at] = append(all[at], hint{ending, f, s})
 		}
 	}
 	add(spanKind, 0, "span.type", "span.kind", "span_type", "span_kind", "sentry.op")
@@ -37,6 +49,7 @@ func listHints() (all [256][]hint) {
 	add(noField, signToolCall, "tool.arguments", "tool.args", "tool.input", "tool.call.arguments", "function_tool.arguments")
 	add(someModel, 0, "model", "model_name", "model.name", "model_id", "model.id")
 	add(noField, signUsageObject, "usage", "token_usage", "usage_metadata", "usage_object", "metrics")
+	add(noField, 0, "metadata", "request_data")
 	// LangChain gives these to whatever traces it.
 	add(providerName, 0, "ls_provider")
 	add(requestModel, 0, "ls_model_name")
@@ -52,7 +65,7 @@ func listHints() (all [256][]hint) {
 
 // hintFor returns the hint for whole words at the end of a key, or nil.
 func hintFor(key string) *hint {
-	list := hints[key[len(key)-1]]
+	list := hints[bucketOf(key)]
 	for i := range list {
 		ending := list[i].ending
 		at := len(key) - len(ending)
@@ -74,7 +87,7 @@ func (r *reading) findHints() {
 	r.hinted = r.hinted[:0]
 	for i, e := range r.entries {
 		by, a := e.rules[r.dialect], &r.span.Attrs[i]
-		if by != &passRule && (!by.isPrefix || by.slot != content.NoSlot) || a.Key == "" {
+		if by != &passRule && (!by.isPrefix || by.slot != content.NoSlot) {
 			continue
 		}
 		h := hintFor(a.Key)
@@ -104,7 +117,7 @@ func (r *reading) hintsAtAI() bool {
 				return true
 			}
 		case h.sign == signUsageObject:
-			eachCount(parseObject(a.Str), seen.set)
+			eachCount(objectIn(a), seen.set)
 			saysUsage = true
 		case h.field != noField:
 			seen.set(h.field, a.Value)
@@ -124,14 +137,14 @@ func (r *reading) readHints(wanted ...field) {
 	}
 }
 
-// readHintedUsage completes the counts from keys, usage objects and, for a model call, events.
+// readHintedUsage completes the counts from keys, usage objects and, for a model call, its response and events.
 func (r *reading) readHintedUsage() {
 	hasInput := r.has(inputTokens) || r.span.Tokens.Reported != 0
 	for _, h := range r.hinted {
 		a := &r.span.Attrs[h.position]
 		switch {
 		case h.sign == signUsageObject && (!hasInput || r.isModelCall()):
-			usage := parseObject(a.Str)
+			usage := objectIn(a)
 			var stated facts
 			eachCount(usage, stated.set)
 			if !hasInput || stated.values[inputTokens].Double() == float64(r.count(inputTokens)) { // the same call's
@@ -150,12 +163,40 @@ func (r *reading) readHintedUsage() {
 	if r.has(inputTokens) || hasInput || !r.isModelCall() {
 		return
 	}
+	for i, by := range r.rules {
+		a := &r.span.Attrs[i]
+		if (by.slot == content.Output || a.Key == "response_data") && strings.HasPrefix(a.Str, "{") {
+			for _, usage := range gjson.GetMany(a.Str, "usage", "usage_metadata", "usageMetadata") {
+				r.readUsage(usage)
+			}
+		}
+	}
 	for i := range r.span.Events {
 		for _, a := range r.span.Events[i].Attrs {
 			h := hintFor(a.Key)
 			if h != nil && h.field.isCount() && isPlainCount(a.Key[:len(a.Key)-len(h.ending)], h.field) {
 				r.offer(h.field, a.Value)
 			}
+		}
+	}
+}
+
+func objectIn(a *span.Attr) gjson.Result {
+	if a.Kind == span.MapValue {
+		return gjson.Parse(content.Spelled(a.Value))
+	}
+	return parseObject(a.Str)
+}
+
+// readHintedModel looks for a model that no row has given, under a key or at the start of a request.
+func (r *reading) readHintedModel() {
+	if r.has(requestModel) || r.has(responseModel) || r.has(someModel) {
+		return
+	}
+	r.readHints(someModel)
+	for _, h := range r.hinted {
+		if h.ending == "metadata" || h.ending == "request_data" {
+			r.readSettings(r.span.Attrs[h.position].Str)
 		}
 	}
 }

@@ -11,27 +11,30 @@ import (
 // LangChain gives every tracer the same names and metadata, so these rules hold in all dialects.
 
 // metadata returns an entry of LangChain's, which has a key of its own or is in OpenInference's JSON.
-func (r *reading) metadata(name string) string {
+func (r *reading) metadata(json, name string) string {
 	for _, h := range r.hinted {
 		a := &r.span.Attrs[h.position]
 		if h.ending == name && !strings.Contains(a.Key, ".trace.") { // that is copied to all spans of the trace
 			return unquoted(a.Str)
 		}
 	}
-	return gjson.Get(r.attr("metadata"), name).Str
+	return gjson.Get(json, name).Str
 }
 
 // sortChain finds, among chains, the one that is the agent or the graph, and those that are plumbing.
 func (r *reading) sortChain() {
 	name := r.span.Name
-	integration := r.metadata("ls_integration")
-	isNode := r.metadata("langgraph_node") != ""
+	if isRunnable(name) {
+		r.become(opStep)
+		return
+	}
+	json := r.attr("metadata")
+	integration := r.metadata(json, "ls_integration")
+	isNode := strings.Contains(json, `"langgraph_node"`) || r.metadata("", "langgraph_node") != ""
 	isOutermost := integration != "" && !isNode
 	isClassName := name == "LangGraph" || name == "AgentExecutor"
 	switch {
-	case isRunnable(name):
-		r.become(opStep)
-	case name == "AgentExecutor", name == r.metadata("lc_agent_name"),
+	case name == "AgentExecutor", name == r.metadata(json, "lc_agent_name"),
 		integration == "langchain_create_agent" && (isOutermost || isClassName):
 		r.become(opAgent)
 	case isClassName, isOutermost && integration == "langgraph":

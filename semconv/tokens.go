@@ -14,6 +14,9 @@ import (
 // moveTokens moves the counts to the span's Tokens, and says what they are to its trace.
 func (r *reading) moveTokens() {
 	s, tokens := r.span, &r.span.Tokens
+	if r.is(opEmbeddings) && r.has(totalTokens) {
+		r.offer(inputTokens, r.values[totalTokens])
+	}
 	var read span.Usage
 	for rest := r.found & (1<<totalTokens - 1); rest != 0; rest &= rest - 1 {
 		f := field(bits.TrailingZeros64(rest))
