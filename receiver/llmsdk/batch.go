@@ -1,6 +1,7 @@
 package llmsdk
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -25,15 +26,33 @@ func newRecord(position int) *record {
 	return r
 }
 
+// size estimates the bytes that r takes while its batch is stitched.
+func (r *record) size() int {
+	const recordSize = 1400
+	size := recordSize + r.Attrs.Size()
+	for i := range r.Events {
+		size += r.Events[i].Attrs.Size()
+	}
+	return size
+}
+
+// maxBatch bounds the size of a batch's records. Tests lower it.
+var maxBatch = 44 << 20
+
 // batch is the records of one snapshot or export, or the events of one request.
 type batch struct {
+	sink    decode.Sink
 	records []*record
+	size    int
 	// complete says that the batch has every span that has ended so far, and that no message follows.
 	complete bool
+	// log is set for a snapshot, and isExport for the OTLP form.
+	log      *hookLog
+	isExport bool
 	// running says that a snapshot shows a run which has not ended.
-	running   bool
-	lastEnd   uint64
-	withdrawn withdrawals
+	running           bool
+	firstEnd, lastEnd uint64
+	withdrawn         withdrawals
 }
 
 func (b *batch) add(r *record) {
@@ -48,16 +67,75 @@ func (b *batch) add(r *record) {
 	}
 	r.readEvidence()
 	r.fingerprint = fingerprint(r.Span)
-	b.lastEnd = max(b.lastEnd, r.End)
-	b.records = append(b.records, r)
+	if b.log != nil {
+		b.log.complete(r)
+	}
+	b.firstEnd, b.lastEnd = min(cmp.Or(b.firstEnd, r.End), r.End), max(b.lastEnd, r.End)
+	b.records, b.size = append(b.records, r), b.size+r.size()
+	if b.size > maxBatch {
+		b.makeRoom()
+	}
 }
 
-func (b *batch) send(sink decode.Sink) {
+// send gives the sink all records.
+func (b *batch) send() {
+	for _, r := range b.stitch() {
+		b.sink.Span(r.order, r.Span)
+	}
+}
+
+// makeRoom sends the runs that have ended, and keeps the records of the others as they came, for the rest of the request.
+// Only if that frees less than a quarter do the oldest of those go as well.
+func (b *batch) makeRoom() {
+	trial := *b
+	trial.records = make([]*record, len(b.records))
+	for i, r := range b.records {
+		clone := *r
+		clone.span.Attrs = slices.Clip(r.Attrs)
+		clone.Span, trial.records[i] = &clone.span, &clone
+	}
+	stitched := trial.stitch()
+	hasEnded := map[span.TraceID]bool{}
+	for i, r := range stitched {
+		if i >= len(stitched)*3/4 { // a span that has yet to come may belong with it
+			hasEnded[r.TraceID] = false
+		} else if r.isTop() && (r.Part == nil || r.Part.Wait == span.WaitMoment) {
+			hasEnded[r.TraceID] = true
+		}
+	}
+	excess := b.size - maxBatch*3/4
+	for i, r := range stitched {
+		if hasEnded[r.TraceID] {
+			excess -= b.records[i].size()
+		}
+	}
+	var kept []*record
+	for i, r := range stitched {
+		if !hasEnded[r.TraceID] && excess <= 0 {
+			kept = append(kept, b.records[i])
+			continue
+		}
+		if !hasEnded[r.TraceID] {
+			excess -= b.records[i].size()
+		}
+		b.size -= b.records[i].size()
+		b.sink.Span(r.order, r.Span)
+	}
+	b.records = kept
+}
+
+// stitch gives the records their traces and Parts, and returns them.
+// It sends the withdrawals, which must go first since they drop what came before them.
+func (b *batch) stitch() []*record {
 	all := b.records
+	if b.isExport {
+		b.classifyParents()
+	}
 	if slices.ContainsFunc(all, (*record).isOld) {
 		var old []*record
 		old, b.records = splitByVersion(all)
-		if s := stitchOld(old); b.complete {
+		s := stitchOld(old)
+		if b.complete {
 			b.holdOld(s, old)
 		}
 	}
@@ -66,11 +144,13 @@ func (b *batch) send(sink decode.Sink) {
 	if b.complete {
 		b.holdUnlinked()
 	}
-	b.withdrawn.send(sink) // first, since a withdrawal drops what came before it
+	for _, memo := range b.withdrawn.memos {
+		b.sink.Memo(memo)
+	}
 	for _, r := range all {
 		r.markIfAmbiguous()
-		sink.Span(r.order, r.Span)
 	}
+	return all
 }
 
 // splitByVersion sets apart the traces that show a newer version than 2.0.1: by a message, a parent or a numbered span id.

@@ -46,11 +46,11 @@ func (f *fields) isSnapshot() bool {
 var errNotEvent = errors.New("the record is not an llm-sdk event: it needs type, traceId and spanId")
 
 // read adds the span or message in f to b, or rejects it.
-func (b *batch) read(position int, f *fields, origin *span.Origin, options decode.Options, sink decode.Sink) {
+func (b *batch) read(position int, f *fields, origin *span.Origin, options decode.Options) {
 	r := newRecord(position)
 	r.Origin = origin
 	if err := r.fill(f, options); err != nil {
-		sink.Reject(position, err.Error())
+		b.sink.Reject(position, err.Error())
 		return
 	}
 	b.add(r)
@@ -78,9 +78,9 @@ func (r *record) fill(f *fields, options decode.Options) error {
 		r.Repairs |= span.RepairEnum
 	}
 	if attributes := f.Attributes; attributes.IsObject() {
-		const usual = 10
+		const usualCount, usualLength = 10, 24
 		limits := span.JSONLimits{Values: options.MaxAttributes, Depth: options.MaxDepth + 1}
-		r.Attrs = make(span.Attrs, 0, usual)
+		r.Attrs = make(span.Attrs, 0, min(usualCount, len(attributes.Raw)/usualLength))
 		r.Attrs.AddJSON(attributes.Raw, &limits)
 		if limits.Exceeded {
 			return decode.AttributesError(options)

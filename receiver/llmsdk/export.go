@@ -12,51 +12,41 @@ import (
 // Export collects the spans that an OTLP request has under Scope, which come
 // from toOtlpTraces(). The zero value is ready for use.
 type Export struct {
-	// batches has one batch for each resource: spans of different processes are no evidence for each other.
-	batches []*batch
-	// passed are tracefixd's own output, and spans for the sink to reject.
-	passed []*record
+	// batch has the spans of one resource: those of different processes are no evidence for each other.
+	batch  batch
+	origin *span.Origin
 }
 
 // Add copies s. The texts are its ids as the JSON spelled them, or empty where they were hex.
-func (e *Export) Add(position int, s *span.Span, traceText, spanText, parentText string) {
+func (e *Export) Add(sink decode.Sink, position int, s *span.Span, traceText, spanText, parentText string) {
+	if slices.ContainsFunc(s.Attrs, func(a span.Attr) bool { return strings.HasPrefix(a.Key, span.OwnPrefix) }) {
+		sink.Span(position, s) // it is tracefixd's own output
+		return
+	}
 	r := newRecord(position)
 	r.span = *s
-	own := slices.ContainsFunc(s.Attrs, func(a span.Attr) bool { return strings.HasPrefix(a.Key, span.OwnPrefix) })
-	if !own {
-		if strings.Contains(spanText, ":") {
-			r.setIDs(cmp.Or(strings.Clone(traceText), s.TraceID.String()), strings.Clone(spanText), parentText)
-			if parentText == "" {
-				r.Parent = s.Parent
-			}
+	if strings.Contains(spanText, ":") {
+		r.setIDs(cmp.Or(strings.Clone(traceText), s.TraceID.String()), strings.Clone(spanText), parentText)
+		if parentText == "" {
+			r.Parent = s.Parent
 		}
-		r.Start, r.End, r.Type = roundTime(s.Start), roundTime(s.End), exportedType(s, spanText)
 	}
+	r.Start, r.End, r.Type = roundTime(s.Start), roundTime(s.End), exportedType(s, spanText)
 	if r.Tidy() != nil {
-		r.span = span.Span{Origin: s.Origin, TraceID: r.TraceID, ID: r.ID, Start: r.Start, End: r.End}
-		e.passed = append(e.passed, r)
+		sink.Span(position, r.Span) // which rejects it
 		return
 	}
 	r.span = *r.Clone()
-	if own {
-		e.passed = append(e.passed, r)
-		return
+	if s.Origin != e.origin {
+		e.Flush(sink)
+		e.batch, e.origin = batch{sink: sink, complete: true, isExport: true}, s.Origin
 	}
-	if len(e.batches) == 0 || e.batches[len(e.batches)-1].records[0].Origin != s.Origin {
-		e.batches = append(e.batches, &batch{complete: true})
-	}
-	e.batches[len(e.batches)-1].add(r)
+	e.batch.add(r)
 }
 
-// Flush gives the sink everything added, and empties e.
-func (e *Export) Flush(sink decode.Sink) {
-	for _, r := range e.passed {
-		sink.Span(r.order, r.Span)
-	}
-	for _, b := range e.batches {
-		b.classifyParents()
-		b.send(sink)
-	}
+// Flush gives the sink the spans that e still has.
+func (e *Export) Flush(decode.Sink) {
+	e.batch.send()
 	*e = Export{}
 }
 

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"tracefixd/receiver/decode"
 	"tracefixd/span"
 )
 
@@ -36,52 +35,25 @@ func (r *record) hold(wait span.Wait, hints span.Attrs) {
 	r.Part = &r.part
 }
 
-// withdrawal drops the copies that earlier exports may have left in one trace.
-type withdrawal struct {
-	trace        traceName
-	fingerprints []int64
-}
-
-func (w *withdrawal) memo() *span.Memo {
-	m := &span.Memo{
-		TraceID: w.trace.id, TraceText: w.trace.text, Mender: formatName,
-		Wait: span.WaitMoment, Trigger: true, Kind: kindWithdrawal,
-	}
-	for _, name := range w.fingerprints {
-		m.Facts.Add("withdrawn", span.Int(name))
-	}
-	return m
-}
-
-func readWithdrawal(m *span.Memo) (w withdrawal) {
-	for _, fact := range m.Facts {
-		w.fingerprints = append(w.fingerprints, fact.Int())
-	}
-	return w
-}
-
-// withdrawals are those of one batch.
+// withdrawals are the memos that drop the copies which earlier exports may have left. Their facts are fingerprints.
 type withdrawals struct {
-	all     []*withdrawal
-	byTrace map[span.TraceID]*withdrawal
+	memos   []*span.Memo
+	byTrace map[span.TraceID]*span.Memo
 }
 
-func (ws *withdrawals) add(r *record, from traceName) {
-	w := ws.byTrace[from.id]
-	if w == nil {
-		if ws.byTrace == nil {
-			ws.byTrace = map[span.TraceID]*withdrawal{}
+func (w *withdrawals) add(r *record, from traceName) {
+	m := w.byTrace[from.id]
+	if m == nil {
+		if w.byTrace == nil {
+			w.byTrace = map[span.TraceID]*span.Memo{}
 		}
-		w = &withdrawal{trace: from}
-		ws.byTrace[from.id], ws.all = w, append(ws.all, w)
+		m = &span.Memo{
+			TraceID: from.id, TraceText: from.text, Mender: formatName,
+			Wait: span.WaitMoment, Trigger: true, Kind: kindWithdrawal,
+		}
+		w.byTrace[from.id], w.memos = m, append(w.memos, m)
 	}
-	w.fingerprints = append(w.fingerprints, r.fingerprint)
-}
-
-func (ws *withdrawals) send(sink decode.Sink) {
-	for _, w := range ws.all {
-		sink.Memo(w.memo())
-	}
+	m.Facts.Add("withdrawn", span.Int(r.fingerprint))
 }
 
 func isHeld(s *span.Span) bool { return s.Part.Hints.Get(hintHeld) != nil }
@@ -132,8 +104,8 @@ func dropSuperseded(parts []*span.Span, withdrawn []*span.Memo) []*span.Span {
 	}
 	withdrawUpTo := func(at int) {
 		for ; len(withdrawn) > 0 && withdrawn[0].After <= at; withdrawn = withdrawn[1:] {
-			for _, name := range readWithdrawal(withdrawn[0]).fingerprints {
-				drop(name)
+			for _, fact := range withdrawn[0].Facts {
+				drop(fact.Int())
 			}
 		}
 	}

@@ -18,8 +18,6 @@ const (
 	formatName = "llm-sdk"
 	// keyAmbiguous marks a span for which several parents fit the evidence.
 	keyAmbiguous = span.OwnPrefix + "ambiguous"
-	// maxEvents bounds the memory of a batch. Further events are read as if they came in another request.
-	maxEvents = 32 << 10
 )
 
 // Format reads onTrace events, snapshot() and serialize().
@@ -33,7 +31,7 @@ func recognizes(record decode.Record) bool {
 
 func decodeBody(body []byte, options decode.Options, sink decode.Sink) error {
 	origin := span.NewOrigin(options.ServiceOr(formatName), Scope)
-	var events batch
+	events := batch{sink: sink}
 	var f fields
 	ours, foreign := false, false
 	err := decode.Records(body, options, sink, func(position int, value decode.Record) {
@@ -44,11 +42,7 @@ func decodeBody(body []byte, options decode.Options, sink decode.Sink) error {
 			return
 		}
 		ours, foreign = ours || f.isSpan(), foreign || !f.isSpan()
-		events.read(position, &f, origin, options, sink)
-		if len(events.records) == maxEvents {
-			events.send(sink)
-			events = batch{}
-		}
+		events.read(position, &f, origin, options)
 	})
 	if err != nil {
 		return err
@@ -56,6 +50,6 @@ func decodeBody(body []byte, options decode.Options, sink decode.Sink) error {
 	if foreign && !ours {
 		return decode.ErrOtherFormat
 	}
-	events.send(sink)
+	events.send()
 	return nil
 }

@@ -241,8 +241,8 @@ func (s *oldExport) apply(records []*record) {
 			r.TraceID, r.TraceText = trace.id, trace.text
 			r.Repairs |= span.RepairStitched
 		}
-		// Ids repeat within a run. The splice stage would give the second span a new one,
-		// but could not tell whose the children are.
+		// Stitching brings equal ids into one trace. The splice stage, which mends all
+		// other shared ids, sees only ids, and could not tell whose the children are.
 		ref := spanRef{r.TraceID, r.ID}
 		if other := first[ref]; other == nil {
 			first[ref] = r

@@ -11,7 +11,8 @@ import (
 // decodeSnapshot reads snapshot() or serialize(). Positions count its spans.
 func decodeSnapshot(snapshot *fields, options decode.Options, sink decode.Sink) {
 	origin := snapshotOrigin(snapshot.Resource, options)
-	b := batch{complete: true}
+	log := readHookLog(snapshot.Events)
+	b := batch{sink: sink, complete: true, log: log, running: log.openRuns > 0}
 	var f fields
 	position := 0
 	decode.Elements(snapshot.Spans, func(value decode.Record) {
@@ -22,18 +23,9 @@ func decodeSnapshot(snapshot *fields, options decode.Options, sink decode.Sink) 
 			b.running = true
 			return
 		}
-		b.read(position, &f, origin, options, sink)
+		b.read(position, &f, origin, options)
 	})
-	log := readHookLog(snapshot.Events)
-	b.running = b.running || log.openRuns > 0
-	for _, r := range b.records {
-		if r.Type == span.TypeLLM {
-			log.completeCall(r)
-		} else if r.Type == span.TypeTool && r.Attrs.Str(keyToolName) == lazyTool {
-			log.nameLazyTool(r)
-		}
-	}
-	b.send(sink)
+	b.send()
 }
 
 func snapshotOrigin(resource decode.Record, options decode.Options) *span.Origin {
@@ -119,6 +111,15 @@ func (l *hookLog) addCompletion(trace string, at uint64, ctx decode.Record) {
 
 // hookLag is how long before a span's own time its hook may have been logged.
 const hookLag = 50 * tick
+
+// complete gives r what only the log knows of it.
+func (l *hookLog) complete(r *record) {
+	if r.Type == span.TypeLLM {
+		l.completeCall(r)
+	} else if r.Type == span.TypeTool && r.Attrs.Str(keyToolName) == lazyTool {
+		l.nameLazyTool(r)
+	}
+}
 
 func (l *hookLog) completeCall(r *record) {
 	k := callKey(r.TraceText, r.count(span.Input), r.count(span.Output))

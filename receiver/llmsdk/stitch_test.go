@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -113,6 +115,52 @@ func TestNonsenseKeepsTheContract(t *testing.T) {
 		}
 		if got := len(d.Finish()); got != want {
 			t.Fatalf("%d spans went in and %d came out", want, got)
+		}
+	}
+}
+
+// otherRun changes the ids of a sample's spans, and moves them by some seconds.
+func otherRun(text string, run int) string {
+	return idOrTime.ReplaceAllStringFunc(text, func(found string) string {
+		if seconds, err := strconv.Atoi(found); err == nil {
+			return strconv.Itoa(seconds + 2*run)
+		}
+		return fmt.Sprintf("%04x%s", run, found[4:])
+	})
+}
+
+var idOrTime = regexp.MustCompile(`\b17988\d{5}|[0-9a-f]{8}-[0-9a-f]{3}|[0-9a-f]{16,32}"`)
+
+func TestARequestOfSeveralBatchesIsStitchedAsOne(t *testing.T) {
+	defer func(usual int) { maxBatch = usual }(maxBatch)
+	maxBatch = 500_000 // some 200 spans
+	for name, path := range map[string]string{
+		"v3.3.1/13-nested-unlinked.ontrace.ndjson": "",
+		"v3.3.1/13-nested-unlinked.otlp.json":      "resourceSpans.0.scopeSpans.0.spans",
+		"v2.0.1/03-nested-agent.snapshot.json":     "spans",
+		"v2.0.1/03-nested-agent.otlp.json":         "resourceSpans.0.scopeSpans.0.spans",
+	} {
+		body := string(sample(t, name))
+		list, separator := body, ""
+		if path != "" {
+			list, separator = strings.Trim(gjson.Get(body, path).Raw, "[]"), ","
+		}
+		const runs = 100
+		var all []string
+		for run := range runs {
+			all = append(all, otherRun(list, run))
+		}
+		// The first run also lasts as long as the request.
+		spans := gjson.Parse("[" + strings.ReplaceAll(strings.TrimSpace(all[0]), "}\n{", "},{") + "]").Array()
+		all[0] = spans[0].Raw
+		for _, s := range spans[1:] {
+			all = append(all, s.Raw)
+		}
+		one := decodetest.Tree(daemon(t).Post([]byte(body)).Finish(), label)
+		sent := daemon(t).Post([]byte(strings.Replace(body, list, strings.Join(all, separator), 1))).Finish()
+		trees := strings.Split(decodetest.Tree(sent, label), " | ")
+		if wrong := slices.DeleteFunc(slices.Clone(trees), func(tree string) bool { return tree == one }); len(trees) != runs || len(wrong) > 0 {
+			t.Errorf("%s: %d traces, %d of them wrong: %.300s", name, len(trees), len(wrong), strings.Join(wrong, " | "))
 		}
 	}
 }

@@ -11,9 +11,7 @@ import (
 func (b *batch) stitchUnlinked() {
 	var roots []*record
 	var tools timeline[*node]
-	firstEnd := uint64(anyStart)
 	for _, r := range b.records {
-		firstEnd = min(firstEnd, r.End)
 		if r.Type == span.TypeTool {
 			tools.add(0, r.Start, r.End, &r.node)
 		} else if r.Type == span.TypeAgent && r.Parent.IsZero() {
@@ -23,7 +21,7 @@ func (b *batch) stitchUnlinked() {
 	moves := traceMoves{}
 	for _, root := range roots {
 		// If the request begins after the agent did, part of its trace may have left already.
-		if b.complete || firstEnd <= root.Start {
+		if b.complete || b.firstEnd <= root.Start {
 			moves.adopt(root, toolsAround(&tools, 0, &root.node))
 		}
 	}

@@ -14,7 +14,6 @@ type builder struct {
 	sink      decode.Sink
 	diversion Diversion
 	collector Collector
-	collected int
 	isLarge   bool
 	// origin is that of the latest span, and isOwned whether its spans go to diversion.TakeSpan.
 	origin  *span.Origin
@@ -208,11 +207,7 @@ func (b *builder) deliver() {
 	if b.collector == nil {
 		b.collector = b.diversion.New()
 	}
-	b.collector.Add(b.position, s, b.ids.trace, b.ids.span, b.ids.parent)
-	b.collected++
-	if b.collected%maxCollected == 0 {
-		b.collector.Flush(b.sink)
-	}
+	b.collector.Add(b.sink, b.position, s, b.ids.trace, b.ids.span, b.ids.parent)
 }
 
 func (b *builder) addLink(link span.Link, ids spanIDs) {

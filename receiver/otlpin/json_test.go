@@ -268,7 +268,7 @@ func TestLargeResourceUnderManyScopesIsRefused(t *testing.T) {
 
 type collector struct{ texts []string }
 
-func (c *collector) Add(position int, _ *span.Span, traceText, spanText, parentText string) {
+func (c *collector) Add(_ decode.Sink, position int, _ *span.Span, traceText, spanText, parentText string) {
 	c.texts = append(c.texts, fmt.Sprintf("%d %q %q %q", position, traceText, spanText, parentText))
 }
 

@@ -33,14 +33,12 @@ type Diversion struct {
 	TakeLog func(position int, record *span.LogRecord, sink decode.Sink) (taken bool)
 }
 
-// maxCollected bounds the memory of a Collector. Further spans are read as if they came in another request.
-const maxCollected = 32 << 10
-
 // Collector works on spans that make sense only together with the rest of their request.
 type Collector interface {
 	// Add copies what it needs of s. The texts are the ids as spelled, or empty where they were proper.
-	Add(position int, s *span.Span, traceText, spanText, parentText string)
-	// Flush hands the spans on when the body has been read, or maxCollected spans of it.
+	// It may hand spans on already, to bound its memory.
+	Add(sink decode.Sink, position int, s *span.Span, traceText, spanText, parentText string)
+	// Flush hands the rest on when the body has been read.
 	Flush(sink decode.Sink)
 }
 
