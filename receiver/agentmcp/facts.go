@@ -27,6 +27,7 @@ func (s *state) facts(f *decode.Facts) {
 	f.Content("prompt", &s.prompt)
 	f.Content("result", &s.result)
 	f.Content("failure", &s.failure)
+	f.Bool("context", &s.context)
 	f.Bool("ephemeral", &s.ephemeral)
 	decode.Int(f, "depth", &s.depth)
 	decode.Int(f, "start", &s.start)

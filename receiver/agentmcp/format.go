@@ -25,39 +25,53 @@ var (
 	errReply = errors.New("a task's reply to its caller has no times" + sendRows)
 )
 
+// maxRows bounds the rows that are in memory at once. A request with more is read as several, which give the same traces.
+const maxRows = 48 << 10
+
 func decodeRows(body []byte, options decode.Options, sink decode.Sink) error {
-	tables := tables{sink: sink}
-	err := decode.Records(body, options, sink, tables.read)
+	w := writer{sink: sink, origin: span.NewOrigin(options.ServiceOr(formatName), scope), maxEvents: options.MaxAttributes}
+	rows := tables{sink: sink}
+	err := decode.Records(body, options, sink, func(position int, record decode.Record) {
+		if rows.rows == maxRows {
+			rows.isPartial = true
+			w.writeAll(&rows)
+			rows = tables{sink: sink, isPartial: true}
+		}
+		rows.read(position, record)
+	})
 	switch {
 	case err != nil && isFeed(body):
 		return errFeed
 	case err != nil:
 		return err
-	case tables.rows == 0 && tables.refusal != nil:
-		return tables.refusal
+	case rows.rows == 0 && !rows.isPartial && rows.refusal != nil:
+		return rows.refusal
 	}
-	for _, t := range tables.tasks {
+	w.writeAll(&rows)
+	return nil
+}
+
+func (w *writer) writeAll(rows *tables) {
+	for _, t := range rows.tasks {
 		t.pairEvents()
+		t.isFinished = !rows.isPartial && (t.context || t.complete)
 	}
-	tables.linkAll()
-	w := writer{sink: sink, origin: span.NewOrigin(options.ServiceOr(formatName), scope), maxEvents: options.MaxAttributes}
+	rows.linkAll()
 	// Roots go last, as they end last: a trace is taken for whole once its root has come.
 	for _, roots := range [...]bool{false, true} {
-		for _, t := range tables.tasks {
+		for _, t := range rows.tasks {
 			if (t.root == t.id) == roots {
-				w.writeOrHold(t, &tables)
+				w.writeOrHold(t, rows)
 			}
 		}
 	}
-	return nil
 }
 
 func (w *writer) writeOrHold(t *task, body *tables) {
 	switch {
-	case t.context:
-	case t.complete:
+	case t.isFinished:
 		w.task(t)
-	case t.hasAllRows() && t.isLinked():
+	case !t.context && t.hasAllRows() && t.isLinked():
 		p := t.asParent()
 		tellChildren(w.sink, p, nil, true, func(key span.ID) bool { return body.byKey[key] != nil })
 		w.sink.Memo(groupOf(t.key).Address(decode.NewMemo(kindSent, span.WaitRemember, p.facts), true))

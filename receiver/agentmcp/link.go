@@ -74,7 +74,7 @@ type parent struct {
 }
 
 func (t *task) asParent() *parent {
-	p := &parent{id: t.id, root: t.root, rootKnown: t.rootKnown, final: t.context || t.complete || t.hasAllRows()}
+	p := &parent{id: t.id, root: t.root, rootKnown: t.rootKnown, final: t.isFinished || t.hasAllRows()}
 	for _, c := range t.calls {
 		answered := c.close != nil && !c.close.isError
 		if c.first().tool != delegationTool || answered && c.close.child.IsZero() {

@@ -90,7 +90,7 @@ type notes struct {
 	sent     *parent
 	// waited says that the task has had a moment for rows that were overtaken.
 	waited bool
-	// kept are the memos of links and sent.
+	// kept are the memos of links, children and sent.
 	kept []*span.Memo
 }
 
@@ -113,6 +113,10 @@ func readNotes(memos []*span.Memo) (n notes) {
 			if !n.asked[c.key] {
 				n.asked[c.key] = true
 				n.children = append(n.children, c)
+				if m.Wait != span.WaitRemember { // the question has run the Mender, and now only waits for its answer
+					m = decode.NewMemo(kindChild, span.WaitRemember, c.facts)
+				}
+				n.kept = append(n.kept, m)
 			}
 		case m.Kind == decode.KindTimer:
 			n.waited = n.waited || m.Due && m.Wait == span.WaitMoment
@@ -133,14 +137,14 @@ func mend(parts []*span.Span, memos []*span.Memo) span.Mended {
 	if len(parts) > 0 {
 		t, maxEvents := readHeld(parts, n.links)
 		ended := t.hasEnded() && (n.waited || t.looksWhole())
-		leaves := parts[0].Part.Due || ended && t.isLinked()
+		leaves := parts[0].Part.Due || ended && t.isLinked() && !t.context
 		p := t.asParent()
 		p.final = p.final || leaves
 		tellChildren(&out, p, n.children, leaves, nil)
 		if leaves {
 			w := writer{sink: &out, origin: parts[0].Origin, maxEvents: maxEvents}
 			w.task(t)
-			if isFinal(t.status) {
+			if isFinal(t.status) && !t.context {
 				out.Memos = []*span.Memo{decode.NewMemo(kindSent, span.WaitRemember, p.facts)}
 			}
 			return out.Mended
@@ -151,9 +155,6 @@ func mend(parts []*span.Span, memos []*span.Memo) span.Mended {
 	}
 	out.Waiting = parts
 	out.Memos = append(out.Memos, n.kept...)
-	for _, c := range n.children {
-		out.Memos = append(out.Memos, decode.NewMemo(kindChild, span.WaitRemember, c.facts))
-	}
 	return out.Mended
 }
 

@@ -81,3 +81,17 @@ func TestALongTaskIsReadOnce(t *testing.T) {
 		t.Errorf("%d spans, for which %d parts and memos were read", len(d.Sent), read)
 	}
 }
+
+func TestARequestOfSeveralBatchesGivesTheSameTrace(t *testing.T) {
+	rows := sample(t, "02*tasks*", "02*events*", "02*usage*")
+	for _, flag := range []string{completeFlag, contextFlag} {
+		flagged := bytes.Replace(rows, []byte(`"status"`), []byte(`"`+flag+`":true,"status"`), 1)
+		lines := decodetest.Lines(flagged)
+		filler := bytes.Repeat([]byte(`{"id":"x","status":"running","created_at":1e9,"tracefix_context":true}`), maxRows)
+		want := decodetest.Tree(decodetest.New(t, Format).Post(flagged).Finish(), label)
+		cut := slices.Concat(slices.Concat(lines[:15]...), filler, slices.Concat(lines[15:]...))
+		if got := decodetest.Tree(decodetest.New(t, Format).Post(cut).Finish(), label); got != want {
+			t.Errorf("%s:\ngot  %s\nwant %s", flag, got, want)
+		}
+	}
+}

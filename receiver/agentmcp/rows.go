@@ -71,8 +71,8 @@ type task struct {
 	// key is the hash of id, and the id of the task's span.
 	key      span.ID
 	position int
-	// context and complete are the row's tracefix_context and tracefix_complete.
-	context, complete bool
+	// isFinished says that the sender has vouched that no other rows of the task will come.
+	isFinished bool
 
 	row    *state
 	usage  *usageRow
@@ -92,8 +92,10 @@ type state struct {
 	prompt, result, failure   decode.Content
 	promptHash                span.ID
 	ephemeral                 bool
-	depth                     int64
-	start, end                uint64
+	// context and complete are the row's tracefix_context and tracefix_complete.
+	context, complete bool
+	depth             int64
+	start, end        uint64
 }
 
 type usageRow struct {
@@ -114,6 +116,8 @@ type tables struct {
 	byKey   map[span.ID]*task
 	rows    int
 	refusal error // why the body is refused if it has no row
+	// isPartial says that the body has other rows too.
+	isPartial bool
 }
 
 func (ts *tables) read(position int, record decode.Record) {
@@ -139,7 +143,7 @@ func (ts *tables) read(position int, record decode.Record) {
 	case table == tasksTable:
 		t := ts.task(id, position)
 		if t.addRow(readState(&r, created)) {
-			t.position, t.context, t.complete = position, r.TracefixContext.Bool(), r.TracefixComplete.Bool()
+			t.position = position
 		}
 	default:
 		t := ts.task(id, position)
@@ -183,6 +187,8 @@ func readState(r *row, created uint64) *state {
 		promptHash: decode.HashID(prompt),
 		result:     decode.Output.Of(r.Result.String()),
 		ephemeral:  r.IsEphemeral.Bool(),
+		context:    r.TracefixContext.Bool(),
+		complete:   r.TracefixComplete.Bool(),
 		depth:      r.RecursionDepth.Int(),
 		start:      created,
 		// A failed task has neither of the first two.
@@ -201,6 +207,9 @@ func (t *task) addRow(row *state) bool {
 		newer = row.end >= t.row.end
 		if isFinal(row.status) != isFinal(t.row.status) {
 			newer = isFinal(row.status)
+		}
+		if row.context != t.row.context {
+			newer = t.row.context
 		}
 	}
 	if newer {

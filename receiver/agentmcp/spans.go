@@ -20,6 +20,8 @@ type writer struct {
 // task writes only what is final: of a task that still runs, the calls that have ended.
 func (w *writer) task(t *task) {
 	switch {
+	case t.context:
+		return
 	case t.row == nil && len(t.events) == 0:
 		w.sink.Reject(t.position, "a task_usage row needs its task's row or events")
 		return
