@@ -138,57 +138,64 @@ type stepEvent struct {
 // series is the step events of a run so far.
 type series struct {
 	run    *run
-	events map[stepEvent]uint64
+	events map[stepEvent]bool
 	last   uint64
+}
+
+// expectation says that a series awaits an event. start is that of the event's step, if it is known.
+type expectation struct {
+	*series
+	start uint64
+}
+
+type expectations map[stepEvent][]expectation
+
+func (e expectations) add(event stepEvent, s *series, start uint64) {
+	if !s.events[event] {
+		e[event] = append(e[event], expectation{s, start})
+	}
+}
+
+// take returns the series that awaits the line's event, or nil. For a line without a run, that is the nearest in time.
+func (e expectations) take(event stepEvent, line *sighting) (nearest *series) {
+	all, least, at := e[event], uint64(math.MaxUint64), 0
+	for i := len(all) - 1; i >= max(len(all)-lookback, 0) && least > 0; i-- {
+		gap := distance(line.start, cmp.Or(all[i].start, all[i].last))
+		if gap < least && (line.run == nil || line.run == all[i].run) {
+			nearest, least, at = all[i].series, gap, i
+		}
+	}
+	if nearest != nil {
+		e[event] = slices.Delete(all, at, at+1)
+	}
+	return nearest
 }
 
 // formRuns gives each line without a run to the one that has just had the event before it, or to a new one.
 func (g *gatherer) formRuns(lines []*sighting) {
 	slices.SortStableFunc(lines, func(a, b *sighting) int { return cmp.Compare(a.at, b.at) })
-	byRun, expecting := map[*run]*series{}, map[stepEvent][]*series{}
+	byRun, expected := map[*run]*series{}, expectations{}
 	var latest *series
 	for _, line := range lines {
 		event := stepEvent{line.hook.index, line.hook.finish}
-		s := byRun[line.run]
-		if line.run == nil {
-			s = nearestSeries(expecting[event], event, line.start)
-		}
+		s := cmp.Or(expected.take(event, line), byRun[line.run])
 		// Without the event before it, as when that was lost, a line continues the latest run if it can.
-		if line.run == nil && s == nil && latest != nil && latest.events[event] == 0 && event != (stepEvent{}) {
+		if s == nil && line.run == nil && latest != nil && !latest.events[event] && event != (stepEvent{}) {
 			s = latest
 		}
 		if s == nil {
-			s = &series{run: line.run, events: map[stepEvent]uint64{}}
+			s = &series{run: line.run, events: map[stepEvent]bool{}}
 			if s.run == nil {
 				s.run, latest = g.newRun(), s
 			}
 			byRun[s.run] = s
 		}
-		line.run, s.events[event], s.last = s.run, line.at, line.at
+		line.run, s.events[event], s.last = s.run, true, line.at
 		if !event.finish {
-			expecting[stepEvent{event.index, true}] = append(expecting[stepEvent{event.index, true}], s)
+			expected.add(stepEvent{event.index, true}, s, line.at)
 		}
-		if !event.finish || s.events[stepEvent{index: event.index}] == 0 { // some senders leave the starts out
-			next := stepEvent{event.index + 1, event.finish}
-			expecting[next] = append(expecting[next], s)
-		}
-	}
-}
-
-// nearestSeries returns the candidate that lacks the event, and was nearest in time to the start of its step.
-func nearestSeries(candidates []*series, event stepEvent, start uint64) (nearest *series) {
-	least := uint64(math.MaxUint64)
-	for _, s := range slices.Backward(candidates[max(len(candidates)-lookback, 0):]) {
-		if s.events[event] != 0 {
-			continue
-		}
-		gap := distance(start, cmp.Or(s.events[stepEvent{index: event.index}], s.last))
-		if gap < least {
-			nearest, least = s, gap
-		}
-		if least == 0 {
-			break
+		if !event.finish || !s.events[stepEvent{index: event.index}] { // some senders leave the starts out
+			expected.add(stepEvent{event.index + 1, event.finish}, s, 0)
 		}
 	}
-	return nearest
 }
