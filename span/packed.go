@@ -64,6 +64,10 @@ func (b Borrowed) Part() Part {
 	return Part{}
 }
 
+// MostValues returns a bound on the number of attributes and nested values in b, without reading it:
+// the encoding of each has the tag of a field 1, which is the byte of a line feed.
+func (b Borrowed) MostValues() int { return strings.Count(b.Record, "\n") }
+
 // Outline returns the span's outline.
 func (b Borrowed) Outline() Outline {
 	outline, _, _, _ := readOutline(b.Record)

@@ -87,6 +87,8 @@ type Mended struct {
 	// Made are new spans of any trace, or fragments for provisional groups. They take every stage that
 	// a decoder's spans take, in this order: they are tidied, sampled, mapped and counted as received.
 	Made []*Span
+	// Packed are more such spans, after those. Encoded, they take a fraction of the memory.
+	Packed []Packed
 	// Forwarded are memos for other provisional groups. They arrive there as a decoder's would, triggers included.
 	Forwarded []*Memo
 	// Rejected counts the records of which no span could be made. They count as received and rejected.

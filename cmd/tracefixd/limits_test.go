@@ -204,3 +204,22 @@ func TestManySendersOfAnOriginForEachSpan(t *testing.T) {
 		})
 	}
 }
+
+func TestTheLargestRequestOfSmallRecords(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it sends half a million records")
+	}
+	for format, record := range map[string]string{
+		"funkai":    `{"trace":[{"id":"a","type":"agent","startedAt":%[1]d,"finishedAt":%[1]d,"input":"%[2]s","output":"%[2]s"}]}`,
+		"agent-mcp": `{"task_id":"%d","type":"TOOL_CALL","created_at":1e9,"payload":{"arguments":"%[2]s%[2]s"}}`,
+		"llm-sdk":   `{"type":"llm","traceId":"one","spanId":"%[1]d","endTime":%[1]d,"name":"%[2]s%[2]s"}`,
+	} {
+		t.Run(format, func(t *testing.T) {
+			s := newSite(t, settings{"otlp.drain_timeout": "200ms"})
+			s.backend.SetDown(true) // it would keep every span
+			body := repeated(func(n uint64) []byte { return fmt.Appendf(nil, record, 1798868834000+n, strings.Repeat("x", 50)) })
+			equal(t, "status", s.start().post("/v1/events/"+format, body).status, http.StatusOK)
+			s.wantPeakUnder(peakMiB)
+		})
+	}
+}

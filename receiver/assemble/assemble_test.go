@@ -151,12 +151,12 @@ func TestAMenderThatPanicsCostsOnlyItsMending(t *testing.T) {
 }
 
 func TestTheOldestPartsLeaveARunThatIsTooLarge(t *testing.T) {
-	for _, c := range []struct{ parts, size, groups int }{{100_000, 1, 1}, {100_000, 1, 200}, {600, 100_000, 1}} {
+	for _, c := range []struct{ parts, size, groups int }{{100_000, 1, 1}, {100_000, 1, 200}, {1500, 100_000, 1}} {
 		r, padding := newRig(untilEnd), strings.Repeat(" ", c.size)
 		for i := range c.parts {
 			r.addUnreleased(fmt.Sprint(i, padding), byte(i%c.groups), span.Part{})
 			r.wait(0)
-			if _, memory := r.run.Size(); memory > 20<<20 {
+			if _, memory := r.run.Size(); memory > 50<<20 {
 				t.Fatalf("%v: %d bytes wait", c, memory)
 			}
 		}

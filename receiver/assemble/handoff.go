@@ -17,7 +17,7 @@ type Handoff struct {
 }
 
 func (r *Run) addHandoff(mender string, mended *span.Mended, now time.Duration) {
-	if len(mended.Made)+len(mended.Forwarded) == 0 {
+	if len(mended.Made)+len(mended.Packed)+len(mended.Forwarded) == 0 {
 		return
 	}
 	g := r.group(groupKey{mender: mender, isHandoff: true})
@@ -28,6 +28,9 @@ func (r *Run) addHandoff(mender string, mended *span.Mended, now time.Duration) 
 			origin, packed = s.Origin, s.Origin.Pack()
 		}
 		r.insert(g, span.Packed{Origin: packed, Record: string(s.Append(nil))}, now)
+	}
+	for _, s := range mended.Packed {
+		r.insert(g, s, now)
 	}
 	for _, m := range mended.Forwarded {
 		r.insert(g, m.Pack(), now)

@@ -107,8 +107,8 @@ func (r *Run) insert(g *group, packed span.Packed, arrived time.Duration) *item 
 	r.serial++
 	part := span.Borrowed(packed).Part()
 	it := &item{packed: packed, serial: r.serial, arrived: arrived, wait: part.Wait}
-	const unpacked, growth = 1024, 3
-	it.weight = unpacked + growth*len(packed.Record)
+	const unpackedSize, valueSize = 768, 64
+	it.weight = unpackedSize + len(packed.Record) + valueSize*span.Borrowed(packed).MostValues()
 	it.isMemo = span.Borrowed(packed).IsMemo()
 	it.isSpan = !it.isMemo && !part.Fragment && !g.isHandoff
 	it.isTimed = it.isSpan || part.Provisional || g.isHandoff

@@ -74,10 +74,21 @@ func HeldRecords(parts []*span.Span) iter.Seq[Held] {
 func (h Held) Read(list func(*Facts)) { ReadFacts(h.Parts[0].Part.Hints, list) }
 
 // MendedSink is the Sink through which a Mender makes spans and writes to other groups.
-type MendedSink struct{ span.Mended }
+type MendedSink struct {
+	span.Mended
+	origin   *span.Origin // the latest that was packed, as packedAs
+	packedAs span.PackedOrigin
+	record   []byte
+}
 
-// Span adds a copy of s to Made.
-func (k *MendedSink) Span(_ int, s *span.Span) { k.Made = append(k.Made, s.Clone()) }
+// Span adds a copy of s to Packed.
+func (k *MendedSink) Span(_ int, s *span.Span) {
+	if s.Origin != k.origin {
+		k.origin, k.packedAs = s.Origin, s.Origin.Pack()
+	}
+	k.record = s.Append(k.record[:0])
+	k.Packed = append(k.Packed, span.Packed{Origin: k.packedAs, Record: string(k.record)})
+}
 
 // Memo adds m itself to Forwarded.
 func (k *MendedSink) Memo(m *span.Memo) { k.Forwarded = append(k.Forwarded, m) }

@@ -185,7 +185,7 @@ func TestLateUsageRecordsJoinAResult(t *testing.T) {
 
 func TestARecordWithTooManyStepsFailsAlone(t *testing.T) {
 	d := decodetest.New(t, Format)
-	d.Options.MaxAttributes = 100
+	d.Options.MaxAttributes = 400
 	many := strings.Repeat(`{},`, 100) + "{}"
 	err := d.Try(fmt.Appendf(sample(t, "04*.json"), `{"trace":[%[1]s]} {"stepId":"a","usage":{},"toolCalls":[%[1]s]}`, many))
 	if err != nil || len(d.Rejected) != 2 || !strings.Contains(d.Rejected[0].Reason, "max_attributes") || len(d.Finish()) != 1 {

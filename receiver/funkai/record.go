@@ -48,6 +48,9 @@ func (e *envelope) fill(other *envelope) {
 // The rest of a request is read as another, which gives the same runs.
 const maxBatch = 16 << 10
 
+// spanValues is what each of those counts towards receiver.max_attributes, since it becomes a span.
+const spanValues = 4
+
 // body reads the records of one request.
 type body struct {
 	writer
@@ -101,7 +104,8 @@ func (b *body) read(position int, value decode.Record) {
 		return
 	}
 	b.understood = true
-	b.room = room(b.options.MaxAttributes - 1 - strings.Count(value.Raw, "tool-call"))
+	limit := b.options.MaxAttributes / spanValues
+	b.room = room(limit - 1 - strings.Count(value.Raw, "tool-call"))
 	switch {
 	case b.room < 0:
 	case rec.kind == hookRecord:
@@ -124,7 +128,7 @@ func (b *body) read(position int, value decode.Record) {
 	if !b.isWithinRoom(position) {
 		return
 	}
-	b.records, b.batched = append(b.records, rec), b.batched+b.options.MaxAttributes-int(b.room)
+	b.records, b.batched = append(b.records, rec), b.batched+limit-int(b.room)
 	if b.batched >= maxBatch {
 		b.writeOrHold(b.records)
 		b.records, b.batched = nil, 0
