@@ -156,11 +156,11 @@ func TestTheOldestPartsLeaveARunThatIsTooLarge(t *testing.T) {
 		for i := range c.parts {
 			r.addUnreleased(fmt.Sprint(i, padding), byte(i%c.groups), span.Part{})
 			r.wait(0)
-			if _, memory := r.run.Size(); memory > 50<<20 {
+			if _, memory := r.run.Size(); memory > 33<<20 {
 				t.Fatalf("%v: %d bytes wait", c, memory)
 			}
 		}
-		if len(r.left)+r.run.Waiting() != c.parts || r.left[0] != "0"+padding || r.overflows == 0 || r.overflows > 8 {
+		if len(r.left)+r.run.Waiting() != c.parts || r.left[0] != "0"+padding || r.overflows == 0 || r.overflows > 10 {
 			t.Errorf("%v: %d parts have left in %d steps, and %d wait", c, len(r.left), r.overflows, r.run.Waiting())
 		}
 	}

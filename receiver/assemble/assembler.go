@@ -81,7 +81,7 @@ func (a *Assembler) Release(r *Run, now time.Duration) {
 }
 
 // maxWeight bounds the memory that a Run takes, and with it that of one call of a Mender.
-const maxWeight = 48 << 20
+const maxWeight = 32 << 20
 
 // trim makes the oldest items of a Run that is too heavy due, so that half of maxWeight is left.
 func (a *Assembler) trim(r *Run, now time.Duration) {
