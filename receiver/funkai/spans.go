@@ -21,9 +21,10 @@ type writer struct {
 	scratch   []byte
 }
 
-// run writes the spans of r that have not been sent, and returns what to remember of it, if that is asked for.
+// run writes the spans of r that have not been sent, and returns what to remember of it, if asked and it is not too large.
 func (w *writer) run(r *run, remember bool) *sentRun {
 	s := cmp.Or(r.sent, &sentRun{})
+	remember = remember && len(r.hooks)+len(r.usage) <= maxBatch
 	if remember {
 		s.keepRecords(r)
 	}
@@ -156,7 +157,7 @@ func (w *writer) node(n *node) *span.Span {
 	if n.lateShare != nil {
 		s.Tokens = span.Tokens{Usage: *n.lateShare, Role: span.RoleFinal}
 		if sizeOf(n.lateShare) == (size{}) {
-			s.Tokens = span.Tokens{Usage: n.usage, Role: span.RoleWrapper}
+			s.Tokens = span.Tokens{Usage: n.usage, Role: span.RoleCopy}
 		}
 	}
 	return s
