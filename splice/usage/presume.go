@@ -37,25 +37,26 @@ func (l *Ledger) isRepeat(tree Tree, position int) bool {
 		return false
 	}
 	var sum [2]int64
-	count := 0
+	count, isAnyCutOff := 0, false
 	for i := max(position-neighbours, 0); i < min(position+neighbours, len(l.entries)); i++ {
 		other := &l.entries[i]
 		if i == position || !e.contains(other.period) || other.isTwin || !other.role.IsSource() {
 			continue
 		}
 		top := tree.Top(other.node)
-		if isWrapper && tree.IsAwaited(top) && top != tree.Top(e.node) {
-			return true
-		}
+		isAnyCutOff = isAnyCutOff || tree.IsAwaited(top) && top != tree.Top(e.node)
 		sum = [2]int64{sum[0] + other.counts[span.Input], sum[1] + other.counts[span.Output]}
 		count++
 	}
-	// Chance seldom makes both sums fit. A call that equals only one other is its twin, or the same request again.
-	return sum == e.key() && (count > 1 || count == 1 && isWrapper)
+	isSum := count > 0 && sum == e.key() // chance seldom makes both counts fit
+	if isWrapper {
+		return isSum || isAnyCutOff
+	}
+	return isSum && isAnyCutOff && count > 1 // one that equals a single call is its twin, or the same request again
 }
 
-// branch is a part of a trace that hangs from a missing span.
-type branch struct {
+// piece is a part of a trace that hangs from a missing span, or a total that such a part may be below.
+type piece struct {
 	period
 	top   Node
 	worth span.Usage
@@ -65,7 +66,7 @@ type branch struct {
 const recent = 1024
 
 // presumedOverlap returns how much of the counted totals' surplus is taken
-// to be the branches that ran in their time. first is the earliest position being counted.
+// to be the pieces that ran in their time. first is the earliest position being counted.
 func (l *Ledger) presumedOverlap(tree Tree, first int) (overlap span.Usage) {
 	if len(l.nesting.pools) == 0 || !tree.AwaitsAny() {
 		return overlap
@@ -74,11 +75,11 @@ func (l *Ledger) presumedOverlap(tree Tree, first int) (overlap span.Usage) {
 	if len(totals) == 0 {
 		return overlap
 	}
-	// A branch is presumed only below a longer one, so that two are never each below the other.
+	// A piece is presumed only below a longer one, so that two are never each below the other.
 	isDone := map[Node]bool{}
-	for _, b := range l.branches(tree, first) {
+	for _, b := range l.pieces(tree, first) {
 		isDone[b.top] = true
-		after, _ := slices.BinarySearchFunc(totals, b.end, func(total branch, end uint64) int {
+		after, _ := slices.BinarySearchFunc(totals, b.end, func(total piece, end uint64) int {
 			return cmp.Or(cmp.Compare(total.start, end), -1)
 		})
 		for i := after - 1; i >= max(after-neighbours, 0); i-- { // the innermost first
@@ -91,24 +92,24 @@ func (l *Ledger) presumedOverlap(tree Tree, first int) (overlap span.Usage) {
 }
 
 // openTotals returns the recent totals that have been counted, each with its surplus if it has one, by their start.
-func (l *Ledger) openTotals(tree Tree, first int) (totals []branch) {
+func (l *Ledger) openTotals(tree Tree, first int) (totals []piece) {
 	positions := l.nesting.totals
 	before, _ := slices.BinarySearch(positions, first)
 	for _, position := range positions[max(before-recent, 0):] {
 		e := &l.entries[position]
 		s := l.nesting.surpluses[e.node]
 		if s.isCounted && (s.Get(span.Input) > 0 || s.Get(span.Output) > 0 || s.Get(span.Reasoning) > 0) {
-			totals = append(totals, branch{e.period, tree.Top(e.node), s.Usage})
+			totals = append(totals, piece{e.period, tree.Top(e.node), s.Usage})
 		}
 	}
-	slices.SortStableFunc(totals, func(a, b branch) int {
+	slices.SortStableFunc(totals, func(a, b piece) int {
 		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(b.end, a.end), compareWorth(&b, &a))
 	})
 	return totals
 }
 
-// branches returns those with a recent entry, the shortest first.
-func (l *Ledger) branches(tree Tree, first int) (branches []branch) {
+// pieces returns those with a recent entry, the shortest first.
+func (l *Ledger) pieces(tree Tree, first int) (pieces []piece) {
 	index := map[Node]int{}
 	for i := max(first-recent, 0); i < len(l.entries); i++ {
 		e := &l.entries[i]
@@ -116,20 +117,20 @@ func (l *Ledger) branches(tree Tree, first int) (branches []branch) {
 		at, isKnown := index[top]
 		switch p := l.nesting.pools[top]; {
 		case isKnown:
-			branches[at].period = period{min(branches[at].start, e.start), max(branches[at].end, e.end)}
+			pieces[at].period = period{min(pieces[at].start, e.start), max(pieces[at].end, e.end)}
 		case p != nil && tree.IsAwaited(top):
-			b := branch{e.period, top, p.direct}
+			b := piece{e.period, top, p.direct}
 			b.worth.AddAll(&p.fromTools)
-			index[top] = len(branches)
-			branches = append(branches, b)
+			index[top] = len(pieces)
+			pieces = append(pieces, b)
 		}
 	}
-	slices.SortStableFunc(branches, func(a, b branch) int {
+	slices.SortStableFunc(pieces, func(a, b piece) int {
 		return cmp.Or(cmp.Compare(a.end-a.start, b.end-b.start), compareWorth(&a, &b))
 	})
-	return branches
+	return pieces
 }
 
-func compareWorth(a, b *branch) int {
+func compareWorth(a, b *piece) int {
 	return cmp.Compare(a.worth.Get(span.Input), b.worth.Get(span.Input))
 }
