@@ -41,6 +41,8 @@ type load struct {
 	content string
 	// second adds a destination that wants no content.
 	second bool
+	// logs sends a coding agent's log records in place of spans, and the row's figures are for those.
+	logs bool
 	// outage keeps the backend down until everything is acknowledged.
 	outage bool
 	// crash has the program killed at the end of the outage, and times its start.
@@ -71,6 +73,7 @@ func loads() []load {
 		{name: "attributes-second", shape: shape{Spans: 150_000, Text: content}, content: "attributes", second: true},
 		{name: "grpc-lean-second", shape: lean, second: true},
 		{name: "gzip-out-second", shape: full, gzipOut: true, second: true},
+		{name: "codex-logs", shape: shape{Spans: 300_000}, logs: true, settings: rig.Settings{"splice.hold": "3s"}},
 		{name: "50-rules", shape: lean, settings: rig.Settings{"splice.rules": manyRules(50)}},
 		{name: "keep-errors", peer: wholeTraces, shape: shape{Spans: 1_200_000}, percent: 10, keepErrors: true},
 		{name: "1mb-spans", peer: sameJob, shape: shape{Spans: 5000, PerRequest: 8, Text: 1 << 20}},

@@ -189,7 +189,7 @@ func (t *trial) watch(ctx context.Context, course *[]sample) (stop func()) {
 }
 
 // awaitDelivery returns the time of the last arrival, or that of its own start if later.
-func (t *trial) awaitDelivery(ctx context.Context, audit *workload.Audit) (time.Time, error) {
+func (t *trial) awaitDelivery(ctx context.Context, audit interface{ Progress() (bool, time.Time) }) (time.Time, error) {
 	silence, end := stalledSilence, time.Now()
 	if t.sampled() {
 		silence = sampledSilence

@@ -59,6 +59,7 @@ const (
 	WaitRemember             // splice.remember since a part or memo last came to its group from outside
 	WaitSilence              // splice.hold since the same
 	WaitBatch                // as long as an SDK may keep a batch: a fiftieth of splice.hold, but 6s if hold allows
+	WaitLong                 // splice.remember since it came
 	WaitCount                // the number of waits
 )
 

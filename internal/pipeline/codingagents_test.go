@@ -71,7 +71,7 @@ func readSession(name string) *agentSession {
 		}
 		return requests
 	}
-	s := &agentSession{spans: read("traces.otlp.jsonl.gz", "otlp")}
+	s := &agentSession{truth: sessionTruths()[name], spans: read("traces.otlp.jsonl.gz", "otlp")}
 	s.logs = append(read("logs.otlp.jsonl.gz", "otlp-logs"), read("logs.otlp.pb.b64.gz", "otlp-logs-proto")...)
 	if strings.HasPrefix(name, "opencode") {
 		s.logs, s.lines = nil, s.logs
@@ -80,15 +80,14 @@ func readSession(name string) *agentSession {
 }
 
 func eachSession(t *testing.T, test func(t *testing.T, name string, s *agentSession)) {
-	var truths map[string]sessionTotals
-	check(t, json.Unmarshal(must(os.ReadFile(sessionsDir+"/truth.json")), &truths))
-	for _, name := range slices.Sorted(maps.Keys(truths)) {
-		t.Run(name, func(t *testing.T) {
-			s := readSession(name)
-			s.truth = truths[name]
-			test(t, name, s)
-		})
+	for _, name := range slices.Sorted(maps.Keys(sessionTruths())) {
+		t.Run(name, func(t *testing.T) { test(t, name, readSession(name)) })
 	}
+}
+
+func sessionTruths() (truths map[string]sessionTotals) {
+	must(0, json.Unmarshal(must(os.ReadFile(sessionsDir+"/truth.json")), &truths))
+	return truths
 }
 
 func (r *rig) report(requests ...agentRequest) *rig {
@@ -243,6 +242,15 @@ func TestATurnEndsAtTheNextPromptAnEndEventOrSilence(t *testing.T) {
 		equal(t, "after a batch", r.wait(6*time.Second).sent.totals(t).Turns, turns)
 		equal(t, "after a silence", r.timeOut().sent.totals(t).Turns, 3)
 	}
+}
+
+func TestATurnThatGoesOnAfterASilenceIsRememberedWhileItLasts(t *testing.T) {
+	s := readSession("gemini-cli-B-crash")
+	r := inMemory(t, configured(t, shippedRule)).report(s.logs[0]).fallSilent()
+	for range 3 * r.config.Splice.Remember / time.Minute {
+		r.report(s.logs[1]).wait(time.Minute)
+	}
+	equal(t, "totals", r.report(s.logs[2]).forget().sent.totals(t), s.truth)
 }
 
 func TestWithoutARuleInternalSpansAreStepsThatCountNothing(t *testing.T) {

@@ -42,7 +42,7 @@ func New(config Config, output Output) *Assembler { return &Assembler{config: co
 
 func (c *Config) length(wait span.Wait) time.Duration {
 	switch wait {
-	case span.WaitRemember:
+	case span.WaitRemember, span.WaitLong:
 		return max(c.Remember, c.Hold)
 	case span.WaitMoment:
 		return min(c.Hold, time.Second)

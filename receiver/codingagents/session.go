@@ -61,7 +61,7 @@ func Mend(parts []*span.Span, memos []*span.Memo) span.Mended {
 			s.keep(e)
 		}
 	}
-	s.Memos = append(s.Memos, s.sent...)
+	s.keepSent()
 	return s.Mended
 }
 
@@ -125,53 +125,4 @@ func (s *session) passOn() {
 		e.hold(s, 0)
 	}
 	s.Memos = []*span.Memo{decode.NewTimer(span.WaitBatch)}
-}
-
-// sentTurn is what is remembered of one release of a turn.
-type sentTurn struct {
-	// nodes are its root, and those that the release sent.
-	nodes []*node
-}
-
-func (t *sentTurn) facts(f *decode.Facts) {
-	decode.List(f, "nodes", &t.nodes, (*node).facts)
-}
-
-func (s *session) remember(root *node, sent []*node) {
-	turn := sentTurn{nodes: append(sent, root)}
-	m := decode.NewMemo(memoSent, span.WaitRemember, turn.facts)
-	m.Facts.Add("start", span.Int(int64(root.start)))
-	m.Facts.Add("end", span.Int(int64(root.end)))
-	m.Facts.Add("turn", span.Bytes(string(root.turn[:])))
-	s.Memos = append(s.Memos, m)
-}
-
-// recall returns the nodes of the remembered turns to which an event may belong. The events must be sorted.
-func (s *session) recall() (nodes []*node) {
-	named := map[string]bool{}
-	for _, e := range s.events {
-		if !e.turn.IsZero() {
-			named[string(e.turn[:])] = true
-		}
-	}
-	earliest, lastBefore := int64(s.events[0].start), int64(0)
-	for _, m := range s.sent {
-		if start := m.Facts.Int("start"); start <= earliest {
-			lastBefore = max(lastBefore, start)
-		}
-	}
-	hasRoot := map[span.ID]bool{}
-	for _, m := range slices.Backward(s.sent) { // the latest memo of a turn knows its root best
-		if m.Facts.Int("end")+int64(slack) < lastBefore && !named[m.Facts.Get("turn").Str] {
-			continue
-		}
-		var turn sentTurn
-		decode.ReadFacts(m.Facts, turn.facts)
-		last := len(turn.nodes) - 1
-		nodes = append(nodes, turn.nodes[:last]...)
-		if root := turn.nodes[last]; !hasRoot[root.stamp] {
-			nodes, hasRoot[root.stamp] = append(nodes, root), true
-		}
-	}
-	return nodes
 }
