@@ -92,7 +92,7 @@ func (f *fields) problem(object decode.Record) string {
 	case f.Attributes.Exists() && f.Attributes.Type != gjson.JSON:
 		return "the span's attributes are text, and not JSON"
 	case f.Start.Exists() && !hasEnd && f.hasDuration():
-		return "the span has no end time, and the unit of its duration is not known"
+		return "the span has no end time, and its duration is no number, or has no known unit"
 	}
 	problem := ""
 	if !f.Attributes.Exists() || !f.Parent.Exists() && !f.References.Exists() {

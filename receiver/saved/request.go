@@ -1,6 +1,7 @@
 package saved
 
 import (
+	"bytes"
 	"cmp"
 	"math/big"
 	"strconv"
@@ -229,9 +230,9 @@ func quote(text string) string {
 // finish returns the request. otlpin would read one of several lines twice, to find the broken ones.
 func (r *request) finish() []byte {
 	r.write(closeSpans, "]}")
-	for at, c := range r.json {
-		if c == '\n' {
-			r.json[at] = ' '
+	for line := range bytes.Lines(r.json) {
+		if last := &line[len(line)-1]; *last == '\n' {
+			*last = ' '
 		}
 	}
 	return r.json

@@ -97,7 +97,7 @@ func TestTrees(t *testing.T) {
 	check(bare("a", `,"parent_run_id":"b"`), "not under parent_span_id or parent_id", 0)
 	check(bare("a", `,"binaryAnnotations":[]`), "/api/v2", 0)
 	check(bare("a", `,"operationName":"a","processID":"p1"`), "processes", 0)
-	check(`{"span_id":"a","start_time":"2027-01-02T03:20:01Z","duration":5}`, "duration is not known", 0)
+	check(`{"span_id":"a","start_time":"2027-01-02T03:20:01Z","duration":5}`, "no known unit", 0)
 	check(`{"trace_id":"1","span_id":"a","name":"logger","timestamp":1798860000}`, "no record of this format", 0)
 	check(strings.Repeat(`{"a":`, 100)+a+strings.Repeat("}", 100), "nested too deeply", 0)
 }
@@ -138,4 +138,11 @@ func FuzzSpans(f *testing.F) {
 			t.Fatal("the spans were rewritten as broken JSON")
 		}
 	})
+}
+
+func BenchmarkSpans(b *testing.B) {
+	for _, name := range []string{"jaeger.json", "zipkin-js.json", "python-console.txt"} {
+		body := []byte(strings.Repeat(string(decodetest.Read(b, samples+name))+"\n", 100))
+		b.Run(name, func(b *testing.B) { decodetest.Benchmark(b, saved.Format, body) })
+	}
 }

@@ -104,8 +104,8 @@ func (t *tagSink) withScope(scope [2]string) *span.Origin {
 func unwrap(attrs span.Attrs) {
 	for i := range attrs {
 		items := attrs[i].Value.Items
-		if len(items) == 2 && items[0].Key == "Type" && items[1].Key == "Value" {
-			attrs[i].Value = items[1].Value
+		if len(items) == 2 && items.Get("Type") != nil && items.Get("Value") != nil {
+			attrs[i].Value = *items.Get("Value")
 		}
 	}
 }

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"iter"
 	"regexp"
+	"strings"
 
 	"github.com/go-faster/jx"
 	"github.com/tidwall/gjson"
@@ -81,12 +83,13 @@ var spanKey = regexp.MustCompile(`"(?i:(span|trace|parent)_?id|start_?time(_?uni
 
 // walkText walks the values in text. Broken text between two spans is one rejection.
 func (w *walker) walkText(text []byte) {
-	rejectedAt := -1
+	rejectedAt, line := -1, 1
 	for piece := range Scan(text) {
 		w.walk(piece.Value, enclosing{})
+		line += strings.Count(piece.Value.Raw, "\n") + bytes.Count(piece.other, []byte("\n"))
 		if rejectedAt != w.found && (piece.isCut && w.found > 0 || spanKey.Match(piece.other)) {
 			rejectedAt = w.found
-			w.reject("the span is not valid JSON: it is cut short, or has other text inside it")
+			w.reject(fmt.Sprintf("the JSON of a span is broken, cut short or mixed with other text, by line %d", line))
 		}
 	}
 }

@@ -35,6 +35,8 @@ type walker struct {
 	found int
 	// budget is how many more objects and lists are entered.
 	budget int
+	// open has the fields of the objects that are being walked, by depth. They are too large to allocate for each.
+	open [maxDepth + 1]*fields
 }
 
 func (w *walker) walk(value decode.Record, around enclosing) {
@@ -73,7 +75,10 @@ func (w *walker) walkList(list decode.Record, around enclosing) {
 }
 
 func (w *walker) walkObject(object decode.Record, around enclosing) {
-	f := new(fields)
+	if w.open[around.depth] == nil {
+		w.open[around.depth] = new(fields)
+	}
+	f := w.open[around.depth]
 	f.read(object)
 	either(&around.traceID, f.TraceID)
 	either(&around.resource, f.Process, f.Resource)
@@ -94,7 +99,7 @@ func (w *walker) walkObject(object decode.Record, around enclosing) {
 	}
 	w.found++
 	problem := f.problem(object)
-	if f.ProcessID.Exists() && f.OperationName.Exists() && !f.Process.Exists() {
+	if f.ProcessID.Exists() && !f.Process.Exists() && (f.OperationName.Exists() || around.processes != nil) {
 		process, isKnown := around.processes[f.ProcessID.Str]
 		around.resource, around.service = process.resource, process.service
 		if !isKnown {
