@@ -66,7 +66,7 @@ var lookalikes = []struct{ pattern, name string }{
 	{`\btraceId: '`, "the output of JavaScript's ConsoleSpanExporter, which is not JSON: print each span with JSON.stringify"},
 	{`'(trace_id|traceId)': `, "Python's repr of spans, which is not JSON: write them with json.dump"},
 	{`\bTrace ID +: `, "the output of the Collector's debug exporter: use its file exporter"},
-	{`"rootTraceName"`, "the result of a Tempo search, which has no spans: download each trace"},
+	{`"rootTraceName"`, "the result of a Tempo search, which has no whole spans: download each trace"},
 	{`"(observations|parentObservationId)"`, "an export from Langfuse"},
 	{`"schema"(?s:.*)"fields"`, "a Grafana data frame: download the trace from the trace view"},
 	{`^\s*\{\s*"data":\s*(\[\s*\]|null)`, "an empty reply of Jaeger's"},

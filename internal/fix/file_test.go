@@ -68,6 +68,17 @@ func TestEachFileHasItsOwnFormat(t *testing.T) {
 	}
 }
 
+func TestDumpsWithKindsOfTheirOwn(t *testing.T) {
+	const usage = `{"llm":{"model_name":"m","token_count":{"prompt":5}},"input":{"value":"CANARY"}}`
+	got, err := draw(t, "auto", []byte(`[
+		{"trace_id":"1","span_id":"00000000000000aa","kind":"agent","name":"run","start_time":1798860000,"end_time":1798860002},
+		{"trace_id":"1","span_id":"00000000000000bb","kind":"llm","span_kind":"LLM","parent_id":"00000000000000aa",
+			"started_at":1798860000,"ended_at":1798860001,"attributes":`+usage+`}]`))
+	if err != nil || !strings.Contains(got, "└─ chat m") || !strings.Contains(got, "5 in") {
+		t.Errorf("error %v, %s", err, got)
+	}
+}
+
 func TestAForeignFileIsNamed(t *testing.T) {
 	for file, want := range map[string]string{
 		string(decodetest.Read(t, testdata+"saved/js-console.txt")): "JavaScript's ConsoleSpanExporter",
@@ -81,8 +92,9 @@ func TestAForeignFileIsNamed(t *testing.T) {
 		`{"resourceSpans":[{"CANARY`:      "broken or cut short",
 		`{"data":null,"errors":["none"]}`: "empty reply",
 
-		`{"observations":[{"id":"1","traceId":"2","name":"CANARY","startTime":"2027-01-02T03:20:01Z"}]}`: "Langfuse",
-		`[{"span_id":1,"trace_id":2,"start":1798860000,"meta":{"a":"CANARY"}}]`:                          "not under attributes",
+		`{"observations":[{"id":"1","traceId":"2","name":"CANARY","startTime":"2027-01-02T03:20:01Z"}]}`:       "Langfuse",
+		`{"traces":[{"rootTraceName":"CANARY","spanSet":{"spans":[{"spanID":"1","startTimeUnixNano":"1"}]}}]}`: "Tempo search",
+		`[{"span_id":1,"trace_id":2,"start":1798860000,"meta":{"a":"CANARY"}}]`:                                "not under attributes",
 	} {
 		got, err := draw(t, "auto", []byte(file))
 		if !errors.Is(err, fix.ErrIncomplete) || !strings.Contains(got, want) || !strings.Contains(got, "Zipkin v2") || strings.Contains(got, "CANARY") {

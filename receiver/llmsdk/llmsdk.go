@@ -7,6 +7,9 @@
 package llmsdk
 
 import (
+	"cmp"
+	"strings"
+
 	"tracefixd/receiver/decode"
 	"tracefixd/span"
 )
@@ -23,10 +26,12 @@ const (
 // Format reads onTrace events, snapshot() and serialize().
 var Format = decode.Format{Name: formatName, Decode: decodeBody, Recognizes: recognizes, Mend: mend}
 
+// recognizes leaves out spans with a proper id, which the SDK never writes: other dumps have a kind "llm" or "tool" too.
 func recognizes(record decode.Record) bool {
 	var f fields
 	f.read(record)
-	return f.isSpan() || f.isSnapshot()
+	id := cmp.Or(f.SpanID.Str, decode.Field(f.Spans.Get("0"), "spanId").Str)
+	return (f.isSpan() || f.isSnapshot()) && !decode.Hex(make([]byte, len(span.ID{})), strings.TrimPrefix(id, "0x"))
 }
 
 func decodeBody(body []byte, options decode.Options, sink decode.Sink) error {

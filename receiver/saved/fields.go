@@ -20,7 +20,9 @@ type fields struct {
 	Name, OperationName, SpanName                              decode.Record
 	Kind, SpanKind                                             decode.Record
 	Start, StartTime, StartTimeUnixNano, StartTimeNs, StartNs  decode.Record
+	StartTimeMs, StartedAt                                     decode.Record
 	End, EndTime, EndTimeUnixNano, EndTimeNs, EndNs            decode.Record
+	EndTimeMs, EndedAt, FinishTime                             decode.Record
 	Timestamp, Duration, DurationMs, DurationNs, DurationNanos decode.Record
 	Attributes, SpanAttributes, Tags                           decode.Record
 	Status, StatusCode                                         decode.Record
@@ -34,6 +36,7 @@ type fields struct {
 
 	Process, ProcessID, Processes                            decode.Record // Jaeger's
 	LocalEndpoint, RemoteEndpoint, Shared, BinaryAnnotations decode.Record // Zipkin's
+	RootTraceName                                            decode.Record // of a result of Tempo's search, which has only parts of some spans
 }
 
 // ids are the members of a span context, a link or a reference.
@@ -50,8 +53,8 @@ func (f *fields) read(object decode.Record) {
 	either(&f.SpanID, context.SpanID)
 	either(&f.Parent, f.ParentSpanContext, f.ParentSpanID, f.ParentID)
 	either(&f.Name, f.OperationName, f.SpanName)
-	either(&f.Start, f.StartTimeUnixNano, f.StartTime, f.StartTimeNs, f.StartNs)
-	either(&f.End, f.EndTimeUnixNano, f.EndTime, f.EndTimeNs, f.EndNs)
+	either(&f.Start, f.StartTimeUnixNano, f.StartTime, f.StartTimeNs, f.StartNs, f.StartTimeMs, f.StartedAt)
+	either(&f.End, f.EndTimeUnixNano, f.EndTime, f.EndTimeNs, f.EndNs, f.EndTimeMs, f.EndedAt, f.FinishTime)
 	either(&f.Status, f.StatusCode)
 	either(&f.StatusMessage, f.StatusDescription)
 	either(&f.Events, f.SpanEvents, f.Logs, f.Annotations)
@@ -138,7 +141,10 @@ func (f *fields) end() (end uint64, ok bool) {
 	start := f.start()
 	after := func(duration decode.Record, unit float64) (uint64, bool) {
 		count, err := strconv.ParseFloat(strings.TrimSpace(duration.String()), 64)
-		return start + uint64(max(math.Round(count*unit), 0)), err == nil
+		if err != nil {
+			return 0, false
+		}
+		return start + uint64(max(math.Round(count*unit), 0)), true
 	}
 	switch epoch := f.Start.Float(); {
 	case f.End.Exists():
@@ -156,7 +162,7 @@ func (f *fields) end() (end uint64, ok bool) {
 	case epoch > 0:
 		return after(f.Duration, math.Round(float64(start)/epoch))
 	}
-	return start, false
+	return 0, false
 }
 
 // nanos reads a time, also JavaScript's [seconds, nanos] and protobuf's {seconds, nanos}.

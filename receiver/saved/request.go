@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -142,10 +143,16 @@ func (r *request) add(f *fields, around *enclosing) {
 	if peer := decode.Field(f.RemoteEndpoint, "serviceName"); peer.Exists() {
 		r.member("attributes", `{"peer.service":`+peer.Raw+"}")
 	}
+	if slices.Contains(openInferenceKinds, f.SpanKind.Str) && !strings.Contains(f.Attributes.Raw, "openinference") {
+		r.member("attributes", `{"openinference.span.kind":`+f.SpanKind.Raw+"}")
+	}
 	r.member("attributes", f.Attributes.Raw)
 	decode.Elements(f.Events, r.event)
 	r.write("}")
 }
+
+// openInferenceKinds are what Phoenix takes out of a span's attributes, and exports as its kind.
+var openInferenceKinds = []string{"LLM", "TOOL", "AGENT", "CHAIN", "RETRIEVER", "EMBEDDING", "RERANKER", "GUARDRAIL", "EVALUATOR"}
 
 // remoteParent is OTLP's flags for a parent in another process.
 const remoteParent = "768"

@@ -35,6 +35,9 @@ func (t *tagSink) Span(position int, s *span.Span) {
 		unwrap(s.Origin.Resource)
 	}
 	unwrap(s.Attrs)
+	if slices.ContainsFunc(s.Attrs, isNamespace) {
+		s.Attrs = flatten(nil, "", s.Attrs)
+	}
 	if t.notes[position-1].hasTags {
 		s.Origin = t.withScope(liftTags(s))
 	}
@@ -108,4 +111,22 @@ func unwrap(attrs span.Attrs) {
 			attrs[i].Value = *items.Get("Value")
 		}
 	}
+}
+
+// isNamespace is true of attributes whose dotted keys were saved as nested objects.
+func isNamespace(attr span.Attr) bool {
+	return attr.Value.Kind == span.MapValue && (attr.Key == "gen_ai" || attr.Key == "llm" || attr.Key == "openinference")
+}
+
+func flatten(flat span.Attrs, prefix string, attrs span.Attrs) span.Attrs {
+	const maxPrefix = 128
+	for _, attr := range attrs {
+		attr.Key = prefix + attr.Key
+		if attr.Value.Kind == span.MapValue && len(attr.Key) < maxPrefix {
+			flat = flatten(flat, attr.Key+".", attr.Value.Items)
+		} else {
+			flat = append(flat, attr)
+		}
+	}
+	return flat
 }

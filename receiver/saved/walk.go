@@ -80,6 +80,9 @@ func (w *walker) walkObject(object decode.Record, around enclosing) {
 	}
 	f := w.open[around.depth]
 	f.read(object)
+	if f.RootTraceName.Exists() {
+		return
+	}
 	either(&around.traceID, f.TraceID)
 	either(&around.resource, f.Process, f.Resource)
 	either(&around.scope, f.Scope, f.InstrumentationScope, f.InstrumentationLibrary)
