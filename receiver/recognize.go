@@ -9,15 +9,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
+	"github.com/go-faster/jx"
 
 	"tracefixd/receiver/decode"
 	"tracefixd/receiver/saved"
 	"tracefixd/span"
 )
 
-// OTLPJSON and OTLPProto are the formats of OTLP traces.
-var OTLPJSON, OTLPProto = &otlpJSON, &otlpProto
+// The formats of OTLP traces.
+var (
+	OTLPJSON  = &otlpJSON
+	OTLPProto = &otlpProto
+)
 
 // FileFormats lists the formats that a file can have. Where two recognise a record, it is the earlier one's.
 func FileFormats() []*decode.Format { return append(Formats(), &saved.Format) }
@@ -104,7 +107,7 @@ func describe(body []byte, asSpans error) string {
 	switch {
 	case !errors.Is(asSpans, decode.ErrOtherFormat):
 		return "a trace, but " + asSpans.Error()
-	case gjson.ValidBytes(body) || gjson.ValidBytes(first):
+	case jx.Valid(body) || jx.Valid(first):
 		return "JSON without spans or events that are known"
 	case first[0] == '{':
 		return "JSON that is broken or cut short"

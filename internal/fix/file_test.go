@@ -87,6 +87,7 @@ func TestAForeignFileIsNamed(t *testing.T) {
 		"<html>CANARY":                    "text/html",
 		"PK\x03\x04CANARY":                "application/zip",
 		"\x28\xb5\x2f\xfdCANARY":          "zstd",
+		strings.Repeat(`{"a":`, 300_000):  "broken or cut short",
 		"CANARY\n":                        "text without spans",
 		`{"CANARY":1}`:                    "JSON without spans",
 		`{"resourceSpans":[{"CANARY`:      "broken or cut short",
@@ -129,6 +130,10 @@ func TestSavedFilesMayBeLargerThanARequest(t *testing.T) {
 
 func TestOtherPeoplesFiles(t *testing.T) {
 	for name, want := range map[string]string{
+		"../reports/file-flat-spans-a.json":                "1 0 318 24",
+		"../reports/file-jaeger-a.json":                    "1 0 211 13",
+		"../reports/file-python-console-a.json":            "1 0 145 9",
+		"../reports/file-zipkin-a.json":                    "1 0 275 18",
 		"agentevals-k8s.json":                              "1 0 2203 139",
 		"agentfactory-jsonspanexporter.jsonl":              "1 0 6781 1277",
 		"anyagent-OPENAI.json":                             "3 2 1020 76",

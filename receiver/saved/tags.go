@@ -56,7 +56,7 @@ func (t *tagSink) Span(position int, s *span.Span) {
 // liftTags moves tags into the fields that they stand for, and returns the scope's name and version.
 func liftTags(s *span.Span) (scope [2]string) {
 	s.Attrs = slices.DeleteFunc(s.Attrs, func(tag span.Attr) bool {
-		switch text := tag.Value.Str; tag.Key {
+		switch text := tag.Str; tag.Key {
 		case "span.kind":
 			kind := kinds[strings.ToLower(text)]
 			s.Kind = cmp.Or(s.Kind, kind)
@@ -66,7 +66,7 @@ func liftTags(s *span.Span) (scope [2]string) {
 		case "otel.status_description":
 			s.StatusMessage = text
 		case "error": // true, or in Zipkin the message, which may be empty
-			if tag.Value.Kind == span.BoolValue && !tag.Value.Bool() || strings.EqualFold(text, "false") {
+			if tag.Kind == span.BoolValue && !tag.Bool() || strings.EqualFold(text, "false") {
 				return false
 			}
 			s.Status = span.StatusError
@@ -106,7 +106,7 @@ func (t *tagSink) withScope(scope [2]string) *span.Origin {
 // unwrap reads values as the Go SDK prints them: {"Type": "INT64", "Value": 7}.
 func unwrap(attrs span.Attrs) {
 	for i := range attrs {
-		items := attrs[i].Value.Items
+		items := attrs[i].Items
 		if len(items) == 2 && items.Get("Type") != nil && items.Get("Value") != nil {
 			attrs[i].Value = *items.Get("Value")
 		}
@@ -115,15 +115,15 @@ func unwrap(attrs span.Attrs) {
 
 // isNamespace is true of attributes whose dotted keys were saved as nested objects.
 func isNamespace(attr span.Attr) bool {
-	return attr.Value.Kind == span.MapValue && (attr.Key == "gen_ai" || attr.Key == "llm" || attr.Key == "openinference")
+	return attr.Kind == span.MapValue && (attr.Key == "gen_ai" || attr.Key == "llm" || attr.Key == "openinference")
 }
 
 func flatten(flat span.Attrs, prefix string, attrs span.Attrs) span.Attrs {
 	const maxPrefix = 128
 	for _, attr := range attrs {
 		attr.Key = prefix + attr.Key
-		if attr.Value.Kind == span.MapValue && len(attr.Key) < maxPrefix {
-			flat = flatten(flat, attr.Key+".", attr.Value.Items)
+		if attr.Kind == span.MapValue && len(attr.Key) < maxPrefix {
+			flat = flatten(flat, attr.Key+".", attr.Items)
 		} else {
 			flat = append(flat, attr)
 		}

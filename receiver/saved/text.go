@@ -28,11 +28,14 @@ type Piece struct {
 // Text returns body as Scan needs it.
 func Text(body []byte) []byte { return otlpin.WrapNonFinite(unprefix(decode.Text(body))) }
 
-// Scan finds the JSON in any text.
+// maxBroken bounds the time that text takes which only resembles JSON.
+const maxBroken = 1 << 16
+
+// Scan finds the JSON in any text. It gives up at a broken value that is nested too deeply, or is one too many.
 func Scan(text []byte) iter.Seq[Piece] {
 	return func(yield func(Piece) bool) {
 		var decoder jx.Decoder
-		for len(text) > 0 {
+		for broken := 0; len(text) > 0; {
 			piece := Piece{other: text[:nextOpening(text)]}
 			if len(piece.other) == 0 {
 				decoder.ResetBytes(text)
@@ -40,7 +43,11 @@ func Scan(text []byte) iter.Seq[Piece] {
 				if err == nil {
 					piece.Value = gjson.Parse(view.String(raw))
 				} else {
+					broken++
 					piece.other = brokenValue(text)
+					if broken > maxBroken || decode.TooDeep(piece.other, maxDepth) {
+						piece.other = text
+					}
 					piece.isCut = len(piece.other) == len(text) && bytes.ContainsRune(text, '"')
 				}
 			}

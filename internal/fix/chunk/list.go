@@ -38,7 +38,7 @@ func (c *jsonCutter) cutList() (chunk []byte) {
 		return nil
 	}
 	chunk = slices.Concat(c.pending[:c.latest.at+l.comma], []byte("]}"))
-	rest := append(record[:l.header], record[l.next:]...)
+	rest := slices.Delete(record, l.header, l.next)
 	dropped := len(c.pending) - len(rest)
 	c.pending = c.pending[:copy(c.pending, rest)]
 	c.scanned, c.lastAt, c.latest = c.scanned-dropped, c.lastAt-dropped, boundary{}
