@@ -217,11 +217,16 @@ func (r *request) event(value decode.Record) {
 }
 
 // idOf returns an id as JSON. A number is the id's value, as Python holds it, and not its hex digits.
+// So is text with as many decimal digits as 64 or 128 bits take, which are too many for hex.
 func idOf(id decode.Record) string {
-	if id.Type != gjson.Number {
+	digits := id.Str
+	switch n := len(digits); {
+	case id.Type == gjson.Number && len(id.Raw) < 64:
+		digits = strings.TrimSuffix(id.Raw, ".0")
+	case (n < 17 || n > 20) && (n < 33 || n > 39):
 		return id.Raw
 	}
-	number, ok := new(big.Int).SetString(id.Raw[:min(len(id.Raw), 64)], 10)
+	number, ok := new(big.Int).SetString(digits, 10)
 	if !ok {
 		return id.Raw
 	}

@@ -69,6 +69,7 @@ func TestTrees(t *testing.T) {
 	check(bare("a", `,"children":[`+bare("b", "")+"]"), "a(b)", 0)
 	check(`{"trace_id":"1","name":"run","spans":[{"span_id":"a","name":"a","start_time":1798860000}]}`, "a", 0)
 	check(a+`{"trace_id":1,"span_id":11,"parent":{"span_id":10},"name":"b","start_time":1798860000}`, "a(b)", 0)
+	check(`{"trace_id":1.0,"span_id":"18446744073709551615","name":"a","start_time":1798860000}`+bare("b", `,"parent_id":"ffffffffffffffff"`), "a(b)", 0)
 	check("12:00 [INFO] "+a+"\n{'x': [\"\n12:01 [INFO] "+b+" done [", "a(b)", 0)
 	check(`{"said":`+"\n"+a+"\n"+b, "a(b)", 0)
 	check(bare("a", `,"status_code":"ERROR","attributes":"{\"n\":NaN}"`), "a!", 0)
