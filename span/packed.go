@@ -46,7 +46,7 @@ type Borrowed Packed
 func (b Borrowed) Own() Packed { return Packed{b.Origin, strings.Clone(b.Record)} }
 
 // Pack encodes m.
-func (m *Memo) Pack() Packed { return Packed{NoOrigin, string(m.Append(nil))} }
+func (m *Memo) Pack() Packed { return Packed{NoOrigin, string(m.Append(make([]byte, 0, 256)))} }
 
 // IsMemo reports whether b is a Memo, and not a Span.
 func (b Borrowed) IsMemo() bool {

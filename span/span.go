@@ -165,10 +165,10 @@ func (s *Span) Demote() {
 
 // Clone returns a copy that shares nothing with s but its Origin.
 func (s *Span) Clone() *Span {
-	clone := &Span{Origin: s.Origin}
+	clone := &Span{Origin: s.Origin, Attrs: slices.Grow(Attrs(nil), len(s.Attrs))}
 	rest := *s
 	rest.Attrs = nil // a record does not keep their order
-	clone.Decode(string(rest.Append(nil)))
-	clone.readBody(string(appendAttrs(nil, spanAttributes, s.Attrs)))
+	clone.Decode(string(rest.Append(make([]byte, 0, 256))))
+	clone.readBody(string(appendAttrs(make([]byte, 0, 1024), spanAttributes, s.Attrs)))
 	return clone
 }

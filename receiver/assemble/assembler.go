@@ -34,7 +34,10 @@ type Config struct {
 type Assembler struct {
 	config Config
 	output Output
-	was    span.Span
+
+	// Scratch space.
+	was   span.Span
+	attrs [24]span.Attr
 }
 
 // New returns an Assembler.

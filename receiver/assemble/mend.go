@@ -26,10 +26,10 @@ type givenItem struct {
 // mend runs the group's Mender, and acts on what it returns. Without one, or if it panics, the parts go as they came.
 func (a *Assembler) mend(r *Run, g *group, now time.Duration, isDue func(*group, *item) bool) {
 	defer r.sweep(g)
-	items, mender := unpack(g, isDue), a.config.Menders[g.mender]
+	items, mender := a.unpack(g, isDue), a.config.Menders[g.mender]
 	var mended span.Mended
 	if mender == nil || !a.output.Survives(func() { mended = mender(items.parts, items.memos) }) {
-		items = unpack(g, isDue) // it may have changed some
+		items = a.unpack(g, isDue) // it may have changed some
 		mended = span.Mended{Ready: items.parts}
 	}
 
@@ -80,9 +80,9 @@ func (a *Assembler) asItCame(it *item, trace span.TraceID) *span.Span {
 	return &a.was
 }
 
-func unpack(g *group, isDue func(*group, *item) bool) given {
+func (a *Assembler) unpack(g *group, isDue func(*group, *item) bool) given {
 	var unpacker span.Unpacker
-	scratch := make(span.Attrs, 0, 16)
+	defer clear(a.attrs[:])
 	items := given{all: make([]givenItem, len(g.items)), byValue: make(map[any]*givenItem, len(g.items))}
 	for i, it := range g.items {
 		one := &items.all[i]
@@ -94,9 +94,9 @@ func unpack(g *group, isDue func(*group, *item) bool) given {
 			items.traceID, items.memos, items.byValue[m] = m.TraceID, append(items.memos, m), one
 			continue
 		}
-		s := &span.Span{Attrs: scratch}
+		s := &span.Span{Attrs: a.attrs[:0]}
 		unpacker.Unpack(it.packed, s)
-		s.Attrs, scratch = slices.Clone(s.Attrs), s.Attrs
+		s.Attrs = slices.Clone(s.Attrs)
 		s.Part.Due = one.isDue
 		items.traceID, items.parts, items.byValue[s] = s.TraceID, append(items.parts, s), one
 	}

@@ -73,7 +73,7 @@ func (r *Run) Add(borrowed span.Borrowed, now time.Duration) {
 	part := borrowed.Part()
 	g := r.group(groupKey{mender: part.Mender, id: part.Group})
 	g.active = now
-	r.insert(g, borrowed.Own(), now)
+	r.insertAs(g, borrowed.Own(), &part, now)
 	if part.Trigger {
 		r.trigger(g)
 	}
@@ -104,8 +104,11 @@ func (r *Run) group(key groupKey) *group {
 }
 
 func (r *Run) insert(g *group, packed span.Packed, arrived time.Duration) *item {
+	return r.insertAs(g, packed, new(span.Borrowed(packed).Part()), arrived)
+}
+
+func (r *Run) insertAs(g *group, packed span.Packed, part *span.Part, arrived time.Duration) *item {
 	r.serial++
-	part := span.Borrowed(packed).Part()
 	it := &item{packed: packed, serial: r.serial, arrived: arrived, wait: part.Wait}
 	const unpackedSize, valueSize = 768, 64
 	it.weight = unpackedSize + len(packed.Record) + valueSize*span.Borrowed(packed).MostValues()

@@ -73,7 +73,7 @@ type callKey struct {
 
 type pending struct {
 	position int
-	record   decode.Record
+	record   string
 }
 
 func decodeFrames(body []byte, options decode.Options, sink decode.Sink) error {
@@ -83,7 +83,7 @@ func decodeFrames(body []byte, options decode.Options, sink decode.Sink) error {
 	}
 	var f frame
 	for _, result := range d.unnamed {
-		f.read(result.record)
+		f.read(gjson.Parse(result.record))
 		d.emit(result.position, &f)
 	}
 	if d.sawOther && !d.sawFrame {
@@ -107,7 +107,7 @@ func (d *decoder) record(position int, record decode.Record) {
 	case f.isResult() && f.Phase.Exists() && !is(f.Phase, "complete") && !is(f.Phase, "error"):
 		d.sink.Reject(position, "a result's phase is neither complete nor error")
 	case f.isResult() && !f.data.ToolCallID.Exists():
-		d.unnamed = append(d.unnamed, pending{position, record})
+		d.unnamed = append(d.unnamed, pending{position, record.Raw})
 	default:
 		d.emit(position, &f)
 	}
