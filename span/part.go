@@ -22,7 +22,7 @@ type Part struct {
 	// Provisional says that a fragment's record does not tell its trace, so that the trace id
 	// only names its group. It is never sampled out or parked; the spans made of it are sampled.
 	Provisional bool
-	// Hints carry what the Mender needs and the backend does not. They skip the content policy.
+	// Hints carry what the Mender needs and the backend does not. They must hold no unfiltered content.
 	Hints Attrs
 
 	// Due tells the Mender that the part can wait no longer. It is not stored.

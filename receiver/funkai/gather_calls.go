@@ -22,6 +22,19 @@ type period struct {
 	agent string
 }
 
+// wanted returns a period for each agent that has run in the step, and whose calls its usage does not show.
+func (p period) wanted(step *node, hasOwnCalls bool) (all []period) {
+	if !hasOwnCalls {
+		all = append(all, p)
+	}
+	for _, tool := range step.tools {
+		if agent, ok := strings.CutPrefix(tool.name, subAgentPrefix); ok {
+			all = append(all, period{p.run, p.start, p.end, agent})
+		}
+	}
+	return all
+}
+
 // callOwners has the run of each call, once that is known.
 type callOwners map[*call]*run
 
@@ -37,7 +50,7 @@ func (g *gatherer) joinCalls(open []*run) {
 	var calls []*call
 	var steps []*node
 	stepRuns, hasStepHooks := map[*node]*run{}, map[*run]bool{}
-	var whole, withSteps []period
+	var whole, withHooks []period
 	for _, r := range open {
 		for _, h := range r.hooks {
 			if h.call == nil {
@@ -52,7 +65,7 @@ func (g *gatherer) joinCalls(open []*run) {
 		start, end := r.times()
 		whole = append(whole, period{run: r, start: start, end: end})
 		if r.sent == nil && len(r.hooks) > 0 {
-			withSteps = append(withSteps, period{run: r, start: start, end: running})
+			withHooks = append(withHooks, period{run: r, start: start, end: running})
 		}
 	}
 	for _, line := range g.calls {
@@ -66,34 +79,29 @@ func (g *gatherer) joinCalls(open []*run) {
 		during := period{run: stepRuns[step], start: step.start, end: step.end}
 		own := callsAddingUpTo(step, calls, slices.All)
 		owners.give(during.run, own...)
-		if step.end == running {
+		switch {
+		case step.end != running:
+			finished, wanting = append(finished, during), append(wanting, during.wanted(step, len(own) > 0)...)
+		case during.run.sent == nil:
 			unfinished = append(unfinished, during)
-			continue
-		}
-		if len(own) == 0 {
-			wanting = append(wanting, during)
-		}
-		finished = append(finished, during)
-		for _, tool := range step.tools {
-			if agent, ok := strings.CutPrefix(tool.name, subAgentPrefix); ok {
-				wanting = append(wanting, period{during.run, step.start, step.end, agent})
-			}
+		default: // it may never finish, and must not take the calls of all later runs
+			whole = append(whole, during)
 		}
 	}
-	for _, periods := range [...][]period{unfinished, finished, whole, withSteps} {
+	for _, periods := range [...][]period{unfinished, finished, whole, withHooks} {
 		slices.SortStableFunc(periods, func(a, b period) int { return cmp.Compare(a.start, b.start) })
 	}
 	owners.giveChains(slices.DeleteFunc(slices.Clone(calls), func(c *call) bool { return c.claimed }), wanting, unfinished)
 
 	var rest *run
-	if len(withSteps) > 0 {
-		rest = withSteps[0].run
+	if len(withHooks) > 0 {
+		rest = withHooks[0].run
 	}
 	for _, line := range g.calls {
 		c := line.hooks[0].call
 		r := cmp.Or(owners[c], runAt(unfinished, c.at))
 		if r == nil {
-			r = cmp.Or(runAt(finished, c.at), runAt(whole, c.at), runAt(withSteps, c.at), rest)
+			r = cmp.Or(runAt(finished, c.at), runAt(whole, c.at), runAt(withHooks, c.at), rest)
 			if r == nil {
 				rest = g.newRun()
 				r = rest
@@ -114,11 +122,14 @@ func (o callOwners) giveChains(calls []*call, wanting, unfinished []period) {
 	slices.SortStableFunc(all, func(a, b []*call) int { return cmp.Compare(a[0].at, b[0].at) })
 	for _, named := range [...]bool{true, false} {
 		for _, p := range wanting {
+			if named != (p.agent != "") {
+				continue
+			}
 			from := sort.Search(len(all), func(i int) bool { return all[i][0].at >= p.start })
 			at := slices.IndexFunc(all[from:min(from+lookback, len(all))], func(chain []*call) bool {
 				return !chain[0].claimed && chain[len(chain)-1].at <= p.end+moment && (!named || chain[0].agent == p.agent)
 			})
-			if at < 0 || named != (p.agent != "") {
+			if at < 0 {
 				continue
 			}
 			chain := all[from+at]
@@ -158,20 +169,16 @@ func (r *run) agentSteps() []*node {
 
 // times returns the first and the last time in the run's result and hooks, or zeros.
 func (r *run) times() (first, last uint64) {
-	include := func(at uint64) {
-		if at != 0 {
-			first, last = min(cmp.Or(first, at), at), max(last, at)
-		}
-	}
+	var all interval
 	if r.result != nil {
 		for _, step := range r.result.steps {
-			include(step.start)
-			include(step.end)
+			all.include(step.start)
+			all.include(step.end)
 		}
 	}
 	for _, h := range r.hooks {
-		include(h.start())
-		include(h.at)
+		all.include(h.start())
+		all.include(h.at)
 	}
-	return first, last
+	return all.first, all.last
 }

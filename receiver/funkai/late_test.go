@@ -192,3 +192,11 @@ func TestARecordWithTooManyStepsFailsAlone(t *testing.T) {
 		t.Errorf("error %v, rejected %v, %d spans", err, d.Rejected, len(d.Sent))
 	}
 }
+
+func TestAnAbandonedRunTakesNoCallsOfLaterRuns(t *testing.T) {
+	d := decodetest.New(t, Format).Post(joined(movedRun(t, "01", 0, "")[:3])).Flush()
+	abandoned := len(d.Sent)
+	lines := movedRun(t, "03", 1000, "")
+	alone := decodetest.New(t, Format).Post(joined(lines)).Finish()
+	wantTraces(t, "sent", traces(d.Post(joined(lines)).Expire(span.WaitMoment).Sent[abandoned:]), traces(alone))
+}

@@ -141,8 +141,7 @@ func readTimers(memos []*span.Memo) (t timers) {
 		switch {
 		case m.Kind != decode.KindTimer:
 		case m.Due:
-			t[m.Wait].done = m.After
-			t[span.WaitMoment].done = m.After // which is no longer
+			t[m.Wait].done, t[span.WaitMoment].done = m.After, m.After // any wait includes a moment
 		default:
 			t[m.Wait].set = m.After
 		}

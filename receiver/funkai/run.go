@@ -209,23 +209,27 @@ func (r *run) stepsFromResult() {
 	}
 }
 
+// interval spans the times that it has been given. 0 is no time.
+type interval struct{ first, last uint64 }
+
+func (i *interval) include(at uint64) {
+	if at != 0 {
+		i.first, i.last = min(cmp.Or(i.first, at), at), max(i.last, at)
+	}
+}
+
 // fillTimes gives the root and every step a start and an end.
 func (r *run) fillTimes(calls []*call) {
-	var first, last uint64
-	include := func(at uint64) {
-		if at != 0 {
-			first, last = min(cmp.Or(first, at), at), max(last, at)
-		}
-	}
+	var all interval
 	for _, step := range r.nodes {
-		include(step.start)
+		all.include(step.start)
 		if step.parent == &r.root { // a race's loser may outlast the flow
-			include(step.end)
+			all.include(step.end)
 		}
 	}
-	if first == 0 || r.result == nil {
+	if all.first == 0 || r.result == nil {
 		for _, c := range calls {
-			include(c.at)
+			all.include(c.at)
 		}
 	}
 	root := &r.root
@@ -236,12 +240,12 @@ func (r *run) fillTimes(calls []*call) {
 	if root.start == 0 && root.end > duration && duration > 0 {
 		root.start = root.end - duration
 	}
-	root.start = cmp.Or(root.start, first, root.end)
+	root.start = cmp.Or(root.start, all.first, root.end)
 	if root.start == 0 {
 		r.timeless, root.start = true, uint64(time.Now().UnixNano())-duration
 		root.repairs |= span.RepairTime
 	}
-	root.end = cmp.Or(root.end, max(last, root.start+duration))
+	root.end = cmp.Or(root.end, max(all.last, root.start+duration))
 	for _, step := range r.nodes {
 		if step.start == 0 {
 			step.start, step.end = cmp.Or(step.end, step.parent.start), cmp.Or(step.end, step.parent.end)

@@ -72,9 +72,10 @@ func (r *run) nameNodes() {
 	for _, n := range nodes {
 		name, detail := n.name, n.stepType
 		if n.kind == callNode {
-			name, detail = "", strconv.FormatInt(n.usage.Get(span.Input), 10)+"/"+strconv.FormatInt(n.usage.Get(span.Output), 10)
+			used := sizeOf(&n.usage)
+			name, detail = "", strconv.FormatInt(used.in, 10)+"/"+strconv.FormatInt(used.out, 10)
 		} else if n.kind == toolNode {
-			detail = subAgentPrefix + n.parent.name
+			detail = "tool of " + n.parent.name
 		}
 		n.key = alike.number(decode.HashID(name, detail))
 	}
