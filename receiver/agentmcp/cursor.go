@@ -1,6 +1,7 @@
 package agentmcp
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"hash/crc32"
@@ -8,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/go-faster/jx"
 	"github.com/rs/zerolog"
 	"github.com/tidwall/gjson"
 )
@@ -107,35 +107,23 @@ func salvageCursor(text []byte) cursor {
 	if json.Valid(text) {
 		return cursor{} // it is all there, and some of it is wrong
 	}
-	var c cursor
-	openIsWhole := false
-	_ = jx.DecodeBytes(text).Obj(func(d *jx.Decoder, key string) error { // it ends at the damage
-		switch {
-		case key == "last":
-			raw, err := d.Raw()
-			return errors.Join(err, json.Unmarshal(raw, &c.Last))
-		case key != "open":
-			return d.Skip()
-		case d.Next() == jx.Null:
-			err := d.Null()
-			openIsWhole = err == nil
-			return err
-		}
-		err := d.Arr(func(d *jx.Decoder) error {
-			id, err := d.Str()
-			if err == nil {
-				c.Open = append(c.Open, id)
+	// closed reads the text up to an end, with the brackets that are open there closed.
+	closed := func(end int, brackets string) (c cursor, ok bool) {
+		err := json.Unmarshal(append(text[:end:end], brackets...), &c)
+		return c, err == nil
+	}
+	for _, endOfOpen := range [...]string{"]", `"open":null`} {
+		if at := bytes.Index(text, []byte(endOfOpen)); at >= 0 {
+			if c, ok := closed(at+len(endOfOpen), "}"); ok {
+				return c
 			}
-			return err
-		})
-		openIsWhole = err == nil
-		return err
-	})
-	switch {
-	case openIsWhole:
-		return c
-	case len(c.Open) > 0: // Open is in the table's order, so it is right up to its last entry, whose row is looked up by id
-		return cursor{Last: mark{ID: c.Open[len(c.Open)-1]}, Open: c.Open}
+		}
+	}
+	// Open is in the table's order, so it is right up to its last entry, whose row is looked up by id.
+	for _, endOfID := range [...]string{`"`, `",`} {
+		if c, ok := closed(bytes.LastIndex(text, []byte(endOfID))+1, "]}"); ok && len(c.Open) > 0 {
+			return cursor{Last: mark{ID: c.Open[len(c.Open)-1]}, Open: c.Open}
+		}
 	}
 	return cursor{}
 }
