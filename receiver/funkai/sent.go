@@ -71,11 +71,13 @@ func (r *run) nameNodes() {
 	slices.SortStableFunc(nodes, func(a, b *node) int { return cmp.Compare(a.start, b.start) })
 	for _, n := range nodes {
 		name, detail := n.name, n.stepType
-		if n.kind == callNode {
+		switch n.kind {
+		case callNode:
 			used := sizeOf(&n.usage)
 			name, detail = "", strconv.FormatInt(used.in, 10)+"/"+strconv.FormatInt(used.out, 10)
-		} else if n.kind == toolNode {
+		case toolNode:
 			detail = "tool of " + n.parent.name
+		default:
 		}
 		n.key = alike.number(decode.HashID(name, detail))
 	}
