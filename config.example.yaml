@@ -35,6 +35,7 @@ sampler:
     errors: false
     slower_than: 0s # such as 30s
     tokens_over: 0 # such as 50000
+    cost_over: 0 # USD, such as 0.5
     window: 1h # how long other runs stay parked on disk
 
 semconv:
@@ -45,12 +46,14 @@ semconv:
   unmask: [] # built-in kinds to leave: credential, email, card, iban
   max_value_size: 2KiB # where Tempo would cut values; 0 turns shortening off
   rename: [] # such as {from: app.model, to: gen_ai.request.model, type: string}
+  prices: [] # USD a million tokens, such as {provider: vllm, model: "llama*", input: 0.2, cache_read: 0.05, output: 0.6}
 
 splice:
   hold: 5m # how long a span waits for the rest of its trace
   remember: 15m # how long a trace's shape is remembered
   max_memory: 8MiB # a cache of the store: it changes speed, never a result
   wait_for_remote_parents: false # true where all services of a trace send to this daemon
+  inherit: [] # more keys to hand down to the AI spans below, such as app.tenant
   rules: # the first match wins; the fields of one rule must all match
     # Calls to your own traced services are the parents of those services' spans.
     # If these reach the backend by another route, removing the call orphans them.

@@ -1,7 +1,15 @@
 package e2e
 
 import (
+	"io"
+	"math"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
 	"testing"
+
+	"github.com/tidwall/gjson"
 
 	"tracefixd/bench/rig"
 )
@@ -55,4 +63,54 @@ func TestLangChainCaptureIsSplicedAndStripped(t *testing.T) {
 		"POST(invoke_agent support(chat gpt-5-mini, execute_tool get_weather, execute_tool lookup_order, chat gpt-5-mini))")
 	trace.wantSum(t, inputTokens, 2700)
 	trace.wantNoContent(t)
+}
+
+// In this capture only the agent names itself and its conversation.
+func TestAConversationsModelCallsAreFoundByAttribute(t *testing.T) {
+	const traceID = "37a93c3fe47d602b2b6e5ff1ace3f4c7"
+	backend := startJaeger(t)
+	daemon := startDaemon(t, backend.splicing(spliceJob))
+	postLines(t, "http://"+daemon.HTTP+"/v1/traces", repoFile(t, "testdata/emitters/mcp.jsonl"))
+	backend.awaitTree(t, traceID, "invoke_agent support(initialize, tools/list, resources/read, chat gpt-5-mini, "+
+		"execute_tool get_weather, execute_tool lookup_order, chat gpt-5-mini)")
+
+	// Jaeger wants one span to have the operation and all the tags.
+	search := func(conversation string) []gjson.Result {
+		query := url.Values{
+			"service": {"mcp-client"}, "operation": {"chat gpt-5-mini"}, "start": {"1"}, "end": {"4000000000000000"},
+			"tag": {"gen_ai.conversation.id:" + conversation, "gen_ai.agent.name:support"},
+		}
+		return backend.get(t, "/api/traces?"+query.Encode()).Get("data").Array()
+	}
+	found := search("conv-1")
+	if len(found) != 1 || len(search("another")) != 0 {
+		t.Fatalf("found %d traces of the conversation, and %d of another", len(found), len(search("another")))
+	}
+	var tokens, cost, total float64
+	for _, s := range found[0].Get("spans").Array() {
+		tag := func(key string) gjson.Result { return s.Get(`tags.#(key=="` + key + `").value`) }
+		if tag("gen_ai.conversation.id").Str == "conv-1" {
+			tokens, cost = tokens+tag(inputTokens).Num, cost+tag("tracefix.cost.usd").Num
+		}
+		total = max(total, tag("tracefix.total.cost_usd").Num)
+	}
+	if tokens != 2700 || cost == 0 || math.Abs(cost-total) > 1e-12 {
+		t.Errorf("the conversation has %g tokens and costs %g, and its run %g", tokens, cost, total)
+	}
+}
+
+func TestTheDaemonHasTheMetricsOfTheAlertsAndTheDashboard(t *testing.T) {
+	daemon := startDaemon(t, startJaeger(t).splicing(spliceJob))
+	postNestedAgent(t, daemon)
+	reply, err := http.Get("http://" + daemon.Admin + "/metrics")
+	must(t, err)
+	defer reply.Body.Close()
+	exposed, err := io.ReadAll(reply.Body)
+	must(t, err)
+	queries := string(repoFile(t, "deploy/prometheus/alerts.yaml")) + strings.Join(dashboardQueries(t), " ")
+	for _, name := range regexp.MustCompile(`\b(tracefixd|gen_ai|service)_\w+`).FindAllString(queries, -1) {
+		if !regexp.MustCompile(`\b` + name + `[ {=]`).Match(exposed) {
+			t.Errorf("the daemon has no %s", name)
+		}
+	}
 }

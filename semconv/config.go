@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"tracefixd/semconv/content"
+	"tracefixd/semconv/price"
 	"tracefixd/setting"
 	"tracefixd/span"
 )
@@ -40,6 +41,8 @@ type Config struct {
 	// MaxValueSize shortens longer strings; 0 turns that off.
 	MaxValueSize setting.Size `yaml:"max_value_size"`
 	Rename       []Rename     `yaml:"rename"`
+	// Prices win over the built-in table, and the first that matches over the others.
+	Prices []price.Price `yaml:"prices"`
 }
 
 // DefaultConfig strips content, and shortens values to the size at which Tempo would cut them.

@@ -11,7 +11,7 @@ const (
 	KeyProviderName  = "gen_ai.provider.name"
 	KeyRequestModel  = "gen_ai.request.model"
 	KeyResponseModel = "gen_ai.response.model"
-	KeyAgentName     = "gen_ai.agent.name"
+	KeyAgentName     = span.KeyAgentName
 	KeyToolName      = "gen_ai.tool.name"
 	KeyErrorType     = "error.type"
 )

@@ -10,12 +10,17 @@ import (
 	"strings"
 
 	"tracefixd/semconv/content"
+	"tracefixd/semconv/price"
 	"tracefixd/span"
 )
 
 // Mapper maps spans. It is safe for concurrent use.
 type Mapper struct {
+	// HashKey is the secret of the hashes of tool arguments. Set it before the first use.
+	HashKey uint64
+
 	config Config
+	prices *price.List
 	table  *table
 	policy *content.Policy
 	tally  *content.Tally
@@ -27,7 +32,7 @@ type Mapper struct {
 func New(config Config) *Mapper {
 	return &Mapper{
 		config: config, table: compile(), policy: content.NewPolicy(config.Mask, config.Unmask),
-		tally: &content.Tally{}, rulesHash: config.hashRules(),
+		tally: &content.Tally{}, rulesHash: config.hashRules(), prices: price.NewList(config.Prices),
 	}
 }
 
@@ -37,6 +42,7 @@ func (m *Mapper) StrippedKeys() []content.StrippedKey { return m.tally.Rows() }
 // Scratch is one goroutine's working memory. The zero value is ready.
 type Scratch struct {
 	reading reading
+	context []byte
 	// standIn is the span that a log record or a data point is read as.
 	standIn span.Span
 }
@@ -104,6 +110,11 @@ func (m *Mapper) Map(s *span.Span, scratch *Scratch) {
 		s.Type = span.TypeStep
 	}
 	r.moveTokens() // before the name changes
+	r.readCost()
+	if r.rewrites() { // a span that a Mender made of mapped parts keeps these from them
+		s.Inherits = true
+		r.hashArguments()
+	}
 
 	r.readFailure()
 	if m.config.Content != ContentNone && r.isAI() {

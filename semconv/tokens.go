@@ -36,7 +36,7 @@ func (r *reading) moveTokens() {
 		}
 	}
 	if len(r.config.Drop) > 0 {
-		for c := range tokens.All() {
+		for c := range tokens.AllTokens() {
 			if r.config.Drop.Match(fields[c].key) {
 				tokens.Unset(c)
 			}

@@ -11,22 +11,24 @@ import (
 // A record is a span or a memo as it waits, in memory and in the store. A span's record starts with its
 // outline, which is all that the trace's tree needs. Its body is OTLP already, and is sent as it stands.
 const (
-	recordTraceID = 1
-	recordID      = 2
-	recordParent  = 3
-	recordStart   = 4
-	recordLength  = 5
-	recordTraits  = 6
-	recordRepairs = 7
-	recordTokens  = 8
-	recordLeaves  = 9 // it has messages or a failure to leave to an ancestor
+	recordTraceID  = 1
+	recordID       = 2
+	recordParent   = 3
+	recordStart    = 4
+	recordLength   = 5
+	recordTraits   = 6
+	recordRepairs  = 7
+	recordTokens   = 8
+	recordContext  = 9
+	recordToolHash = 10
+	recordLeaves   = 11 // it has messages or a failure to leave to an ancestor
 	// The outline ends here. AppendOutline and OnlyOutline leave out recordLeaves, as such a span leaves nothing.
-	recordType      = 10
-	recordTraceText = 11
-	recordPart      = 12
+	recordType      = 12
 	recordBody      = 13
 	recordEditable  = 14 // the attributes that an Edit may replace
 	recordMemo      = 15
+	recordTraceText = 16
+	recordPart      = 17
 )
 
 // The bits of recordTraits.
@@ -35,16 +37,24 @@ const (
 	traitTool
 	traitLLM
 	traitTentative
+	traitAgent
+	traitCallsTool
+	traitInherits
+	traitNamesAgent
+	traitFailed
 	otherwiseShift = iota // Span.Otherwise has the bits from here on
 )
 
-func (s *Span) traits() (traits uint8) {
-	for bit, has := range [...]bool{s.ParentElsewhere, s.Type == TypeTool, s.Type == TypeLLM, s.Tentative} {
+func (s *Span) traits() (traits uint16) {
+	for bit, has := range [...]bool{
+		s.ParentElsewhere, s.Type == TypeTool, s.Type == TypeLLM, s.Tentative,
+		s.Type == TypeAgent, s.CallsTool, s.Inherits, s.NamesAgent, s.Status == StatusError,
+	} {
 		if has {
 			traits |= 1 << bit
 		}
 	}
-	return traits | uint8(s.Otherwise)<<otherwiseShift
+	return traits | uint16(s.Otherwise)<<otherwiseShift
 }
 
 // The bits of recordLeaves.
@@ -54,7 +64,7 @@ const (
 	leavesNoChildren
 )
 
-// AppendOutline encodes onto b a record with only the ids, times and tokens of s.
+// AppendOutline encodes onto b a record with only what the tree needs of s.
 func (s *Span) AppendOutline(b []byte) []byte {
 	b = tagged.Text(b, recordTraceID, s.TraceID[:])
 	b = AppendID(b, recordID, s.ID)
@@ -63,7 +73,9 @@ func (s *Span) AppendOutline(b []byte) []byte {
 	b = tagged.Uint(b, recordLength, s.End-s.Start)
 	b = tagged.Uint(b, recordTraits, s.traits())
 	b = tagged.Uint(b, recordRepairs, s.Repairs)
-	return s.Tokens.Append(b, recordTokens)
+	b = s.Tokens.Append(b, recordTokens)
+	b = tagged.Text(b, recordContext, s.Context)
+	return tagged.Fixed32(b, recordToolHash, s.ToolHash)
 }
 
 // Append encodes the record of s, without its Origin, onto b.
@@ -117,12 +129,14 @@ func (s *Span) Decode(record string) {
 func (s *Span) decodeFacts(record string) (body string) {
 	origin := s.Origin
 	s.Reset()
-	o, trace, tokens, length := readOutline(record)
+	o, d, length := readOutline(record)
 	s.Origin, s.ID, s.Parent, s.Start, s.End = origin, o.ID, o.Parent, o.Start, o.End
 	s.ParentElsewhere, s.Tentative, s.Repairs = o.ParentElsewhere, o.Tentative, o.Repairs
-	s.Otherwise = o.otherwise
-	copy(s.TraceID[:], trace)
-	s.Tokens.Read(tokens)
+	s.Otherwise = o.Otherwise
+	s.CallsTool, s.Inherits, s.NamesAgent = o.CallsTool, o.Inherits, o.NamesAgent
+	s.Context, s.ToolHash = d.Context, d.ToolHash
+	copy(s.TraceID[:], d.trace)
+	s.Tokens.Read(d.tokens)
 	for r := tagged.Read(record[length:]); r.Next(); {
 		switch r.Number() {
 		case recordType:
@@ -146,21 +160,36 @@ type Outline struct {
 	Start, End uint64
 	Repairs    Repairs
 	// Role is that of its Tokens, and RoleUnknown if it reports none.
-	Role                     Role
-	ParentElsewhere          bool
-	IsTool, IsLLM, Tentative bool
-	otherwise                Type
+	Role                       Role
+	ParentElsewhere            bool
+	IsTool, IsLLM, Tentative   bool
+	IsAgent, CallsTool, Failed bool
+	Inherits, NamesAgent       bool
+	Otherwise                  Type
 	// HasMessages and HasFailure say what it would leave to an ancestor if it were spliced.
 	HasMessages, HasFailure bool
 	IsAmongSteps            bool
 }
 
-// readOutline returns the outline in a record, two of its fields as they are encoded, and its length.
-func readOutline(record string) (o Outline, trace, tokens string, length int) {
+// Details are the parts of an outline that only a span's arrival needs. They are views into its record.
+type Details struct {
+	Context       Context
+	ToolHash      uint32
+	trace, tokens string
+}
+
+// Tokens returns the span's claim to usage.
+func (d *Details) Tokens() (tokens Tokens) {
+	tokens.Read(d.tokens)
+	return tokens
+}
+
+// readOutline returns the outline in a record, and its length.
+func readOutline(record string) (o Outline, d Details, length int) {
 	for r := tagged.Read(record); r.Next() && r.Number() <= recordLeaves; {
 		switch r.Number() {
 		case recordTraceID:
-			trace = r.Text()
+			d.trace = r.Text()
 		case recordID:
 			o.ID = ReadID(&r)
 		case recordParent:
@@ -172,13 +201,19 @@ func readOutline(record string) (o Outline, trace, tokens string, length int) {
 		case recordTraits:
 			traits := r.Uint()
 			o.ParentElsewhere, o.Tentative = traits&traitParentElsewhere != 0, traits&traitTentative != 0
-			o.otherwise = Type(traits >> otherwiseShift)
+			o.Otherwise = Type(traits >> otherwiseShift)
 			o.IsTool, o.IsLLM = traits&traitTool != 0, traits&traitLLM != 0
+			o.IsAgent, o.CallsTool, o.Failed = traits&traitAgent != 0, traits&traitCallsTool != 0, traits&traitFailed != 0
+			o.Inherits, o.NamesAgent = traits&traitInherits != 0, traits&traitNamesAgent != 0
 		case recordRepairs:
 			o.Repairs = Repairs(r.Uint())
 		case recordTokens:
-			tokens = r.Text()
-			o.Role = readRole(tokens)
+			d.tokens = r.Text()
+			o.Role = readRole(d.tokens)
+		case recordContext:
+			d.Context = Context(r.Text())
+		case recordToolHash:
+			d.ToolHash = r.Fixed32()
 		case recordLeaves:
 			o.HasMessages, o.HasFailure = r.Uint()&leavesMessages != 0, r.Uint()&leavesFailure != 0
 			o.IsAmongSteps = r.Uint()&leavesNoChildren != 0
@@ -186,7 +221,7 @@ func readOutline(record string) (o Outline, trace, tokens string, length int) {
 		}
 		length = len(record) - r.Remaining()
 	}
-	return o, trace, tokens, length
+	return o, d, length
 }
 
 // AppendID appends a span id as a field, unless it is zero.
@@ -205,10 +240,11 @@ func ReadID(r *tagged.Reader) (id ID) {
 
 // The fields of Tokens.
 const (
-	tokensRole     = 1 // always first
-	tokensSource   = 2
-	tokensResponse = 3
-	tokensUsage    = 4
+	tokensRole       = 1 // always first
+	tokensSource     = 2
+	tokensResponse   = 3
+	tokensUsage      = 4
+	tokensOutputCost = 5
 )
 
 // Append encodes t as a field, unless it reports nothing.
@@ -221,6 +257,7 @@ func (t *Tokens) Append(b []byte, number tagged.Number) []byte {
 	b = tagged.Fixed32(b, tokensSource, t.Source)
 	b = tagged.Fixed32(b, tokensResponse, t.Response)
 	b = t.Usage.Append(b, tokensUsage)
+	b = tagged.Uint(b, tokensOutputCost, t.OutputCost)
 	return tagged.End(b, start)
 }
 
@@ -237,6 +274,8 @@ func (t *Tokens) Read(message string) {
 			t.Response = r.Fixed32()
 		case tokensUsage:
 			t.Usage.Read(r.Text())
+		case tokensOutputCost:
+			t.OutputCost = int64(r.Uint())
 		}
 	}
 }
@@ -247,6 +286,9 @@ func readRole(tokens string) Role {
 	return max(Role(r.Uint()), RoleWrapper)
 }
 
+// usageCostSource is the field of a Usage that is no count.
+const usageCostSource = 16
+
 // Append encodes u as a field, unless it reports nothing. Each count's number is its Counter plus one.
 func (u *Usage) Append(b []byte, number tagged.Number) []byte {
 	if u.Reported == 0 {
@@ -256,6 +298,7 @@ func (u *Usage) Append(b []byte, number tagged.Number) []byte {
 	for c, n := range u.All() {
 		b = tagged.ExplicitUint(b, tagged.Number(c+1), n)
 	}
+	b = tagged.Uint(b, usageCostSource, u.CostSource)
 	return tagged.End(b, start)
 }
 
@@ -263,8 +306,10 @@ func (u *Usage) Append(b []byte, number tagged.Number) []byte {
 func (u *Usage) Read(message string) {
 	*u = Usage{}
 	for r := tagged.Read(message); r.Next(); {
-		if int(r.Number()) <= len(CounterNames) {
+		if int(r.Number()) <= len(u.counts) {
 			u.Set(Counter(r.Number()-1), int64(r.Uint()))
+		} else if r.Number() == usageCostSource {
+			u.CostSource = CostSource(r.Uint())
 		}
 	}
 }
@@ -363,8 +408,8 @@ func isEditable(key string) bool {
 		return strings.HasPrefix(key, UsagePrefix)
 	}
 	switch key {
-	case KeyRepaired, KeyKept, KeyOriginalParent, KeyOriginalID, KeyRemovedFailures:
+	case KeyRepaired, KeyKept, KeyOriginalParent, KeyOriginalID, KeyRemovedFailures, KeyCost, KeyCostSource:
 		return true
 	}
-	return strings.HasPrefix(name, "usage.")
+	return strings.HasPrefix(name, "usage.") || strings.HasPrefix(key, TotalPrefix)
 }

@@ -1,5 +1,7 @@
 package span
 
+import "slices"
+
 // Kept is why a span was sent although a rule would remove it.
 type Kept uint8
 
@@ -28,6 +30,10 @@ type Edit struct {
 	// Inherited is what removed spans below it counted.
 	Inherited Usage
 	Adopted   Adopted
+	// Context is what it lacks, and receives from its trace.
+	Context []ContextAttr
+	// Totals is nil unless it is an agent or a top.
+	Totals *Totals
 }
 
 var usageKeys, repeatKeys = counterKeys(UsagePrefix), counterKeys(RepeatPrefix)
@@ -41,6 +47,7 @@ func counterKeys(prefix string) (keys [len(CounterNames)]string) {
 
 // Apply gives s its final form, in which all that the stages learned stands in attributes.
 func (e *Edit) Apply(s *Span) {
+	e.writeContext(s)
 	if e.ID != s.ID {
 		s.Attrs.Set(KeyOriginalID, Str(s.ID.String()))
 	}
@@ -61,7 +68,24 @@ func (e *Edit) Apply(s *Span) {
 	} else if e.Adopted.Failures > maxRemovedFailures {
 		s.Attrs.Add(KeyRemovedFailures, Int(int64(e.Adopted.Failures)))
 	}
+	if e.Totals != nil {
+		e.Totals.write(&s.Attrs)
+	}
 	e.writeUsage(s)
+}
+
+// writeContext puts the context before the attributes that an Edit may replace, where a second pass would put it.
+func (e *Edit) writeContext(s *Span) {
+	if len(e.Context) == 0 {
+		return
+	}
+	at := len(s.Attrs)
+	for at > 0 && isEditable(s.Attrs[at-1].Key) {
+		at--
+	}
+	for i, a := range e.Context {
+		s.Attrs = slices.Insert(s.Attrs, at+i, a.Decode())
+	}
 }
 
 // AppendFinal appends the fields of OTLP's Span message for a record, as Apply would leave the span.
@@ -86,7 +110,7 @@ func (e *Edit) writeUsage(s *Span) {
 	if s.Tokens.Reported|e.Inherited.Reported == 0 {
 		return
 	}
-	for c, n := range s.Tokens.All() {
+	for c, n := range s.Tokens.AllTokens() {
 		if !e.Counted.Has(c) || e.Counted.Get(c) != n {
 			s.Attrs.Set(repeatKeys[c], Int(n))
 		}
@@ -94,9 +118,13 @@ func (e *Edit) writeUsage(s *Span) {
 	if e.Inherited.Reported != 0 {
 		s.Attrs.Set(KeyUsageInherited, Bool(true))
 	}
-	// Last, because a second pass takes these out and puts them back at the end.
 	usage := e.Usage()
-	for c, n := range usage.All() {
+	if usage.Has(Cost) {
+		s.Attrs.Set(KeyCost, Double(USD(usage.Get(Cost))))
+		s.Attrs.Set(KeyCostSource, Str(usage.CostSource.String()))
+	}
+	// Last, because a second pass takes these out and puts them back at the end.
+	for c, n := range usage.AllTokens() {
 		s.Attrs.Set(usageKeys[c], Int(n))
 	}
 }

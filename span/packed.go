@@ -70,21 +70,26 @@ func (b Borrowed) MostValues() int { return strings.Count(b.Record, "\n") }
 
 // Outline returns the span's outline.
 func (b Borrowed) Outline() Outline {
-	outline, _, _, _ := readOutline(b.Record)
+	outline, _, _ := readOutline(b.Record)
 	return outline
+}
+
+// OutlineAndDetails returns all that the span's outline holds.
+func (b Borrowed) OutlineAndDetails() (Outline, Details) {
+	outline, details, _ := readOutline(b.Record)
+	return outline, details
 }
 
 // OnlyOutline returns the span as AppendOutline would have encoded it.
 func (b Borrowed) OnlyOutline() Borrowed {
-	_, _, _, length := readOutline(b.Record)
+	_, _, length := readOutline(b.Record)
 	return Borrowed{NoOrigin, b.Record[:length]}
 }
 
 // Tokens returns the span's claim to usage.
-func (b Borrowed) Tokens() (tokens Tokens) {
-	_, _, encoded, _ := readOutline(b.Record)
-	tokens.Read(encoded)
-	return tokens
+func (b Borrowed) Tokens() Tokens {
+	_, details, _ := readOutline(b.Record)
+	return details.Tokens()
 }
 
 // The fields of a stored Packed.

@@ -92,6 +92,15 @@ type Span struct {
 	// If one does, it is demoted to the type Otherwise. With RoleCall, only a span above it can do that.
 	Tentative bool
 	Otherwise Type
+	// Inherits says that it is an AI span in its first pass, which receives the context of the spans above it.
+	Inherits bool
+	// Context is what it hands down. NamesAgent says that it has an agent's name, whether or not it hands that down.
+	Context    Context
+	NamesAgent bool
+	// CallsTool says that it is a tool call, as some spans of TypeMCP are too.
+	// ToolHash is the same for calls of one tool with the same arguments, or 0 if those are not known.
+	CallsTool bool
+	ToolHash  uint32
 	// Dialect names the vocabulary that the span was read in. It is not stored.
 	Dialect string
 	// Stripped lists keys that the content policy removed. It is not stored.

@@ -82,7 +82,7 @@ func TestTheOutlineIsAPrefix(t *testing.T) {
 	}
 	want := span.Outline{
 		ID: s.ID, Parent: s.Parent, Start: s.Start, End: s.End, Repairs: s.Repairs, Role: s.Tokens.Role,
-		ParentElsewhere: true, HasMessages: true, HasFailure: true,
+		ParentElsewhere: true, Failed: true, HasMessages: true, HasFailure: true,
 	}
 	if d := diff(want, whole.Outline()) + diff(s.Tokens, whole.Tokens()); d != "" {
 		t.Error(d)

@@ -6,7 +6,7 @@ import (
 	"math/bits"
 )
 
-// Counter is one kind of token count.
+// Counter is one kind of token count, or Cost.
 type Counter uint8
 
 // The counters that every dialect may report. The counts by modality follow
@@ -26,7 +26,7 @@ const (
 	RepeatPrefix = "tracefix.usage."
 )
 
-// CounterNames names the counters.
+// CounterNames names the counters of tokens.
 var CounterNames = [...]string{
 	"input_tokens", "output_tokens", "cache_read.input_tokens", "cache_write.input_tokens", "reasoning.output_tokens",
 	"text.input_tokens", "text.output_tokens", "text.cache_read.input_tokens",
@@ -37,10 +37,12 @@ var CounterNames = [...]string{
 // CounterSet has a bit for each Counter.
 type CounterSet uint16
 
-// Usage is a set of token counts, in which "not reported" differs from 0.
+// Usage is a set of token counts and their cost, in which "not reported" differs from 0.
 type Usage struct {
 	Reported CounterSet
-	counts   [len(CounterNames)]int64
+	// CostSource is the worst source of any part of the cost.
+	CostSource CostSource
+	counts     [Cost + 1]int64
 }
 
 // Has reports whether c was reported.
@@ -69,6 +71,9 @@ func (u *Usage) AddAll(other *Usage) {
 	for c, n := range other.All() {
 		u.Add(c, n)
 	}
+	if other.Has(Cost) {
+		u.CostSource = max(u.CostSource, other.CostSource)
+	}
 }
 
 // Beyond returns what u has more than counted: the part of a total that is still to be counted.
@@ -83,9 +88,14 @@ func (u *Usage) Beyond(counted *Usage) (rest Usage) {
 }
 
 // All yields the reported counts.
-func (u *Usage) All() iter.Seq2[Counter, int64] {
+func (u *Usage) All() iter.Seq2[Counter, int64] { return u.each(u.Reported) }
+
+// AllTokens is All without Cost.
+func (u *Usage) AllTokens() iter.Seq2[Counter, int64] { return u.each(u.Reported &^ (1 << Cost)) }
+
+func (u *Usage) each(counters CounterSet) iter.Seq2[Counter, int64] {
 	return func(yield func(Counter, int64) bool) {
-		for rest := uint16(u.Reported); rest != 0; rest &= rest - 1 {
+		for rest := uint16(counters); rest != 0; rest &= rest - 1 {
 			c := Counter(bits.TrailingZeros16(rest))
 			if !yield(c, u.counts[c]) {
 				return
@@ -132,4 +142,6 @@ type Tokens struct {
 	Source uint32
 	// Response hashes the response id, or is 0 without one.
 	Response uint32
+	// OutputCost is the part of a cost that prices gave for the output.
+	OutputCost int64
 }

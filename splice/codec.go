@@ -16,6 +16,9 @@ const (
 	traceNode    = 3
 	traceWaiting = 4
 	traceLedger  = 5
+	traceHasAI   = 6
+	traceCost    = 7
+	traceRepeats = 8
 )
 
 // The fields of a node.
@@ -27,6 +30,11 @@ const (
 	nodeReplacement = 5 // of a removed root
 	nodePrune       = 6
 	nodeMarks       = 7
+	nodeContext     = 8
+	nodeSameContext = 9 // as the last node before it that has one
+	nodeToolHash    = 10
+	nodeBelow       = 11
+	nodeBelowFlags  = 12
 )
 
 // The bits of nodeFlags, above the two of its state.
@@ -50,6 +58,7 @@ const (
 	waitingDemotedAction = 10
 	waitingDemotedRule   = 11
 	waitingDemoted       = 12
+	waitingExpectedCost  = 13
 )
 
 // HasChanges reports whether anything has changed since the last Append.
@@ -69,8 +78,12 @@ func (t *Trace) Append(b []byte, snapshot bool, share span.Share) []byte {
 	if t.hasRoot {
 		b = span.AppendID(b, traceRoot, t.nodes[t.root].id)
 	}
+	b = tagged.Flag(b, traceHasAI, t.progress.HasAI)
+	b = tagged.ExplicitUint(b, traceCost, t.progress.Cost)
+	b = tagged.Uint(b, traceRepeats, t.progress.Repeats)
+	var lastContext int32
 	for _, n := range t.unsaved {
-		b = t.appendNode(b, n)
+		b = t.appendNode(b, n, &lastContext)
 		switch w := t.nodes[n].waiting; {
 		case w == nil || !w.saved || snapshot:
 		case w.isReplaced:
@@ -102,7 +115,7 @@ func (t *tree) markSaved() {
 	t.unsaved = t.unsaved[:0]
 }
 
-func (t *tree) appendNode(b []byte, n ref) []byte {
+func (t *Trace) appendNode(b []byte, n ref, lastContext *int32) []byte {
 	nd := &t.nodes[n]
 	flags := uint8(nd.state)
 	if nd.pinned {
@@ -122,6 +135,19 @@ func (t *tree) appendNode(b []byte, n ref) []byte {
 	}
 	b = tagged.Uint(b, nodePrune, nd.prune)
 	b = tagged.Uint(b, nodeMarks, nd.marks)
+	switch nd.context {
+	case 0:
+	case *lastContext:
+		b = tagged.Flag(b, nodeSameContext, true)
+	default:
+		b = tagged.Text(b, nodeContext, t.contexts.of(nd).Context)
+		*lastContext = nd.context
+	}
+	b = tagged.Fixed32(b, nodeToolHash, nd.toolHash)
+	if below := t.below[n]; below != nil {
+		b = below.Append(b, nodeBelow)
+		b = tagged.Uint(b, nodeBelowFlags, below.flags)
+	}
 	return tagged.End(b, start)
 }
 
@@ -141,6 +167,7 @@ func (t *tree) appendWaiting(b []byte, w *waitingSpan, share span.Share) []byte 
 		b = tagged.Uint(b, waitingDemotedAction, w.verdict.DemotedAction)
 		b = tagged.Uint(b, waitingDemotedRule, w.verdict.DemotedRule)
 		b = tagged.Flag(b, waitingDemoted, w.isDemoted)
+		b = tagged.Uint(b, waitingExpectedCost, w.expectedCost)
 		b = tagged.Uint(b, waitingArrived, w.arrived)
 		b = tagged.Uint(b, waitingRepairs, w.treeRepairs)
 		b = tagged.Text(b, waitingLabels, w.labels)
@@ -153,14 +180,21 @@ func (t *tree) appendWaiting(b []byte, w *waitingSpan, share span.Share) []byte 
 // anew at that time, which lets senders retry what the restart refused.
 func (t *Trace) Apply(message string, resolve span.Resolve, restart time.Duration) {
 	anyLeft := false
+	var lastContext int32
 	for r := tagged.Read(message); r.Next(); {
 		switch r.Number() {
 		case traceHasTop:
 			t.hasTop = true
 		case traceRoot:
 			t.setRoot(t.find(span.ReadID(&r)))
+		case traceHasAI:
+			t.progress.HasAI = true
+		case traceCost:
+			t.progress.Cost = int64(r.Uint())
+		case traceRepeats:
+			t.progress.Repeats = int64(r.Uint())
 		case traceNode:
-			nd := t.readNode(r.Text())
+			nd := t.readNode(r.Text(), &lastContext)
 			if nd.waiting != nil && nd.state > waiting {
 				nd.waiting, anyLeft = nil, true
 			}
@@ -186,10 +220,11 @@ func (t *Trace) readLedger(message string) {
 	}
 }
 
-func (t *tree) readNode(message string) *node {
+func (t *Trace) readNode(message string, lastContext *int32) *node {
 	r := tagged.Read(message)
 	r.Next()
 	n := t.find(span.ReadID(&r))
+	delete(t.below, n)
 	for r.Next() {
 		switch r.Number() {
 		case nodeFlags:
@@ -206,6 +241,17 @@ func (t *tree) readNode(message string) *node {
 			t.nodes[n].shortcut = replacement
 		case nodeMarks:
 			t.addMarks(n, marks(r.Uint()))
+		case nodeContext:
+			*lastContext = t.contexts.add(span.Context(r.Text()))
+			t.nodes[n].context = *lastContext
+		case nodeSameContext:
+			t.nodes[n].context = *lastContext
+		case nodeToolHash:
+			t.nodes[n].toolHash = r.Fixed32()
+		case nodeBelow:
+			t.needBelow(n).Read(r.Text())
+		case nodeBelowFlags:
+			t.needBelow(n).flags = sumFlags(r.Uint())
 		case nodePrune:
 			t.nodes[n].prune = uint16(r.Uint())
 		}
@@ -240,6 +286,8 @@ func (t *Trace) readWaiting(message string, resolve span.Resolve, restart time.D
 			w.verdict.DemotedRule = uint16(r.Uint())
 		case waitingDemoted:
 			w.isDemoted = true
+		case waitingExpectedCost:
+			w.expectedCost = int64(r.Uint())
 		case waitingArrived:
 			w.arrived = max(time.Duration(r.Uint()), restart)
 		case waitingRepairs:

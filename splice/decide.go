@@ -22,6 +22,12 @@ type decision struct {
 	children int32
 	// share is nil if the span counts no tokens of its own.
 	share *usage.Share
+	// sum is for a span that goes, and all below it. It goes on to above, the nearest ancestor that is
+	// yet to be decided, once no more is to come from the unsummed spans that go under it.
+	sum        *sum
+	above      ref
+	unsummed   int32
+	hasAIBelow bool
 }
 
 // decidePass gives the spans in s.going their fates. The order of the steps matters.
@@ -44,6 +50,7 @@ func (s *Splicer) decidePass(t *Trace) {
 	for _, w := range s.going {
 		t.handUp(w)
 	}
+	s.addUp(t)
 	othersWait := len(t.waiting) > len(s.going)
 	for _, w := range s.going {
 		w.decideRoot(othersWait)
@@ -263,6 +270,11 @@ func (s *Splicer) finish(t *Trace, w *waitingSpan) {
 		edit.Counted, s.outcome.Twin = w.share.Counted, w.share.Twin
 	}
 	s.outcome.IsDemoted = w.isDemoted
+	t.progress.settle(w, &edit.Counted)
+	if w.Inherits {
+		s.context, s.outcome.Agent = t.inherit(w, s.context[:0])
+		edit.Context = s.context
+	}
 	if w.inherited != nil {
 		edit.Inherited = *w.inherited
 	}
@@ -272,6 +284,7 @@ func (s *Splicer) finish(t *Trace, w *waitingSpan) {
 	state := removed
 	if w.fate == Sent {
 		edit.Parent, state = t.sendUnder(w), sent
+		edit.Totals = t.totalsOf(w, edit.Parent)
 	}
 	nd := t.change(w.node)
 	nd.waiting, nd.prune, nd.state = nil, w.prune, state

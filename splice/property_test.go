@@ -154,6 +154,9 @@ func newStorm(seed uint64) *storm {
 			if s.random.IntN(8) == 0 {
 				sp.Status = span.StatusError
 			}
+			if seed%3 > 0 {
+				withFigures(s.random, sp)
+			}
 		}
 		s.trees = append(s.trees, tree)
 	}

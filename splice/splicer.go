@@ -45,6 +45,8 @@ type Outcome struct {
 	Rule uint16
 	// Twin says that other spans report this model call.
 	Twin bool
+	// Agent is the name of the agent above, for a span that names none.
+	Agent string
 	// IsDemoted says that the span came as a model call, and another has turned out to record that call.
 	IsDemoted bool
 	// Edit is how to send the span. For one that is removed, only Counted and Repairs apply.
@@ -62,6 +64,8 @@ type Splicer struct {
 	claims    []usage.Claim
 	positions []int
 	shares    []usage.Share
+	sums      []sum
+	context   []span.ContextAttr
 }
 
 // New returns a Splicer that calls report once for each span that it is given.
@@ -71,7 +75,7 @@ func New(config Config, report func(*Outcome)) *Splicer {
 
 // Add puts a span that has been waiting since arrived into its trace. Call Release after a request's last span.
 func (s *Splicer) Add(t *Trace, a *Arrival, arrived time.Duration) {
-	outline := a.Span.Outline()
+	outline, details := a.Span.OutlineAndDetails()
 	n := t.find(outline.ID)
 	if s.addStartOrEnd(t, n, a, &outline, arrived) {
 		return
@@ -82,11 +86,12 @@ func (s *Splicer) Add(t *Trace, a *Arrival, arrived time.Duration) {
 		return
 	}
 	repairs |= s.place(t, n, &outline, a.Verdict)
+	expectedCost := t.noteArrival(n, &outline, &details)
 	nd := &t.nodes[n]
 
 	// Most removed spans have nothing that another span could come to need, and go at once.
 	leavesNothing := outline.Role == span.RoleUnknown && !outline.HasMessages && !outline.HasFailure &&
-		!outline.Tentative
+		!outline.Tentative && !outline.IsLLM && !outline.CallsTool && t.below[n] == nil && a.Labels == ""
 	if a.Verdict.Action.Removes() && leavesNothing && !nd.pinned && nd.parent != none && !s.isLongLived(&outline) {
 		nd.state = removed
 		s.outcome = Outcome{
@@ -97,7 +102,7 @@ func (s *Splicer) Add(t *Trace, a *Arrival, arrived time.Duration) {
 		return
 	}
 	nd.waiting = newWaitingSpan(a, &outline, n, arrived)
-	nd.waiting.treeRepairs = repairs
+	nd.waiting.treeRepairs, nd.waiting.expectedCost = repairs, expectedCost
 	t.addWaiting(nd.waiting)
 }
 
@@ -161,6 +166,14 @@ func (s *Splicer) Release(t *Trace, now time.Duration) (more bool) {
 // Flush is Release for every waiting span.
 func (s *Splicer) Flush(t *Trace) (more bool) { return s.release(t, math.MaxInt64) }
 
+// turn is a span's end. A top's is after any other, since its totals are to include what outlasts it.
+func (w *waitingSpan) turn() uint64 {
+	if w.Parent.IsZero() || w.ParentElsewhere {
+		return math.MaxUint64
+	}
+	return w.End
+}
+
 // release decides spans that arrived by the given time.
 func (s *Splicer) release(t *Trace, arrivedBy time.Duration) (more bool) {
 	const passBytes = 2 << 20
@@ -172,7 +185,9 @@ func (s *Splicer) release(t *Trace, arrivedBy time.Duration) (more bool) {
 	}
 	if t.waitingBytes > passBytes {
 		// Children end first, and should go first: they may leave something to their parents.
-		slices.SortStableFunc(s.going, func(a, b *waitingSpan) int { return cmp.Compare(a.End, b.End) })
+		slices.SortStableFunc(s.going, func(a, b *waitingSpan) int {
+			return cmp.Or(cmp.Compare(a.turn(), b.turn()), cmp.Compare(b.Start, a.Start))
+		})
 		count := 0
 		for size := 0; count < len(s.going) && size < passBytes; count++ {
 			size += len(s.going[count].packed.Record)

@@ -26,6 +26,7 @@ func (s *Splicer) addStartOrEnd(t *Trace, n ref, a *Arrival, o *span.Outline, ar
 		t.setAwaited(n, true)
 		t.change(n).waiting = newWaitingSpan(a, o, n, arrived+(startHolds-1)*s.config.Hold)
 		t.addWaiting(nd.waiting)
+		t.progress.HasAI = t.progress.HasAI || o.Inherits
 	case isStart(o), isSameSpan && o.End == o.Start && !isStart(&other.Outline):
 		s.reportDuplicate(a.Span)
 	case other != nil && nd.state == missing, isSameSpan && other.End == other.Start && !other.isEntered:
@@ -50,4 +51,6 @@ func (s *Splicer) placeStart(t *Trace, w *waitingSpan) {
 	} else {
 		t.mark(w.node, &w.Outline) // its start had a length of 0, and was taken for a span
 	}
+	_, details := span.Borrowed(w.packed).OutlineAndDetails()
+	w.expectedCost += t.noteArrival(w.node, &w.Outline, &details)
 }

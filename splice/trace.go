@@ -13,7 +13,15 @@ import (
 // Its zero value is a trace of which nothing has come.
 type Trace struct {
 	tree
-	ledger usage.Ledger
+	ledger   usage.Ledger
+	contexts contexts
+	// below has, for nodes that are yet to be decided, the sums of the decided ones under them.
+	below map[ref]*sum
+	// toolCalls counts the nodes by their toolHash, in a large tree.
+	toolCalls map[uint32]int32
+	// tracksRepeats says that the sums have their toolCalls.
+	tracksRepeats bool
+	progress      Progress
 
 	// waiting is in order of arrival. waitingBytes measures their records and adopted events, and oldest is their earliest arrival.
 	waiting      []*waitingSpan
@@ -42,6 +50,8 @@ type waitingSpan struct {
 	// position is that of its claim in the ledger, if isEntered.
 	isEntered bool
 	position  int32
+	// expectedCost is what it has added to the trace's Progress.
+	expectedCost int64
 
 	decision
 }
@@ -66,16 +76,18 @@ func (t *Trace) Waiting() int { return len(t.waiting) }
 
 // What things take on disk and on the heap, in bytes, with their share of maps and slack in slices.
 const (
-	nodeStored, nodeMemory       = 30, 64
-	claimStored, claimMemory     = 64, 208
-	waitingStored, waitingMemory = 80, 256
+	nodeStored, nodeMemory       = 32, 72
+	claimStored, claimMemory     = 80, 232
+	waitingStored, waitingMemory = 80, 296
+	sumMemory                    = 128
 )
 
 // Size estimates the bytes that the trace takes on disk and on the heap, without resources and scopes.
 func (t *Trace) Size() (stored, memory int) {
 	nodes, claims, spans := len(t.nodes), t.ledger.Len(), len(t.waiting)
-	stored = nodes*nodeStored + claims*claimStored + spans*waitingStored + t.waitingBytes
-	memory = nodes*nodeMemory + claims*claimMemory + spans*waitingMemory + t.waitingBytes
+	stored = nodes*nodeStored + claims*claimStored + spans*waitingStored + t.waitingBytes + t.contexts.size
+	memory = nodes*nodeMemory + claims*claimMemory + spans*waitingMemory + t.waitingBytes + t.contexts.size
+	memory += len(t.below) * sumMemory
 	return stored, memory
 }
 
@@ -94,6 +106,7 @@ func (t *Trace) replaceWaiting(earlier, w *waitingSpan) {
 	t.oldest = min(t.oldest, w.arrived)
 	w.saved, w.isReplaced = earlier.saved, true
 	w.isEntered, w.position = earlier.isEntered, earlier.position
+	w.expectedCost = max(w.expectedCost, earlier.expectedCost)
 	w.inherited, w.adopted = cmp.Or(w.inherited, earlier.inherited), cmp.Or(w.adopted, earlier.adopted)
 	*earlier = *w
 }

@@ -37,6 +37,10 @@ type node struct {
 	shortcut ref
 	// towardTop is an ancestor on the way to the highest one known.
 	towardTop ref
+	// context is one more than the position in contexts.sets of what it hands down, or 0.
+	context int32
+	// toolHash is as in span.Span.
+	toolHash uint32
 	// prune is the rule that prunes everything below this node, or 0.
 	prune   uint16
 	state   state
@@ -51,6 +55,8 @@ type tree struct {
 	nodes   []node
 	index   map[span.ID]ref // only in a large tree
 	unsaved []ref
+	// leaps shortens the long climbs. It is made when there is one.
+	leaps map[leap]ref
 
 	// root is the first true root, or else the first span cut from a loop. It is valid if hasRoot.
 	root    ref
@@ -188,6 +194,36 @@ func (t *tree) Top(n ref) ref {
 		n = nd.towardTop
 	}
 	return n
+}
+
+// leap is a climb from a node, to a goal.
+type leap struct {
+	from ref
+	goal uint8
+}
+
+// climb returns the nearest node at or above n that is a goal, or else the top. A node that it passes must never become one.
+func (t *tree) climb(n ref, goal uint8, isGoal func(*node) bool) ref {
+	step := func(from ref) ref {
+		if to, isKnown := t.leaps[leap{from, goal}]; isKnown {
+			return to
+		}
+		return t.nodes[from].parent
+	}
+	end, steps := n, 0
+	for ; t.nodes[end].parent != none && !isGoal(&t.nodes[end]); steps++ {
+		end = step(end)
+	}
+	const shortWalk = 8 // not worth the memory of its leaps
+	for ; steps > shortWalk; steps-- {
+		if t.leaps == nil {
+			t.leaps = map[leap]ref{}
+		}
+		next := step(n)
+		t.leaps[leap{n, goal}] = end
+		n = next
+	}
+	return end
 }
 
 // survivor returns the nearest node at or above n that is not removed, and the nearest

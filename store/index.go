@@ -235,11 +235,14 @@ func (x *index) closeLocked() error {
 
 // The fields of a location.
 const (
-	locationFirst   = 1
-	locationLength  = 2 // from first to last
-	locationDue     = 3
-	locationStored  = 4
-	locationWaiting = 5 // once for each count
+	locationFirst    = 1
+	locationLength   = 2 // from first to last
+	locationDue      = 3
+	locationStored   = 4
+	locationBegan    = 5 // only of an open run
+	locationMicroUSD = 6
+	locationRepeats  = 7
+	locationWaiting  = 8 // once for each count
 )
 
 func (l *location) append(b []byte) []byte {
@@ -247,6 +250,11 @@ func (l *location) append(b []byte) []byte {
 	b = tagged.Uint(b, locationLength, l.last-l.first)
 	b = tagged.Uint(b, locationDue, l.summary.Due)
 	b = tagged.Uint(b, locationStored, l.summary.Stored)
+	if run := &l.summary.Run; run.IsOpen {
+		b = tagged.ExplicitUint(b, locationBegan, run.Began)
+		b = tagged.Uint(b, locationMicroUSD, run.MicroUSD)
+		b = tagged.Uint(b, locationRepeats, run.Repeats)
+	}
 	for i, count := range l.summary.Waiting {
 		b = tagged.Uint(b, locationWaiting+tagged.Number(i), count)
 	}
@@ -266,6 +274,12 @@ func readLocation(item *badger.Item) (l location, err error) {
 				l.summary.Due = time.Duration(r.Uint())
 			case locationStored:
 				l.summary.Stored = int(r.Uint())
+			case locationBegan:
+				l.summary.Run.IsOpen, l.summary.Run.Began = true, int64(r.Uint())
+			case locationMicroUSD:
+				l.summary.Run.MicroUSD = int64(r.Uint())
+			case locationRepeats:
+				l.summary.Run.Repeats = int64(r.Uint())
 			default:
 				l.summary.Waiting[r.Number()-locationWaiting] = int64(r.Uint())
 			}

@@ -31,6 +31,14 @@ type Summary struct {
 	// Stored and Memory estimate its bytes on disk and on the heap. A state with nothing Stored is forgotten.
 	Stored, Memory int
 	Waiting        Counts
+	Run            Run
+}
+
+// Run is how a run stands that has not ended. The index keeps it, so its units are coarse.
+type Run struct {
+	IsOpen bool
+	// Began is in seconds on the Journal's clock.
+	Began, MicroUSD, Repeats int64
 }
 
 // Never is the time of a deadline that does not come.
@@ -327,6 +335,28 @@ func (t *Table[S]) Due() (ids []span.TraceID, more bool, err error) {
 // OpenIDs returns the traces that are not finished.
 func (t *Table[S]) OpenIDs() ([]span.TraceID, error) {
 	return t.findOpen(func(location) bool { return true })
+}
+
+// EachOpenRun visits the open runs, and may call visit under the table's lock.
+// It may miss or repeat one that is entering or leaving memory meanwhile.
+func (t *Table[S]) EachOpenRun(visit func(Run)) error {
+	_, err := t.index.appendMatching(nil, func(l location) bool {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		e := t.entries[l.id]
+		if l.summary.Run.IsOpen && (e == nil || e.list == nil) {
+			visit(l.summary.Run)
+		}
+		return false
+	})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for element := t.open.Front(); element != nil; element = element.Next() {
+		if run := element.Value.(*Entry[S]).summary.Run; run.IsOpen {
+			visit(run)
+		}
+	}
+	return err
 }
 
 // findOpen returns the open traces that match. It may miss one that is entering or leaving memory meanwhile.

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -280,11 +281,15 @@ func (s *site) wantBusyStoreDelivered(meteredTokens int) {
 	got, metered := s.finishBusyStore()
 	equal(s, "metered tokens", metered, meteredTokens)
 	surplus := map[string]int{}
-	for _, line := range got {
-		surplus[line]++
-	}
 	for _, line := range want {
 		surplus[line]--
+	}
+	conversation := regexp.MustCompile(`conversation \S+,`)
+	for _, line := range got {
+		if without := conversation.ReplaceAllString(line, "conversation <nil>,"); surplus[without] < 0 {
+			line = without // the version that wrote format 1 did not hand it down the tree
+		}
+		surplus[line]++
 	}
 	for _, line := range slices.Sorted(maps.Keys(surplus)) {
 		if surplus[line] != 0 {

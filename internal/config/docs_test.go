@@ -46,6 +46,7 @@ func keysBelow(prefix string, section reflect.Value) (keys []key) {
 func kindOf(t reflect.Type) string {
 	named := map[string]string{
 		"Size": "size", "Duration": "duration", "Globs": "globs", "Patterns": "regexps", "Secret": "secret", "Endpoint": "URL",
+		"Rate": "number",
 	}
 	if kind := named[t.Name()]; kind != "" {
 		return kind
@@ -53,6 +54,8 @@ func kindOf(t reflect.Type) string {
 		return "choice"
 	} else if t.Kind() == reflect.Slice && kindOf(t.Elem()) == "choice" {
 		return "choices"
+	} else if t == reflect.TypeFor[[]string]() {
+		return "texts"
 	}
 	return map[reflect.Kind]string{
 		reflect.String: "text", reflect.Bool: "boolean", reflect.Int: "integer", reflect.Uint32: "integer",

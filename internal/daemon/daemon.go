@@ -189,6 +189,7 @@ func (d *Daemon) ready() error {
 func (d *Daemon) Snapshot() metrics.Snapshot {
 	s := d.pipeline.Snapshot()
 	s.Refusals = d.refusals.Counts()
+	s.OpenRuns = d.pipeline.OpenRuns()
 	d.outlet.describe(&s)
 	return s
 }

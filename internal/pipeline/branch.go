@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"tracefixd/internal/status/metrics"
 	"tracefixd/receiver/assemble"
 	"tracefixd/sampler"
+	"tracefixd/semconv"
 	"tracefixd/setting"
 	"tracefixd/span"
 	"tracefixd/span/view"
@@ -23,6 +25,7 @@ type branchWorker struct {
 	splicer   *splice.Splicer
 
 	labeller
+	mapping  semconv.Scratch
 	record   []byte
 	origin   *span.Origin // the latest that was packed, as packedAs
 	packedAs span.PackedOrigin
@@ -47,7 +50,7 @@ func (b *branchWorker) state() **branch {
 
 // add gives the branch an item of a request.
 func (b *branchWorker) add(it *item, record span.Borrowed) {
-	b.trace.active = b.now
+	b.trace.active, b.trace.began = b.now, cmp.Or(b.trace.began, b.now)
 	if !it.isPart {
 		b.addToTree(splice.Arrival{Span: record, Verdict: it.verdict, Labels: it.labels}, b.now)
 		return
@@ -145,9 +148,11 @@ func (b *branchWorker) Mended(was, s *span.Span, arrived time.Duration) {
 	if s.Origin != b.origin {
 		b.origin, b.packedAs = s.Origin, s.Origin.Pack()
 	}
+	stages := b.stages.Load()
+	stages.mapper.Complete(s, b.splice.Inherit, &b.mapping)
 	b.record = s.Append(b.record[:0])
 	a := splice.Arrival{Span: span.Borrowed{Origin: b.packedAs, Record: view.String(b.record)}}
-	a.Verdict = b.stages.Load().judge(s, b.route)
+	a.Verdict = stages.judge(s, b.route)
 	if isRecalled := s.Attrs.Get(sampler.KeyReason) != nil; !isRecalled { // that was metered while it was parked
 		a.Labels = b.labelsOf(s, s.Origin.Service(), b.route)
 	}
@@ -187,7 +192,7 @@ func (b *branchWorker) decided(o *splice.Outcome) {
 	}
 	b.isReported = true
 	if o.Labels != "" && b.options.Usage != nil {
-		b.options.Usage.Observe(o.Labels, &o.Edit.Counted, time.Duration(o.End-o.Start), o.Twin || o.IsDemoted)
+		b.options.Usage.Observe(o.Labels, o.Agent, &o.Edit.Counted, time.Duration(o.End-o.Start), o.Twin || o.IsDemoted)
 	}
 }
 
@@ -217,7 +222,7 @@ func (b *branchWorker) send(o *splice.Outcome) {
 	}
 }
 
-// watchCost notes an unsampled run whose tokens pass sampler.keep.tokens_over.
+// watchCost notes an unsampled run that passes sampler.keep.tokens_over or cost_over.
 func (b *branchWorker) watchCost(o *splice.Outcome) {
 	if o.Edit.Counted.Reported == 0 {
 		return
@@ -226,8 +231,10 @@ func (b *branchWorker) watchCost(o *splice.Outcome) {
 	for _, c := range [...]span.Counter{span.Input, span.Output} {
 		state.tokens += min(o.Edit.Counted.Get(c), math.MaxInt64-state.tokens)
 	}
+	state.cost += min(o.Edit.Counted.Get(span.Cost), math.MaxInt64-state.cost)
 	isNoted := len(b.costly) > 0 && b.costly[len(b.costly)-1] == b.id
-	if !isNoted && b.Sampler().Keep.IsCostly(state.tokens) {
-		b.costly = append(b.costly, b.id)
+	reason := b.Sampler().Keep.JudgeUsage(state.tokens, span.USD(state.cost))
+	if !isNoted && reason != sampler.NoReason {
+		b.costly, b.costlyFor = append(b.costly, b.id), append(b.costlyFor, reason)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 
 	"tracefixd/internal/status/metrics"
-	"tracefixd/sampler"
 	"tracefixd/sampler/park"
 	"tracefixd/setting"
 	"tracefixd/span"
@@ -80,18 +79,18 @@ func (w *worker) park(ctx context.Context, r *Request) error {
 	})
 }
 
-// keepCostly gives their reason to the runs whose tokens have passed the limit.
+// keepCostly gives their reason to the runs whose tokens or cost have passed the limit.
 // That is durable before the commit that counted them, which a restart would not repeat.
 func (w *worker) keepCostly(ctx context.Context) {
 	if len(w.costly) == 0 {
 		return
 	}
 	ctx = context.WithoutCancel(ctx)
-	err := w.visitParked(ctx, w.costly, func(_ int, entry *store.Entry[*parkedRun]) { entry.State.KeepFor(sampler.Costly) })
+	err := w.visitParked(ctx, w.costly, func(i int, entry *store.Entry[*parkedRun]) { entry.State.KeepFor(w.costlyFor[i]) })
 	if err = cmp.Or(err, w.parked.Sync(ctx, w.parkedEnd)); err != nil {
-		w.noisyLog.Error().Err(err).Msg("a run over sampler.keep.tokens_over may not be kept")
+		w.noisyLog.Error().Err(err).Msg("a run over sampler.keep.tokens_over or cost_over may not be kept")
 	}
-	w.costly = w.costly[:0]
+	w.costly, w.costlyFor = w.costly[:0], w.costlyFor[:0]
 }
 
 // tendParked expires the parked runs that are due, and recalls those that are kept.

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/rs/zerolog"
 
 	"tracefixd/internal/status/account"
@@ -67,9 +68,11 @@ type stages struct {
 }
 
 func newStages(config Config, options *Options) *stages {
+	mapper := semconv.New(config.Semconv)
+	mapper.HashKey = xxhash.Sum64(options.Store.Key())
 	s := &stages{
 		sampler: sampler.New(config.Sampler), rules: config.Splice.Rules, hits: make([]atomic.Int64, len(config.Splice.Rules)),
-		deliveries: deliveriesTo(config.Destinations, semconv.New(config.Semconv)), key: options.Store.Key(), log: options.Log,
+		deliveries: deliveriesTo(config.Destinations, mapper), key: options.Store.Key(), log: options.Log,
 	}
 	for signal := range span.SignalCount {
 		s.forms[signal] = storedFormsOf(signal, s.deliveries)
@@ -101,6 +104,8 @@ type Pipeline struct {
 	admitting atomic.Int64
 	// handingOff has the ids of the traces whose handoff some goroutine is passing on.
 	handingOff sync.Map
+
+	openRuns openRuns
 
 	countsMu sync.Mutex
 	counts   counts

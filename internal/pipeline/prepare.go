@@ -44,7 +44,10 @@ func (r *Request) Span(position int, s *span.Span) {
 		s.TidyText() // after mapping, so that prompts are never scanned
 		r.rules.FilterMessages(s, r.countHit)
 	}
-	if s.Part == nil { // a part is judged and labelled once it is mended
+	if s.Part == nil { // a part is completed, judged and labelled once it is mended
+		if it.route != dropped {
+			r.mapper.Complete(s, r.pipeline.splice.Inherit, &r.mapping)
+		}
 		it.verdict = r.judge(s, it.route)
 		it.labels = r.labelsOf(s, r.service(), it.route)
 	}
@@ -117,7 +120,7 @@ func (r *Request) route(s *span.Span, isProvisional bool) (to route) {
 	if r.sampler.Keep.Any() {
 		to |= parked
 	}
-	if r.pipeline.options.Usage != nil || r.sampler.Keep.TokensOver > 0 {
+	if r.pipeline.options.Usage != nil || r.sampler.Keep.NeedsUsage() {
 		to |= metered
 	}
 	return to

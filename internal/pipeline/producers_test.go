@@ -258,12 +258,16 @@ func asWritten(tasks, events, usage [][]byte) (rows [][]byte) {
 	return rows
 }
 
-// sameTrace is sameOutput without regard to the order of attributes and events.
+// sameTrace is sameOutput without regard to the order of attributes and events,
+// or to what depends on which spans had come when one left: totals, and the context from above.
 func sameTrace(t *testing.T, what string, got, want output) {
 	t.Helper()
 	for _, s := range slices.Concat(got, want) {
 		s.Events().Sort(func(a, b ptrace.SpanEvent) bool { return a.Name() < b.Name() })
 		attributes := s.Attributes().AsRaw()
+		maps.DeleteFunc(attributes, func(key string, _ any) bool {
+			return strings.HasPrefix(key, span.TotalPrefix) || key == keyConversation || key == keyAgent && typeOf(s) != "agent"
+		})
 		s.Attributes().Clear()
 		for _, key := range slices.Sorted(maps.Keys(attributes)) {
 			check(t, s.Attributes().PutEmpty(key).FromRaw(attributes[key]))

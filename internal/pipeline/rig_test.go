@@ -147,6 +147,7 @@ func (r *rig) eachFile(visit func(path string, content []byte)) {
 // copyStore returns the store's folder as a loss of power would leave it: without all that was not synced.
 func (r *rig) copyStore() string {
 	dir := r.t.TempDir()
+	check(r.t, os.WriteFile(filepath.Join(dir, "key"), r.store.Key(), 0o600))
 	r.eachFile(func(path string, content []byte) {
 		if r.synced.names[path] && r.synced.names[filepath.Dir(path)] {
 			target := filepath.Join(dir, must(filepath.Rel(r.config.Store.Dir, path)))

@@ -17,6 +17,8 @@ type trace struct {
 	sampled, unsampled *branch
 	// active is when a span last came or went, and savedActive its value in the store.
 	active, savedActive time.Duration
+	// began is when its first span came.
+	began time.Duration
 	// policy is the id of the content policy that all that waits has been through, or 0.
 	policy uint64
 	// isGrowing says that a large trace still gets spans although it is whole. It is not stored.
@@ -27,8 +29,8 @@ type trace struct {
 type branch struct {
 	parts assemble.Run
 	tree  splice.Trace
-	// tokens adds up the input and output that the spans have counted.
-	tokens int64
+	// tokens adds up the input and output that the spans have counted, and cost their cost.
+	tokens, cost int64
 }
 
 // ensure returns *b, which it makes if need be.
@@ -69,11 +71,15 @@ func (t *trace) Summary() store.Summary {
 		if b == nil {
 			continue
 		}
-		const branchMemory = 384
+		const branchMemory = 512
 		partsStored, partsMemory := b.parts.Size()
 		treeStored, treeMemory := b.tree.Size()
 		summary.Stored += partsStored + treeStored
 		summary.Memory += partsMemory + treeMemory + branchMemory
+	}
+	summary.Run = t.openRun()
+	if summary.Run.IsOpen && summary.Due == store.Never { // the gauges do not see the archive
+		summary.Due = t.active + t.pipeline.splice.Remember
 	}
 	if t.sampled == nil {
 		return summary
@@ -118,10 +124,12 @@ const (
 	traceUnsampled = 2
 	traceActive    = 3
 	tracePolicy    = 4
+	traceBegan     = 5
 
 	branchParts  = 1
 	branchTree   = 2
 	branchTokens = 3
+	branchCost   = 4
 )
 
 // Append encodes the whole trace, or else what has changed since the last call.
@@ -134,6 +142,7 @@ func (t *trace) Append(b []byte, snapshot bool, share span.Share) []byte {
 	}
 	if len(b) > start || !snapshot && t.active != t.savedActive {
 		b = tagged.Uint(b, traceActive, t.active)
+		b = tagged.Uint(b, traceBegan, t.began)
 	}
 	t.savedActive = t.active
 	return b
@@ -149,6 +158,7 @@ func (br *branch) append(b []byte, number tagged.Number, snapshot bool, share sp
 	b, tree := tagged.Begin(b, branchTree)
 	b = tagged.EndUnlessEmpty(br.tree.Append(b, snapshot, share), branchTree, tree)
 	b = tagged.Uint(b, branchTokens, br.tokens)
+	b = tagged.Uint(b, branchCost, br.cost)
 	return tagged.EndUnlessEmpty(b, number, start)
 }
 
@@ -160,6 +170,8 @@ func (t *trace) Apply(encoded string, resolve span.Resolve) {
 			ensure(&t.sampled).apply(r.Text(), resolve, t.pipeline.restart)
 		case traceUnsampled:
 			ensure(&t.unsampled).apply(r.Text(), resolve, t.pipeline.restart)
+		case traceBegan:
+			t.began = time.Duration(r.Uint())
 		case tracePolicy:
 			t.policy = r.Fixed64()
 		case traceActive:
@@ -177,6 +189,8 @@ func (br *branch) apply(encoded string, resolve span.Resolve, restart time.Durat
 			br.tree.Apply(r.Text(), resolve, restart)
 		case branchTokens:
 			br.tokens = int64(r.Uint())
+		case branchCost:
+			br.cost = int64(r.Uint())
 		}
 	}
 }

@@ -72,7 +72,7 @@ func (p *Pipeline) Checkpoint(ctx context.Context) error { return p.traces.Check
 func (w *worker) flushKept(ctx context.Context, isFinal bool) error {
 	if keep := &w.Sampler().Keep; keep.Any() {
 		v := visit{flushParts: sampled, isFinal: isFinal} // a Mender may make spans that are parked
-		if keep.TokensOver > 0 {
+		if keep.NeedsUsage() {
 			v.flush = metered
 		}
 		if err := w.visitOpen(ctx, v); err != nil {

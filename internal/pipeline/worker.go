@@ -7,6 +7,7 @@ import (
 
 	"tracefixd/internal/status/account"
 	"tracefixd/otlp"
+	"tracefixd/sampler"
 	"tracefixd/span"
 	"tracefixd/span/wire"
 	"tracefixd/store"
@@ -29,7 +30,9 @@ type worker struct {
 	events         account.Events
 	delta          counts
 	position       uint64 // in the journal, at or before the commit
-	costly         []span.TraceID
+	// costly lists the unsampled runs to keep, and costlyFor the reason for each.
+	costly    []span.TraceID
+	costlyFor []sampler.Reason
 
 	// tracesEnd and parkedEnd are what to sync for all its commits so far.
 	tracesEnd, parkedEnd uint64

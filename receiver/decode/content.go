@@ -93,6 +93,7 @@ func Merge(s, part *span.Span) {
 	s.Status = max(s.Status, part.Status)
 	s.StatusMessage = cmp.Or(s.StatusMessage, part.StatusMessage)
 	s.Repairs |= part.Repairs
+	s.ToolHash = cmp.Or(s.ToolHash, part.ToolHash)
 	s.Attrs = union(s.Attrs, part.Attrs)
 	for _, event := range part.Events {
 		at := slices.IndexFunc(s.Events, func(e span.Event) bool { return e.Name == event.Name })

@@ -93,7 +93,7 @@ func (f *Facts) Attrs(key string, field *span.Attrs) {
 // Usage converts token counts, each under the name of its counter.
 func (f *Facts) Usage(field *span.Usage) {
 	if !f.reading {
-		for c, n := range field.All() {
+		for c, n := range field.AllTokens() {
 			f.attrs.Add(span.CounterNames[c], span.Int(n))
 		}
 		return

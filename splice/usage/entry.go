@@ -10,9 +10,11 @@ import (
 type entry struct {
 	period
 	counts           [commonCounters]int64
+	cost, outputCost int64
 	rare             *rare
 	node             Node
 	previous         int32 // the entry before it in byCounts, or -1
+	firstTwin        int32 // the position of the entry that it repeats, if isTwin
 	source, response uint32
 	// The first of a set of twins keeps their response, and what they have claimed together.
 	twinResponse uint32
@@ -20,6 +22,7 @@ type entry struct {
 	// claimed is the reported counters that no earlier twin has.
 	reported, claimed span.CounterSet
 	role              span.Role
+	costSource        span.CostSource
 	isTwin            bool
 }
 
@@ -37,6 +40,7 @@ func newEntry(claim *Claim) entry {
 		node: claim.Node, period: period{claim.Start, claim.End}, previous: -1,
 		role: claim.Role, source: claim.Source, response: claim.Response, twinResponse: claim.Response,
 		reported: claim.Reported, claimed: claim.Reported, twinClaimed: claim.Reported,
+		outputCost: claim.OutputCost, costSource: claim.CostSource,
 	}
 	for c, n := range claim.All() {
 		*e.count(c) = n
@@ -52,8 +56,11 @@ func (e *entry) needRare() *rare {
 }
 
 func (e *entry) count(c span.Counter) *int64 {
-	if c < commonCounters {
+	switch {
+	case c < commonCounters:
 		return &e.counts[c]
+	case c == span.Cost:
+		return &e.cost
 	}
 	return &e.needRare().counts[c-commonCounters]
 }
@@ -73,6 +80,7 @@ func (e *entry) claim() span.Usage { return e.usage(e.claimed) }
 // tokens returns the claim as its span stated it.
 func (e *entry) tokens() span.Tokens {
 	tokens := span.Tokens{Usage: e.usage(e.reported), Role: e.role, Source: e.source, Response: e.response}
+	tokens.OutputCost, tokens.CostSource = e.outputCost, e.costSource
 	for c, n := range e.stated() {
 		if tokens.Has(span.Counter(c)) {
 			tokens.Set(span.Counter(c), n)
@@ -99,6 +107,7 @@ func (e *entry) isRoundBefore(later *entry) bool {
 // complete leaves out of a share the counts that have been used up. A reported 0 stays beside the counts it came with.
 func (e *entry) complete(share *Share) {
 	counted, claim := &share.Counted, e.claim()
+	claim.CostSource = counted.CostSource
 	if *counted != claim {
 		for c, n := range counted.All() {
 			if n == 0 {

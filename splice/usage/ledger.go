@@ -126,6 +126,7 @@ func (l *Ledger) Count(tree Tree, positions []int, shares []Share) []Share {
 	if l.nesting != nil && len(positions) > 0 {
 		l.settle(tree, positions, shares[first:])
 	}
+	l.shareCost(positions, shares[first:])
 	for i, position := range positions {
 		l.entries[position].complete(&shares[first+i])
 	}
@@ -208,8 +209,9 @@ func (l *Ledger) add(tree Tree, claim *Claim) {
 	if l.byCounts != nil {
 		l.index(&e, len(l.entries))
 	}
-	if twin := l.twinOf(&e); twin != nil {
-		e.isTwin = true
+	if position := l.twinOf(&e); position >= 0 {
+		twin := &l.entries[position]
+		e.isTwin, e.firstTwin = true, int32(position)
 		e.claimed &^= twin.twinClaimed
 		twin.twinClaimed |= e.reported
 		rare := twin.needRare()
@@ -227,10 +229,10 @@ func (l *Ledger) index(e *entry, position int) {
 	l.byCounts[e.key()] = int32(position)
 }
 
-// twinOf finds the model call that e reports again.
-func (l *Ledger) twinOf(e *entry) *entry {
+// twinOf returns the position of the model call that e reports again, or -1.
+func (l *Ledger) twinOf(e *entry) int {
 	if !e.role.IsCall() && e.role != span.RoleWrapper {
-		return nil
+		return -1
 	}
 	position := len(l.entries) - 1
 	if l.byCounts != nil {
@@ -239,14 +241,14 @@ func (l *Ledger) twinOf(e *entry) *entry {
 	for tried := 0; tried < neighbours && position >= 0; tried++ {
 		other := &l.entries[position]
 		if other.isFirstOfTwins(e) {
-			return other
+			return position
 		}
 		position--
 		if l.byCounts != nil {
 			position = int(other.previous)
 		}
 	}
-	return nil
+	return -1
 }
 
 // takeOutEarlierRounds leaves a call what it used itself, if it follows a round.

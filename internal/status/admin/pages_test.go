@@ -61,7 +61,7 @@ func busySource(text string, change func(*metrics.Snapshot)) Source {
 
 	source := remembering(events)
 	source.Usage = metrics.NewUsage(10)
-	source.Usage.Observe(string(metrics.AppendLabels(nil, chat, text)), &chat.Tokens.Usage, time.Second, false)
+	source.Usage.Observe(string(metrics.AppendLabels(nil, chat, text)), "", &chat.Tokens.Usage, time.Second, false)
 	source.Snapshot = func() metrics.Snapshot {
 		s := metrics.Snapshot{
 			Received: map[metrics.Source]int64{{Format: "otlp", Dialect: "genai"}: 3}, Forwarded: 2,

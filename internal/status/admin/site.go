@@ -44,6 +44,8 @@ var helpers = template.FuncMap{
 	"input":    tokens(span.Input),
 	"output":   tokens(span.Output),
 	"cached":   tokens(span.CacheRead),
+	"cost":     func(u span.Usage) string { return report.Cost(&u) },
+	"usd":      report.USD,
 }
 
 // tokens leaves a count that was not reported blank.

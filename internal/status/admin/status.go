@@ -10,6 +10,7 @@ import (
 	"tracefixd/internal/status/account"
 	"tracefixd/internal/status/metrics"
 	"tracefixd/internal/status/report"
+	"tracefixd/semconv/price"
 	"tracefixd/span"
 )
 
@@ -27,10 +28,11 @@ type statusPage struct {
 	Signals           []signalIntake
 	ActiveRules       []rule
 
-	HasUsage, HasHistory bool
-	Models               []model
-	MoreModels           int
-	Recent               []recentTrace
+	HasUsage, HasHistory     bool
+	Models                   []model
+	MoreModels               int
+	PricesDate, PricesSource string
+	Recent                   []recentTrace
 }
 
 // tally is a sum and those of its terms that are not 0.
@@ -86,7 +88,11 @@ type model struct {
 	Provider, Name  string
 	Calls, Failures int64
 	Tokens          span.Usage
+	USD             float64
 }
+
+// LacksPrice reports whether the model has used tokens, and none had a cost.
+func (m model) LacksPrice() bool { return m.Tokens.Reported != 0 && !m.Tokens.Has(span.Cost) }
 
 type recentTrace struct {
 	ID span.TraceID
@@ -113,12 +119,13 @@ func (s *site) status(w http.ResponseWriter, _ *http.Request) {
 		frame: frame{Title: "Status", Version: s.Version}, Snapshot: &snapshot, NotReady: s.Ready(), Sampling: describeSampler(s.Sampler()),
 		HasUsage: s.Usage != nil, HasHistory: s.History != nil,
 	}
+	page.PricesDate, page.PricesSource = price.TableVersion()
 	page.count()
 	if page.HasUsage {
 		models := s.Usage.Models()
 		page.MoreModels = max(len(models)-shownModels, 0)
 		for _, m := range models[:len(models)-page.MoreModels] {
-			page.Models = append(page.Models, model{m.Provider, m.Name, int64(m.Calls), int64(m.Failures), m.Tokens})
+			page.Models = append(page.Models, model{m.Provider, m.Name, int64(m.Calls), int64(m.Failures), m.Tokens, m.USD})
 		}
 	}
 	if page.HasHistory {

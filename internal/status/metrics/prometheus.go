@@ -51,6 +51,11 @@ var families = []family{
 	single("spans_recalled_total", "Spans of unsampled runs that sampler.keep kept.", func(s *Snapshot) int64 { return s.Recalled }),
 	keyed("requests_refused_total", "Requests turned away whole, by reason.", "reason", func(s *Snapshot) map[string]int64 { return s.Refusals }),
 
+	single("open_runs", "Runs that have not ended.", func(s *Snapshot) int64 { return s.OpenRuns.Count }),
+	single("open_run_oldest_seconds", "Time since the first span of the oldest came.", func(s *Snapshot) float64 { return s.OpenRuns.Oldest.Seconds() }),
+	single("open_run_max_cost_usd", "The highest cost of one so far.", func(s *Snapshot) float64 { return s.OpenRuns.MaxUSD }),
+	single("open_run_max_repeated_tool_calls", "The most calls in one of a tool with the same arguments.", func(s *Snapshot) int64 { return s.OpenRuns.MaxRepeats }),
+
 	single("splice_traces", "Traces whose skeletons are remembered.", func(s *Snapshot) int64 { return s.Traces }),
 	single("splice_bytes", "Memory that counts toward splice.max_memory.", func(s *Snapshot) int64 { return s.SpliceBytes }),
 	single("splice_evictions_total", "Finished traces forgotten early, for lack of room in the store.", func(s *Snapshot) int64 { return s.Evictions }),

@@ -129,7 +129,7 @@ func TestTheManualListsEveryMetric(t *testing.T) {
 			t.Errorf("no row that starts with %s", row)
 		}
 	}
-	for _, desc := range slices.Concat(tokenCounters, slices.Collect(maps.Values(durations)), []*prometheus.Desc{otherDuration}) {
+	for _, desc := range slices.Concat(tokenCounters, slices.Collect(maps.Values(durations)), []*prometheus.Desc{otherDuration, costCounter}) {
 		names = append(names, strings.Split(desc.String(), `"`)[1])
 	}
 	for _, word := range slices.Concat(names, labelNames[:], ReasonNames[:], PlaceNames[:], span.RepairNames[:], span.KeptNames[1:]) {

@@ -2,6 +2,8 @@
 package metrics
 
 import (
+	"time"
+
 	"tracefixd/semconv/content"
 	"tracefixd/span"
 )
@@ -53,6 +55,16 @@ type Rule struct {
 	Spliced, Pruned int64
 }
 
+// OpenRuns describes the runs that have not ended.
+type OpenRuns struct {
+	Count int64
+	// Oldest is the time since the first span of any of them came.
+	Oldest time.Duration
+	MaxUSD float64
+	// MaxRepeats is the most calls of one tool with the same arguments.
+	MaxRepeats int64
+}
+
 // Snapshot is the daemon's figures at one instant. They balance:
 // received + Recovered = Forwarded + all Waiting + all Dropped. From the queue on, those follow the Main delivery.
 type Snapshot struct {
@@ -78,6 +90,7 @@ type Snapshot struct {
 	Refusals map[string]int64
 
 	Traces, SpliceBytes, Evictions int64
+	OpenRuns                       OpenRuns
 
 	StoreBytes, StoreMaxBytes int64
 	StoreDamage               int64

@@ -13,6 +13,7 @@ import (
 	"tracefixd/semconv"
 	"tracefixd/span"
 	"tracefixd/span/tagged"
+	"tracefixd/span/view"
 )
 
 // The labels of a usage series. The numbers are stored on disk.
@@ -42,19 +43,22 @@ const (
 var durationBuckets = prometheus.ExponentialBuckets(0.01, 2, 18)
 
 type series struct {
-	labels  [labelCount]string
-	tokens  span.Usage
+	labels [labelCount]string
+	tokens span.Usage
+	// usd is their cost, which would overflow as a counter.
+	usd     float64
 	calls   uint64
 	seconds float64
 	buckets []uint64
 }
 
-// Usage counts tokens, calls, failures and durations. It is a prometheus.Collector, and safe for concurrent use.
+// Usage counts tokens, cost, calls, failures and durations. It is a prometheus.Collector, and safe for concurrent use.
 type Usage struct {
 	maxSeries int
 
 	mu     sync.Mutex
 	series map[string]*series // by encoded labels
+	key    []byte
 }
 
 // NewUsage returns a Usage with at most maxSeries sets of labels, besides a few for the overflow.
@@ -79,9 +83,15 @@ func AppendLabels(b []byte, s *span.Span, service string) []byte {
 func appendLabels(b []byte, labels *[labelCount]string) []byte {
 	b = tagged.Flag(b, labelsMark, true)
 	for i, label := range labels {
-		b = tagged.Text(b, firstLabel+tagged.Number(i), strings.ToValidUTF8(label[:min(len(label), longestLabel)], ""))
+		if i != labelAgent {
+			b = appendLabel(b, i, label)
+		}
 	}
-	return b
+	return appendLabel(b, labelAgent, labels[labelAgent]) // last, as where Observe adds it
+}
+
+func appendLabel(b []byte, position int, label string) []byte {
+	return tagged.Text(b, firstLabel+tagged.Number(position), strings.ToValidUTF8(label[:min(len(label), longestLabel)], ""))
 }
 
 // The fields of encoded labels. The mark tells a span with none but empty ones from one that is not metered.
@@ -157,11 +167,14 @@ func overflowOf(encoded string) string {
 }
 
 // Observe adds what a span counts to the series of its labels. A twin is not another call.
-func (u *Usage) Observe(labels string, counted *span.Usage, length time.Duration, twin bool) {
+// agent must be empty if the labels have one.
+func (u *Usage) Observe(labels, agent string, counted *span.Usage, length time.Duration, twin bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	s := u.find(labels)
+	u.key = appendLabel(append(u.key[:0], labels...), labelAgent, agent)
+	s := u.find(view.String(u.key))
 	s.tokens.AddAll(counted)
+	s.usd += span.USD(counted.Get(span.Cost))
 	if !twin && s.labels[labelOperation] != "" {
 		bucket, _ := slices.BinarySearch(durationBuckets, length.Seconds())
 		s.buckets[bucket]++
@@ -184,6 +197,7 @@ var tokenCounters = []*prometheus.Desc{
 }
 
 var (
+	costCounter       = describe("tracefixd_cost_usd_total", "Cost of the tokens whose price is known, before sampling.")
 	inferenceDuration = describe("gen_ai_client_inference_duration_seconds", "Length of model calls, before sampling.")
 	agentDuration     = describe("gen_ai_invoke_agent_duration_seconds", "Length of agent and workflow runs, before sampling.")
 	otherDuration     = describe("gen_ai_client_operation_duration_seconds", "Length of other GenAI operations, before sampling.")
@@ -205,6 +219,9 @@ func (u *Usage) Collect(out chan<- prometheus.Metric) {
 			if int(c) < len(tokenCounters) {
 				out <- prometheus.MustNewConstMetric(tokenCounters[c], prometheus.CounterValue, float64(count), s.labels[:]...)
 			}
+		}
+		if s.tokens.Has(span.Cost) {
+			out <- prometheus.MustNewConstMetric(costCounter, prometheus.CounterValue, s.usd, s.labels[:]...)
 		}
 		if s.calls == 0 {
 			continue
@@ -234,6 +251,7 @@ type Model struct {
 	Provider, Name  string
 	Calls, Failures uint64
 	Tokens          span.Usage
+	USD             float64
 }
 
 // Models returns usage by model, the most input tokens first.
@@ -250,6 +268,7 @@ func (u *Usage) Models() []*Model {
 		}
 		m := models[key]
 		m.Tokens.AddAll(&s.tokens)
+		m.USD += s.usd
 		if isCall {
 			m.Calls += s.calls
 		}

@@ -26,7 +26,7 @@ func call(operation, model string, input int64) *span.Span {
 }
 
 func observe(u *Usage, s *span.Span) {
-	u.Observe(string(AppendLabels(nil, s, "shop")), &s.Tokens.Usage, time.Second, false)
+	u.Observe(string(AppendLabels(nil, s, "shop")), "", &s.Tokens.Usage, time.Second, false)
 }
 
 func TestUsageCountsCallsAndTokens(t *testing.T) {
@@ -37,7 +37,7 @@ func TestUsageCountsCallsAndTokens(t *testing.T) {
 		observe(u, s)
 	}
 	twin.Tokens.Set(span.CacheRead, 50)
-	u.Observe(string(AppendLabels(nil, twin, "shop")), &twin.Tokens.Usage, time.Second, true)
+	u.Observe(string(AppendLabels(nil, twin, "shop")), "", &twin.Tokens.Usage, time.Second, true)
 
 	want := map[string]float64{
 		inputTokens + "{chat,big,shop}":                                              120,

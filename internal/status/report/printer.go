@@ -87,6 +87,9 @@ func (p *Printer) header(id span.TraceID, v *View) {
 	if sums := strings.Trim(tokens(&v.Usage, span.Input, " in")+", "+tokens(&v.Usage, span.Output, " out"), ", "); sums != "" {
 		item(plain, "tokens "+sums)
 	}
+	if v.Usage.Has(span.Cost) {
+		item(plain, Cost(&v.Usage))
+	}
 	if v.Failed > 0 {
 		item(red, strconv.Itoa(v.Failed)+" failed")
 	}

@@ -11,12 +11,12 @@ import (
 
 // cells are the texts of a row that decide the widths of columns.
 type cells struct {
-	name, input, output string
-	nameWidth           int
+	name, input, output, cost string
+	nameWidth                 int
 }
 
 // columns are widths on the terminal. The name's includes the tree's guides.
-type columns struct{ name, bar, input, output int }
+type columns struct{ name, bar, input, output, cost int }
 
 const (
 	guideWidth    = 3
@@ -43,12 +43,14 @@ func (p *Printer) measure(v *View) (c columns) {
 	for i := range v.Rows {
 		r := &v.Rows[i]
 		row := cells{name: Escape(r.Name), input: tokens(&r.Usage, span.Input, " in"), output: tokens(&r.Usage, span.Output, " out")}
+		row.cost = Cost(&r.Usage)
 		row.nameWidth = runewidth.StringWidth(row.name)
 		p.cells, deepest = append(p.cells, row), max(deepest, r.Indent()*guideWidth)
 		c.name = max(c.name, r.Indent()*guideWidth+row.nameWidth)
 		c.input, c.output = max(c.input, withGutter(len(row.input))), max(c.output, withGutter(len(row.output)))
+		c.cost = max(c.cost, withGutter(len(row.cost)))
 	}
-	room := p.screen.width - 3*gutter - typeWidth - durationWidth - c.input - c.output
+	room := p.screen.width - 3*gutter - typeWidth - durationWidth - c.input - c.output - c.cost
 	if v.Failed > 0 {
 		room -= markWidth
 	}
@@ -83,6 +85,7 @@ func (p *Printer) rows(v *View, c columns, notesOf func(*Row) []Note) {
 		out.alignRight(text, Duration(r.Duration()), end)
 		out.alignRight(text, row.input, end+c.input)
 		out.alignRight(text, row.output, end+c.input+c.output)
+		out.alignRight(text, row.cost, end+c.input+c.output+c.cost)
 		p.notes(r, notesOf(r), i+1 < len(v.Rows) && v.Rows[i+1].Depth > r.Depth)
 		out.endLine()
 	}

@@ -7,6 +7,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"tracefixd/span"
 )
 
 // Escape spells out, as Go would in a string, whatever could steer a terminal or disguise
@@ -53,6 +55,25 @@ func Duration(nanos uint64) string {
 		step *= 10
 	}
 	return time.Duration(nanos).Round(step).String()
+}
+
+// Cost spells the cost in u, or is empty if it has none.
+func Cost(u *span.Usage) string {
+	if !u.Has(span.Cost) {
+		return ""
+	}
+	return USD(span.USD(u.Get(span.Cost)))
+}
+
+// USD spells an amount in cents from a dollar up, and below that in hundredths of a cent.
+func USD(usd float64) string {
+	switch {
+	case usd >= 1:
+		return fmt.Sprintf("$%.2f", usd)
+	case usd > 0 && usd < 0.0001:
+		return "<$0.0001"
+	}
+	return fmt.Sprintf("$%.4f", usd)
 }
 
 // Plural spells a count of things whose plural ends in s.

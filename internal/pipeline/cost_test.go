@@ -1,0 +1,392 @@
+package pipeline_test
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/tidwall/gjson"
+	"go.opentelemetry.io/collector/pdata/pcommon"
+
+	"tracefixd/internal/config"
+	"tracefixd/internal/status/metrics"
+	"tracefixd/receiver/decode/decodetest"
+	"tracefixd/span"
+)
+
+const (
+	keyAgent        = "gen_ai.agent.name"
+	keyConversation = "gen_ai.conversation.id"
+	// anyModel gives a price to the made-up models of some captures.
+	anyModel = "semconv: {prices: [{model: '*', input: 3, cache_read: 0.3, output: 15}]}\n"
+)
+
+// eachRecording runs a test on the captures, the emitters' cases, the conformance suite and the producers' samples.
+func eachRecording(t *testing.T, test func(*testing.T, []receivedBody)) {
+	run := func(name string, read func(*testing.T) []receivedBody) {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, read(t))
+		})
+	}
+	bodies := func(format string, contents ...[]byte) (all []receivedBody) {
+		for _, content := range contents {
+			all = append(all, receivedBody{format, content, config.Default().Receiver.Options()})
+		}
+		return all
+	}
+	for _, glob := range []string{"frameworks/*/traces.otlp.jsonl", "emitters/*.jsonl"} {
+		for _, path := range must(filepath.Glob(testdata + glob)) {
+			run(path[len(testdata):], func(t *testing.T) []receivedBody { return bodies("otlp", decodetest.Read(t, path)) })
+		}
+	}
+	for _, path := range must(filepath.Glob(recordings + "*/requests.http.gz")) {
+		run(filepath.Base(filepath.Dir(path)), func(t *testing.T) []receivedBody { return receive(t, path) })
+	}
+	for _, c := range scenarios() {
+		run(c.files, func(t *testing.T) []receivedBody { return bodies(c.format, c.requests(t)...) })
+	}
+}
+
+// topsLast moves the requests with a top to the end. A top leaves when it comes, and cannot count what comes after it.
+func topsLast(bodies []receivedBody) []receivedBody {
+	field := func(body receivedBody, name string) string {
+		return gjson.GetBytes(body.content, "resourceSpans.0.scopeSpans.0.spans.0."+name).Str
+	}
+	ids := map[string]bool{}
+	for _, body := range bodies {
+		ids[field(body, "spanId")] = true
+	}
+	var below, tops []receivedBody
+	for _, body := range bodies {
+		if ids[field(body, "parentSpanId")] {
+			below = append(below, body)
+		} else {
+			tops = append(tops, body)
+		}
+	}
+	return append(below, tops...)
+}
+
+func (r *rig) ingest(bodies ...receivedBody) *rig {
+	r.t.Helper()
+	for _, body := range bodies {
+		must(r.Ingest(r.t.Context(), r.format(body.format), bytes.Clone(body.content), body.options))
+	}
+	return r.settle()
+}
+
+// count returns an integer attribute, or a cost as it is counted.
+func (s sentSpan) count(key string) int64 {
+	value, ok := s.Attributes().Get(key)
+	switch {
+	case !ok:
+		return 0
+	case value.Type() == pcommon.ValueTypeDouble:
+		return span.CostOf(value.Double())
+	}
+	return value.Int()
+}
+
+func (o output) sum(key string) (sum int64) {
+	for _, s := range o {
+		sum += s.count(key)
+	}
+	return sum
+}
+
+// wantTotalsAndContext checks each trace against what its own tree says.
+func wantTotalsAndContext(t *testing.T, what string, sent output) {
+	t.Helper()
+	for _, trace := range sent.byTrace() {
+		byID, conversations := map[pcommon.SpanID]sentSpan{}, map[string]bool{}
+		for _, s := range trace {
+			byID[s.SpanID()] = s
+			conversations[s.attr(keyConversation)] = true
+		}
+		delete(conversations, "")
+		below := map[pcommon.SpanID]output{}
+		for _, s := range trace {
+			agent := ""
+			for at, ok := s, true; ok; at, ok = byID[at.ParentSpanID()] {
+				below[at.SpanID()] = append(below[at.SpanID()], s)
+				if typeOf(at) == "agent" {
+					agent = cmp.Or(agent, at.attr(keyAgent))
+				}
+			}
+			if s.attr(span.UsagePrefix+"input_tokens") == "" || s.attr("tracefix.dialect") == "" {
+				continue
+			}
+			lacksAgent := s.attr(keyAgent) == "" && agent != "" && typeOf(s) != "agent"
+			if lacksAgent || s.attr(keyConversation) == "" && len(conversations) == 1 {
+				t.Fatalf("%s: tokens without their agent or conversation: %s", what, s.json())
+			}
+		}
+		for id, s := range byID {
+			_, hasParent := byID[s.ParentSpanID()]
+			isLoneOrphan := !s.ParentSpanID().IsEmpty() && len(below[id]) == 1
+			if (hasParent || isLoneOrphan) && typeOf(s) != "agent" {
+				continue
+			}
+			for total, key := range []string{span.UsagePrefix + "input_tokens", span.UsagePrefix + "output_tokens", span.KeyCost} {
+				equal(t, what+": "+span.TotalKeys[total]+" of "+s.Name(), s.count(span.TotalKeys[total]), below[id].sum(key))
+			}
+		}
+	}
+}
+
+func TestCostAndTokensAddUpToTheirTotalsInAnyOrderAndAcrossRestarts(t *testing.T) {
+	eachRecording(t, func(t *testing.T, bodies []receivedBody) {
+		for _, yaml := range []string{"", anyModel + splicing("http, step")} {
+			c := configured(t, yaml)
+			all := [][]receivedBody{bodies}
+			// A producer's parts may wait for their Mender after their top has left.
+			if strings.HasPrefix(bodies[0].format, "otlp") && !strings.Contains(t.Name(), "llm-sdk") {
+				all = orders(aBodyASpan(bodies), *shuffles/10)
+				for i := range all {
+					all[i] = topsLast(all[i])
+				}
+			}
+			first := inMemory(t, c).ingest(all[0]...).finish()
+			wantUnchangedByASecondPass(t, c, first)
+			for i, order := range all {
+				what := fmt.Sprint(yaml, "order ", i)
+				r := inMemory(t, configured(t, strings.Replace(yaml, "splice: {", "splice: {max_memory: 1KiB, ", 1)))
+				if i == 0 && yaml != "" {
+					r = onDisk(t, yaml).ingest(order[:len(order)/2]...).kill()
+					order = order[len(order)/2:]
+				}
+				sent := r.ingest(order...).finish()
+				wantTotalsAndContext(t, what, sent)
+				equal(t, what+": cost", sent.sum(span.KeyCost), first.sum(span.KeyCost))
+			}
+		}
+	})
+}
+
+func (r *rig) spentBy(label string) map[string]float64 {
+	registry, spent := prometheus.NewRegistry(), map[string]float64{}
+	registry.MustRegister(r.usage)
+	for _, family := range must(registry.Gather()) {
+		for _, m := range family.GetMetric() {
+			for _, pair := range m.GetLabel() {
+				if family.GetName() == "tracefixd_cost_usd_total" && pair.GetName() == label {
+					spent[pair.GetValue()] += m.GetCounter().GetValue()
+				}
+			}
+		}
+	}
+	return spent
+}
+
+func TestTheCostMetricIsWholeAndNamesTheAgentAtAnyRate(t *testing.T) {
+	eachRecording(t, func(t *testing.T, bodies []receivedBody) {
+		want := map[string]float64{}
+		for _, s := range inMemory(t, configured(t, anyModel)).ingest(bodies...).finish() {
+			if s.attr(span.KeyCost) != "" {
+				want[s.attr(keyAgent)] += span.USD(s.count(span.KeyCost))
+			}
+		}
+		for _, yaml := range []string{"sampler: {rate: 0}", splicing("llm, agent")} {
+			r := inMemory(t, configured(t, anyModel+yaml)).ingest(bodies...)
+			r.finish()
+			got := r.spentBy("gen_ai_agent_name")
+			if !maps.EqualFunc(got, want, func(a, b float64) bool { return math.Abs(a-b) < 1e-12 }) {
+				t.Errorf("%s: got %v, want %v", yaml, got, want)
+			}
+		}
+	})
+}
+
+// written returns a request for spans such as "2<1 chat in=100 gen_ai.request.model=m", in which 2 is below 1.
+// Each lasts from second 0 to 9, or as at=3-4 says. The words without = are the operation and, in place of it, a name.
+func written(run int, spans ...string) []byte {
+	short := map[string]string{
+		"in": span.UsagePrefix + "input_tokens", "out": span.UsagePrefix + "output_tokens",
+		"cached": span.UsagePrefix + "cache_read.input_tokens", "usd": "gen_ai.usage.cost",
+		"model": "gen_ai.request.model", "agent": keyAgent, "conversation": keyConversation,
+		"tool": "gen_ai.tool.name", "args": "gen_ai.tool.call.arguments",
+	}
+	var scopes []string
+	for _, text := range spans {
+		words := strings.Fields(text)
+		var id, parent, from int
+		to, scope, more := 9, "a", ""
+		_, _ = fmt.Sscanf(words[0], "%d<%d", &id, &parent)
+		var attrs []string
+		if !strings.HasPrefix(words[1], "/") {
+			words = append(words, "gen_ai.operation.name="+words[1])
+		}
+		for _, word := range words[2:] {
+			key, value, _ := strings.Cut(word, "=")
+			switch key {
+			case "at":
+				must(fmt.Sscanf(value, "%d-%d", &from, &to))
+			case "scope":
+				scope = value
+			case "failed":
+				more = `"status":{"code":2},`
+			default:
+				attrs = append(attrs, fmt.Sprintf(`{"key":%q,"value":{"stringValue":%q}}`, cmp.Or(short[key], key), value))
+			}
+		}
+		scopes = append(scopes, fmt.Sprintf(`{"scope":{"name":%q},"spans":[{"traceId":"%s","spanId":"%016x","parentSpanId":"%016x",`+
+			`"name":%q,"startTimeUnixNano":"%d000000000","endTimeUnixNano":"%d000000000",%s"attributes":[%s]}]}`,
+			scope, traceOf(run), id, parent, words[1], 1798761600+from, 1798761600+to, more, strings.Join(attrs, ",")))
+	}
+	return []byte(`{"resourceSpans":[{"scopeSpans":[` + strings.Join(scopes, ",") + `]}]}`)
+}
+
+// values spells some attributes of each span that has any of them, by its id: "2:a,b 3:-,c".
+func (o output) values(keys ...string) string {
+	var spans []string
+	for _, s := range o {
+		var values []string
+		for _, key := range keys {
+			values = append(values, cmp.Or(s.attr(key), "-"))
+		}
+		if text := strings.Join(values, ","); strings.Trim(text, "-,") != "" {
+			spans = append(spans, fmt.Sprint(s.SpanID()[7], ":", text))
+		}
+	}
+	slices.Sort(spans)
+	return strings.Join(spans, " ")
+}
+
+// dollarAToken makes costs easy to read.
+const dollarAToken = "semconv: {prices: [{model: m, input: 1e6, cache_read: 0, output: 1e7}]}\n"
+
+func TestWhichSpanHasWhichCost(t *testing.T) {
+	for name, c := range map[string]struct {
+		spans       []string
+		rules, want string
+	}{
+		"the table": {[]string{"1 chat model=gpt-4o-mini in=1000000 out=1000000"}, "", "1:0.75,table"},
+		"reported":  {[]string{"1 chat model=m in=5 usd=0.25"}, "", "1:0.25,reported"},
+		"in parts": {
+			[]string{"1 chat model=m in=5 gen_ai.usage.input_cost=1 gen_ai.usage.output_cost=2"}, "", "1:3,reported",
+		},
+		"as JSON": {
+			[]string{`1 chat model=m in=5 langfuse.observation.cost_details={"input":1,"total":4}`}, "", "1:4,reported",
+		},
+		"a reported 0, or nonsense": {
+			[]string{"1 /run", "2<1 chat model=m in=5 usd=0 at=0-1", "3<1 chat model=m in=6 usd=NaN at=1-2", "4<1 chat model=x in=7 usd=-1 at=2-3"},
+			"", "2:5,config 3:6,config",
+		},
+		"an unknown model": {[]string{"1 chat model=acme in=5"}, "", ""},
+		"without tokens": {
+			[]string{"1 invoke_agent model=m in=5", "2<1 execute_tool usd=2"}, "", "1:5,config 2:2,reported",
+		},
+		"twins": {
+			[]string{"1 chat model=m in=5 out=1", "2<1 chat model=m in=5 out=1 scope=b at=1-8"}, "", "1:15,config",
+		},
+		"the twin reports it": {
+			[]string{"1 chat model=m in=5 out=1", "2<1 chat model=m in=5 out=1 usd=2 scope=b at=1-8"}, "", "1:2,reported",
+		},
+		"the twin knows the model": {
+			[]string{"1 chat model=alias in=5 out=1", "2<1 chat model=m in=5 out=1 scope=b at=1-8"}, "", "1:15,config",
+		},
+		"the twin knows of the cache": {
+			[]string{"1 chat model=m in=5 out=1", "2<1 chat model=m in=5 out=1 cached=4 scope=b at=1-8"}, "", "1:11,config",
+		},
+		"a sum that does not know of the cache": {
+			[]string{"1 chat model=m in=11", "2<1 chat model=m in=5 cached=4 at=1-2", "3<1 chat model=m in=6 at=3-4"},
+			"", "2:1,config 3:6,config",
+		},
+		"a sum with more tokens": {
+			[]string{"1 chat model=m in=8 out=3", "2<1 chat model=m in=5 out=1 cached=4 at=1-2"}, "", "1:23,config 2:11,config",
+		},
+		"a reported sum": {
+			[]string{"1 chat model=m in=8 usd=10", "2<1 chat model=m in=5 usd=1 at=1-2"}, "", "1:9,reported 2:1,reported",
+		},
+		"spliced calls": {
+			[]string{"1 invoke_agent", "2<1 chat model=m in=5 usd=2 at=1-2", "3<1 chat model=m in=6 at=3-4"},
+			splicing("llm"), "1:8,config",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			config := configured(t, dollarAToken+c.rules)
+			sent := inMemory(t, config).post("otlp", written(1, c.spans...)).sent
+			equal(t, "costs", sent.values(span.KeyCost, span.KeyCostSource), c.want)
+			wantTotalsAndContext(t, "totals", sent)
+			wantUnchangedByASecondPass(t, config, sent)
+		})
+	}
+}
+
+func TestContextGoesDown(t *testing.T) {
+	c := configured(t, "splice: {inherit: [app.tenant, app.prompt], rules: [{action: splice, name: /removed}]}")
+	sent := inMemory(t, c).post("otlp", written(1,
+		"1 /root app.tenant=acme app.prompt=CANARY user.id=ann@example.com",
+		"2<1 invoke_agent agent=outer conversation=one",
+		"3<2 /removed app.tenant=zeta",
+		"4<3 chat model=m app.tenant=",
+		"5<2 invoke_agent agent=inner conversation=two session.id=only",
+		"6<5 execute_tool agent=own",
+		"7<6 chat model=m",
+		"8<2 /plain",
+		"9<1 chat model=m",
+	)).sent
+	equal(t, "context", sent.values(keyAgent, keyConversation, "session.id", "app.tenant"),
+		"1:-,-,-,acme 2:outer,one,only,acme 4:outer,one,only,zeta 5:inner,two,only,acme "+
+			"6:own,two,only,acme 7:inner,two,only,acme 9:-,-,only,acme")
+	equal(t, "users", strings.Count(sent.values("user.id"), "[email]"), 7)
+	equal(t, "CANARY", sent.contains("CANARY"), false)
+	wantUnchangedByASecondPass(t, c, sent)
+}
+
+func TestTotalsCountCallsFailuresAndRepeats(t *testing.T) {
+	spans := []string{
+		"3<2 execute_tool tool=search args=a failed", "4<2 execute_tool tool=search args=a",
+		"5<2 execute_tool tool=search args=b", "7<6 /call tool=fetch args=a mcp.method.name=tools/call",
+		"6<2 execute_tool tool=fetch args=a",
+		"2<1 invoke_agent", "8<1 execute_tool tool=search args=a", "9<1 chat model=acme failed", "1 /root",
+	}
+	for _, yaml := range []string{"", splicing("tool, llm")} {
+		r := onDisk(t, yaml)
+		for _, text := range spans {
+			r.post("otlp", written(1, text)).timeOut().kill()
+		}
+		// 6 leaves before its parent has come, and so is taken for a top.
+		equal(t, yaml, r.sent.values(span.TotalKeys[:]...), "1:-,-,-,1,5,2,3 2:-,-,-,0,4,1,2 6:-,-,-,0,1,0,1")
+	}
+	plain := inMemory(t, config.Default()).post("otlp", written(1, "1 /health", "2<1 /db failed")).sent
+	equal(t, "a trace without AI", plain.values(span.TotalKeys[:]...), "")
+}
+
+func TestARunawayShowsWhileItRuns(t *testing.T) {
+	for _, yaml := range []string{"", "splice: {max_memory: 1KiB}", "sampler: {rate: 0}"} {
+		r := onDisk(t, dollarAToken+yaml)
+		r.post("otlp", written(2, "2<1 /db"), written(3, "1 chat model=m in=100"), written(4, "2<1 chat model=m in=1"))
+		for i := range 8 {
+			at := fmt.Sprintf(" at=%d-%d", 2*i, 2*i+1)
+			r.post("otlp", written(1,
+				fmt.Sprint(3*i+2, "<1 chat model=m in=2", at), fmt.Sprint(3*i+3, "<1 chat model=m in=2 scope=b", at),
+				fmt.Sprint(3*i+4, "<1 execute_tool tool=search args=again", at),
+			)).wait(time.Minute)
+			want := metrics.OpenRuns{Count: 2, Oldest: time.Duration(i+1) * time.Minute, MaxUSD: float64(2*i + 2), MaxRepeats: int64(i + 1)}
+			equal(t, yaml, r.OpenRuns(), want)
+			if i == 6 {
+				equal(t, yaml+", after a restart", r.post("otlp", written(2, "3<1 /db")).kill().OpenRuns(), want)
+			}
+		}
+		r.post("otlp", written(1, "1 invoke_agent"), written(4, "1 invoke_agent"))
+		equal(t, yaml+", in the end", r.OpenRuns(), metrics.OpenRuns{})
+	}
+}
+
+func TestCostOverKeepsACostlyRun(t *testing.T) {
+	r := onDisk(t, dollarAToken+"sampler: {rate: 0, keep: {cost_over: 10}}")
+	r.post("otlp", written(1, "2<1 chat model=m in=6 at=0-1"), written(2, "2<1 chat model=m in=10", "1 invoke_agent")).timeOut().kill()
+	sent := r.post("otlp", written(1, "3<1 chat model=m in=5 at=2-3", "1 invoke_agent agent=a")).wait(time.Second).sent
+	equal(t, "kept", sent.values("tracefix.sampling.reason", keyAgent, span.TotalKeys[span.TotalCost]),
+		"1:cost_over,a,11 2:cost_over,a,- 3:cost_over,a,-")
+}

@@ -1,0 +1,68 @@
+package semconv
+
+import (
+	"cmp"
+	"slices"
+
+	"tracefixd/semconv/price"
+	"tracefixd/span"
+	"tracefixd/span/view"
+)
+
+// Complete sets what depends on the attributes of a mapped span as they will be sent: its cost, its ToolHash, and the
+// context that it hands down. Call it once: for a part, when that is mended. inherit lists more keys of the context.
+// Afterwards s may point into scratch, until its next use.
+func (m *Mapper) Complete(s *span.Span, inherit []string, scratch *Scratch) {
+	var call price.Call
+	var tool string
+	context, blank := scratch.context[:0], -1
+	s.NamesAgent, s.CallsTool = false, s.Type == span.TypeTool
+	for i := range s.Attrs {
+		a, isContext := &s.Attrs[i], false
+		switch a.Key {
+		case KeyProviderName:
+			call.Provider = a.Str
+		case KeyRequestModel:
+			call.RequestModel = a.Str
+		case KeyResponseModel:
+			call.ResponseModel = a.Str
+		case KeyToolName:
+			tool = a.Str
+		case "openai.request.service_tier":
+			call.Service = cmp.Or(call.Service, a.Str)
+		case "openai.response.service_tier":
+			call.Service = a.Str
+		case "mcp.method.name":
+			s.CallsTool = s.CallsTool || s.Type == span.TypeMCP && a.Str == "tools/call"
+		case "gen_ai.conversation.id", "session.id", "user.id":
+			isContext = true
+		case KeyAgentName:
+			s.NamesAgent = true
+			if s.Type == span.TypeAgent || s.Tentative && s.Otherwise == span.TypeAgent {
+				context = a.AppendContext(context)
+			}
+			continue
+		}
+		switch {
+		case !isContext && !slices.Contains(inherit, a.Key):
+		case !isBlank(&a.Value):
+			context = a.AppendContext(context)
+		case s.Inherits:
+			blank = i
+		}
+	}
+	if blank >= 0 { // it makes way for a value from above
+		s.Attrs = slices.Delete(s.Attrs, blank, blank+1)
+		m.Complete(s, inherit, scratch)
+		return
+	}
+	scratch.context, s.Context = context, span.Context(view.String(context))
+	if s.ToolHash != 0 && s.CallsTool {
+		addToolToHash(s, tool)
+	} else {
+		s.ToolHash = 0
+	}
+	if s.Inherits {
+		m.price(s, &call)
+	}
+}
