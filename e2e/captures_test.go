@@ -101,7 +101,7 @@ func TestAConversationsModelCallsAreFoundByAttribute(t *testing.T) {
 
 func TestTheDaemonHasTheMetricsOfTheAlertsAndTheDashboard(t *testing.T) {
 	daemon := startDaemon(t, startJaeger(t).splicing(spliceJob))
-	postNestedAgent(t, daemon)
+	postLines(t, "http://"+daemon.HTTP+"/v1/traces", repoFile(t, "testdata/emitters/mcp.jsonl"))
 	reply, err := http.Get("http://" + daemon.Admin + "/metrics")
 	must(t, err)
 	defer reply.Body.Close()
