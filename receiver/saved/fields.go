@@ -138,6 +138,9 @@ func (f *fields) isMicros() bool {
 
 // end takes a duration that names no unit to have that of the start.
 func (f *fields) end() (end uint64, ok bool) {
+	if f.End.Exists() {
+		return nanos(f.End), true
+	}
 	start := f.start()
 	after := func(duration decode.Record, unit float64) (uint64, bool) {
 		count, err := strconv.ParseFloat(strings.TrimSpace(duration.String()), 64)
@@ -147,8 +150,6 @@ func (f *fields) end() (end uint64, ok bool) {
 		return start + uint64(max(math.Round(count*unit), 0)), true
 	}
 	switch epoch := f.Start.Float(); {
-	case f.End.Exists():
-		return nanos(f.End), true
 	case start == 0:
 		return 0, true
 	case f.DurationMs.Exists():
