@@ -2,6 +2,7 @@ package splice
 
 import (
 	"math"
+	"slices"
 
 	"tracefixd/span"
 )
@@ -64,8 +65,11 @@ func (t *Trace) countToolCall(hash uint32) int64 {
 func (t *Trace) expectedCost(o *span.Outline, d *span.Details) int64 {
 	const recent = 16
 	tokens := d.Tokens()
-	for _, w := range t.waiting[max(len(t.waiting)-recent, 0):] {
-		if w.expectedCost == 0 || w.End <= o.Start || w.Start >= o.End || o.Role == span.RoleFinal {
+	for _, w := range slices.Backward(t.waiting[max(len(t.waiting)-recent, 0):]) {
+		if w.End <= o.Start || o.Role == span.RoleFinal {
+			break // spans come as they end, so those before it are no twins either
+		}
+		if w.expectedCost == 0 || w.Start >= o.End {
 			continue
 		}
 		other := span.Borrowed(w.packed).Tokens()
