@@ -253,6 +253,23 @@ func TestATurnThatGoesOnAfterASilenceIsRememberedWhileItLasts(t *testing.T) {
 	equal(t, "totals", r.report(s.logs[2]).forget().sent.totals(t), s.truth)
 }
 
+func TestCodingAgentsUnderAShortHold(t *testing.T) {
+	eachSession(t, func(t *testing.T, _ string, s *agentSession) {
+		r := inMemory(t, configured(t, strings.Replace(shippedRule, "{", "{hold: 500ms, ", 1))).report(s.spans...).report(s.logs...)
+		equal(t, "totals", r.fallSilent().sent.totals(t), s.truth)
+		equal(t, "late reports", r.sent.contains("late report"), false)
+	})
+}
+
+func TestCodexWithoutItsSamplingSpanCountsOnce(t *testing.T) {
+	s := readSession("codex-A-logs-traces")
+	for i := range s.spans {
+		s.spans[i].body = bytes.ReplaceAll(s.spans[i].body, []byte("codex.sampling"), []byte("other"))
+	}
+	equal(t, "both", inMemory(t, configured(t, shippedRule)).report(s.all()...).forget().sent.totals(t), s.truth)
+	equal(t, "spans", inMemory(t, configured(t, shippedRule)).report(s.spans...).forget().sent.tokens()[span.Input], s.truth.Input)
+}
+
 func TestWithoutARuleInternalSpansAreStepsThatCountNothing(t *testing.T) {
 	eachSession(t, func(t *testing.T, _ string, s *agentSession) {
 		sent := inMemory(t, configured(t, "{}")).report(s.all()...).forget().sent

@@ -107,6 +107,9 @@ func readCodexRequest(r *record, from source) {
 	}
 	e.mark(isComplete, e.part.Status == span.StatusError || strings.HasSuffix(endpoint, "/compact")) // no stream follows
 	r.hold(e)
+	if r.isSpan {
+		r.sight(kindRun) // for versions without codex.sampling
+	}
 }
 
 // readCodexResponse reads the end of a model call. A stream logs every event, and its last one twice.

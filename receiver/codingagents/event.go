@@ -128,7 +128,7 @@ func (e *event) group() decode.Group {
 func (e *event) hold(sink decode.Sink, position int) {
 	group := e.group()
 	switch {
-	case e.session == "":
+	case e.session == "" && e.kind == kindRun: // which spans the sightings of its subagents too
 		sink.Memo(group.Address(decode.NewTimer(span.WaitMoment), false))
 	case e.kind != kindRun || e.agent != "" || e.source == note:
 	case e.is(endsTurn):
@@ -141,7 +141,7 @@ func (e *event) hold(sink decode.Sink, position int) {
 
 func (e *event) wait(sink decode.Sink, position int, wait span.Wait) {
 	e.group().Enter(e.part, wait, e.facts)
-	e.part.Part.Trigger = e.kind == kindSession && e.related != "" && e.session != ""
+	e.part.Part.Trigger = e.kind == kindSession && e.related != "" || e.session == "" && e.kind != kindRun
 	sink.Span(position, e.part)
 }
 

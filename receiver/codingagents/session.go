@@ -35,6 +35,8 @@ type session struct {
 	endedBefore uint64
 	// isSilent says that no event has come for splice.hold, and isHurried that spans wait for logs that may be off.
 	isSilent, isHurried bool
+	// hasWaited says that a memo is due.
+	hasWaited bool
 }
 
 // Mend is the Mender of sessions, and of the traces in which events look for theirs.
@@ -78,8 +80,9 @@ func (s *session) readMemos(memos []*span.Memo) {
 		case m.Kind == memoEnd:
 			pending, endsBefore = append(pending, m), max(endsBefore, before)
 		case m.Wait == span.WaitMoment:
-			s.isHurried = true
+			s.isHurried = s.isHurried || m.Due
 		}
+		s.hasWaited = s.hasWaited || m.Due
 	}
 	if len(pending) > 1 {
 		pending = []*span.Memo{newEnd(endsBefore)}
@@ -124,5 +127,9 @@ func (s *session) passOn() {
 		e.traits &^= lacksAgent
 		e.hold(s, 0)
 	}
-	s.Memos = []*span.Memo{decode.NewTimer(span.WaitBatch)}
+	wait := span.WaitBatch
+	if len(s.events) > 0 || !s.hasWaited { // what follows should be there before the parent's turn ends
+		wait = span.WaitMoment
+	}
+	s.Memos = []*span.Memo{decode.NewTimer(wait)}
 }

@@ -18,7 +18,8 @@ type sighting struct {
 	serves  kind
 	session string
 	time    uint64
-	memo    *span.Memo
+	// isTaken is not stored.
+	isTaken bool
 }
 
 func (s *sighting) facts(f *decode.Facts) {
@@ -35,49 +36,50 @@ func traceGroup(trace span.TraceID) decode.Group {
 func (r *record) sight(serves kind) {
 	if r.session != "" {
 		s := sighting{serves: serves, session: r.session, time: r.time}
-		r.sink.Memo(traceGroup(r.trace).Address(decode.NewMemo(memoSighting, span.WaitSilence, s.facts), false))
+		r.sink.Memo(traceGroup(r.trace).Address(decode.NewMemo(memoSighting, span.WaitSilence, s.facts), serves != kindRun))
 	}
 }
 
 // findSessions is the Mender of a trace's group.
 func findSessions(events []*event, memos []*span.Memo) span.Mended {
+	const maxSightings = 256 // an event comes at about the time of its sighting
 	var sink decode.MendedSink
 	var sightings []*sighting
+	var timer *span.Memo
 	for _, m := range memos {
 		if m.Kind == memoSighting {
-			s := &sighting{memo: m}
-			decode.ReadFacts(m.Facts, s.facts)
-			sightings = append(sightings, s)
+			sightings, sink.Memos = append(sightings, &sighting{}), append(sink.Memos, m)
+			decode.ReadFacts(m.Facts, sightings[len(sightings)-1].facts)
+		} else if m.Wait == span.WaitBatch {
+			timer = m
 		}
 	}
+	sink.Memos = sink.Memos[max(len(sink.Memos)-maxSightings, 0):]
 	slices.SortFunc(sightings, func(a, b *sighting) int { return cmp.Compare(a.time, b.time) })
 	sortEvents(events)
 	for _, e := range events {
-		e.session = takeSession(e, sightings)
+		isDue := e.part.Part.Due
+		e.session = sessionOf(e, sightings, isDue || timer != nil && timer.Due)
 		switch {
-		case e.session == "" && !e.part.Part.Due:
+		case e.session != "":
+			e.hold(&sink, 0)
+		case !isDue:
 			sink.Waiting = append(sink.Waiting, e.part)
-		case e.session == "" && e.source == note: // it has nothing to add to
-		case e.session == "":
+		case e.source != note: // which would have nothing to add to
 			e.session = e.trace.String()
-			fallthrough
-		default:
 			e.hold(&sink, 0)
 		}
 	}
-	for _, s := range sightings {
-		if s.memo != nil {
-			sink.Memos = append(sink.Memos, s.memo)
-		}
-	}
-	if len(sink.Waiting) > 0 {
+	if len(sink.Waiting) > 0 && (timer == nil || timer.Due) {
 		sink.Memos = append(sink.Memos, decode.NewTimer(span.WaitBatch))
+	} else if len(sink.Waiting) > 0 {
+		sink.Memos = append(sink.Memos, timer)
 	}
 	return sink.Mended
 }
 
-// takeSession returns the session of e, or "", and lets go of its sightings during e. They stay valid for a repeat of e.
-func takeSession(e *event, sightings []*sighting) (session string) {
+// sessionOf returns the session of e, or "". A model call that has waited takes the last one that was sighted before its end.
+func sessionOf(e *event, sightings []*sighting, hasWaited bool) string {
 	skew := slack / 20
 	if e.source == note { // it follows what it tells of
 		skew = slack
@@ -86,21 +88,23 @@ func takeSession(e *event, sightings []*sighting) (session string) {
 		position, _ := slices.BinarySearchFunc(sightings, time, func(s *sighting, t uint64) int { return cmp.Compare(s.time, t) })
 		return position
 	}
-	during := sightings[at(e.start-min(e.start, skew)):at(e.end+min(skew, ^e.end))]
+	first, end := at(e.start-min(e.start, skew)), at(e.end+min(skew, ^e.end))
+	if e.kind == kindModel && e.source != note { // the span that has the tokens ends just before its sighting
+		first = at(e.end)
+	}
 	var closest *sighting
-	for _, s := range during {
-		isUnused := s.memo != nil || e.kind != kindSession // tools that run side by side start a session each
-		if s.serves == e.kind && isUnused && (closest == nil || distance(s.time, e.end) < distance(closest.time, e.end)) {
+	for _, s := range sightings[first:end] {
+		isFree := e.kind != kindSession || !s.isTaken && s.session != e.related // tools side by side start a session each
+		if s.serves == e.kind && isFree && (closest == nil || distance(s.time, e.end) < distance(closest.time, e.end)) {
 			closest = s
 		}
 	}
-	if closest == nil {
-		return ""
+	switch {
+	case closest != nil:
+		closest.isTaken = true
+		return closest.session
+	case e.kind == kindModel && hasWaited && end > 0:
+		return sightings[end-1].session
 	}
-	for _, s := range during {
-		if s.serves == e.kind && s.session == closest.session {
-			s.memo = nil
-		}
-	}
-	return closest.session
+	return ""
 }
