@@ -202,6 +202,20 @@ func TestALateEventJoinsItsTurn(t *testing.T) {
 	})
 }
 
+func TestNoOrderOfSilencesMakesASecondRoot(t *testing.T) {
+	eachSession(t, func(t *testing.T, _ string, s *agentSession) {
+		random := rand.New(rand.NewPCG(2, 1))
+		for range 3 {
+			r, requests := inMemory(t, configured(t, strings.Replace(shippedRule, "{", "{hold: 10s, ", 1))), s.all()
+			for _, at := range random.Perm(len(requests)) {
+				r.report(requests[at]).fallSilent()
+			}
+			shape := r.forget().sent.shape(t)
+			equal(t, "roots and orphans", [2]int{shape.roots, shape.orphans}, [2]int{shape.traces, 0})
+		}
+	})
+}
+
 func TestCodingAgentsTrees(t *testing.T) {
 	for name, trees := range map[string][3]string{ // of both signals, of logs and of spans
 		"codex-D-logs-traces-responses": {

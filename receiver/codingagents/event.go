@@ -61,8 +61,11 @@ const (
 	isWrapped                     // and this is one of those
 	lacksAgent                    // the tool may be a subagent's
 	isAnonymous                   // agent names a type of subagent, not one of them
-	hasTokens                     // set by the Mender
-	hasFailed                     // set by the Mender
+
+	// The Mender sets these on what it has sent.
+	hasTokens
+	hasFailed
+	isAmended // late events have come
 )
 
 // event is what one record says about one run or call.

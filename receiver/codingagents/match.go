@@ -55,6 +55,8 @@ func newNode(e *event) *node {
 
 func (n *node) has(from source) bool { return n.sources&(1<<from) != 0 }
 
+func (n *node) lacks(from source) bool { return from == note || !n.has(from) }
+
 func (n *node) add(e *event) {
 	switch {
 	case e.source == note:
@@ -188,7 +190,9 @@ func join(nodes []*node, events []*event, bucketOf bucketOf, byTime bool) (rest 
 		}
 	}
 	for _, n := range nodes {
-		if b, _ := bucketOf(&n.event); queues[b] != nil && (events[0].source == note || !n.has(events[0].source)) {
+		// Calls without a key follow each other, so an event cannot pass over one that needs no more.
+		b, _ := bucketOf(&n.event)
+		if queues[b] != nil && (n.lacks(events[0].source) || byTime && n.kind == kindModel && n.key.IsZero()) {
 			queues[b].after = append(queues[b].after, n)
 		}
 	}
@@ -244,19 +248,30 @@ func (n *node) gap(e *event) uint64 {
 	return start - min(start, end)
 }
 
+// isOnlyAnEnd reports whether the start of a model call is still unknown.
+func (n *node) isOnlyAnEnd() bool { return n.is(lacksStart) && !n.has(logStart) && !n.has(spanStart) }
+
+// accepts reports whether e may be of the call that is its neighbour.
 func (n *node) accepts(e *event, byTime bool) bool {
+	isNear := n.gap(e) <= slack
 	switch {
 	case !byTime:
 		return true
-	case !n.id.IsZero() && !e.id.IsZero():
+	case !n.lacks(e.source) || !n.id.IsZero() && !e.id.IsZero():
 		return false
-	case e.is(lacksStart) && e.source == note:
+	case e.source == note && e.is(lacksStart):
 		return n.start <= e.end && (n.kind == kindRun || !n.is(isComplete))
-	case e.is(lacksStart) && (n.has(logStart) || n.has(spanStart)): // a request that failed has no end to come
-		return n.start <= e.end && (!n.is(isComplete) || n.is(lacksStart) && n.gap(e) <= slack)
-	case e.source == note:
-		return e.span.IsZero() && !e.is(isComplete) && n.gap(e) <= slack // a refused call has no other event
+	case e.source == note: // a refused call has no other event
+		return e.span.IsZero() && !e.is(isComplete) && isNear
+	case n.kind != kindModel:
+		return isNear
+	case n.isOnlyAnEnd():
+		return isNear && (e.is(lacksStart) || e.start <= n.end)
+	case e.is(lacksStart): // a request that failed has no end to come
+		return n.start <= e.end && (!n.is(isComplete) || n.is(lacksStart) && isNear)
+	case e.source <= spanStart && (n.has(logStart) || n.has(spanStart)): // two copies of one event
+		return distance(n.start, e.start) <= slack/20
 	default:
-		return n.gap(e) <= slack
+		return distance(n.start, e.start) <= slack
 	}
 }

@@ -3,6 +3,7 @@ package codingagents
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -13,6 +14,8 @@ import (
 // placer gives the nodes of a session their runs and parents, in order of their starts.
 type placer struct {
 	turns []*node
+	// coming are the turns that have not begun.
+	coming []*node
 	// named has the latest turn with each id, or else the first to come.
 	named map[span.ID]*node
 	// runs has the runs so far of each agent. Those of the main agent are turns.
@@ -33,12 +36,13 @@ func place(nodes []*node) []*node {
 	p := placer{named: map[span.ID]*node{}, runs: map[string][]*node{}}
 	for _, n := range slices.Backward(nodes) {
 		switch {
-		case n.kind == kindRun && n.agent == "" && !n.turn.IsZero():
-			p.named[n.turn] = n
+		case n.kind == kindRun && n.agent == "":
+			p.named[n.turn], p.coming = n, append(p.coming, n)
 		case n.kind == kindModel && !n.is(isUtility):
 			p.speakers = append(p.speakers, speaker{n.start, n}, speaker{n.end, n})
 		}
 	}
+	slices.Reverse(p.coming)
 	slices.SortStableFunc(p.speakers, func(a, b speaker) int { return cmp.Compare(a.time, b.time) })
 	var asides []*node
 	for _, n := range nodes {
@@ -104,6 +108,9 @@ func (p *placer) begin(run *node) *node {
 	if run.agent == "" {
 		p.turns = append(p.turns, run)
 		p.named[run.turn] = run
+		if len(p.coming) > 0 && p.coming[0] == run {
+			p.coming = p.coming[1:]
+		}
 	} else {
 		p.putUnderTool(run)
 	}
@@ -137,7 +144,7 @@ func (p *placer) putUnderTool(run *node) {
 func implied(n *node, agent string) *node {
 	run := &node{event: event{kind: kindRun, product: n.product, session: n.session, agent: agent, turn: n.turn}}
 	run.start, run.end, run.opened, run.traits = n.start, n.end, n.start, n.traits&isAnonymous
-	run.stamp = decode.HashID("run", agent, string(n.stamp[:]))
+	run.stamp = decode.HashID("run", agent, string(n.stamp[:]), strconv.FormatUint(n.start, 10))
 	return run
 }
 
@@ -155,6 +162,9 @@ func (p *placer) turnOf(n *node) *node {
 	}
 	turn := p.current("")
 	isOver := turn == nil || turn.is(endsTurn) && turn.end < n.start && n.agent == ""
+	if isOver && len(p.coming) > 0 && p.coming[0].sources == 0 { // it was sent without its prompt
+		return p.coming[0]
+	}
 	if isOver || !n.turn.IsZero() && !turn.turn.IsZero() {
 		return p.begin(implied(n, ""))
 	}

@@ -84,7 +84,9 @@ func (t *turn) isReady(n *node) bool {
 		return false
 	case isLast || n.isSent || n.is(keepsIDs):
 		return true
-	case n.kind != kindRun && !n.is(isComplete):
+	case n.kind == kindTool && n.key.IsZero() && n.sources == 1<<note: // a note on a span that has not come
+		return false
+	case n.kind != kindRun && (!n.is(isComplete) || n.isOnlyAnEnd()):
 		return t.isOver && n.agent == "" // a subagent may work on
 	}
 	// A subagent's tool is reported after it.
@@ -242,8 +244,11 @@ func (t *turn) sendStep(own *event) {
 // sendLate is for events whose call has been sent. Tokens or a failure that it lacked go into a span below it.
 func (t *turn) sendLate(n *node) {
 	t.sendStep(n.own())
+	if len(n.members) == 0 {
+		return
+	}
 	late := &span.Span{Origin: t.origin, TraceID: n.sentTrace, Parent: n.sentID, Start: n.end, End: n.end, Name: "late report"}
-	late.ID = decode.HashID(late.Name, string(n.sentID[:]))
+	late.ID = decode.HashID(late.Name, string(n.sentID[:]), string(n.members[0].stamp[:]))
 	for _, e := range n.members {
 		if !n.is(hasTokens) && late.Tokens.Reported == 0 {
 			late.Tokens = decode.CallTokens(&e.part.Tokens.Usage, late.ID)
@@ -255,5 +260,10 @@ func (t *turn) sendLate(n *node) {
 	if late.Tokens.Reported != 0 || late.Status == span.StatusError {
 		t.Made = append(t.Made, late)
 	}
-	n.members = nil
+	n.mark(hasTokens, late.Tokens.Reported != 0)
+	n.mark(hasFailed, late.Status == span.StatusError)
+	n.traits, n.members = n.traits|isAmended, nil
+	if n != t.root {
+		t.sent = append(t.sent, n)
+	}
 }

@@ -12,7 +12,7 @@ import (
 type sentTurn struct {
 	turn       span.ID
 	start, end uint64
-	// frame has the root, and then the nodes that later events may go below or complete.
+	// frame has the root, and the nodes that later events may go below or complete.
 	// calls has the others, which end by callsEnd.
 	frame, calls []*node
 	callsEnd     uint64
@@ -29,10 +29,13 @@ func (t *sentTurn) frameFacts(f *decode.Facts) { decode.List(f, "frame", &t.fram
 func (t *sentTurn) callsFacts(f *decode.Facts) { decode.List(f, "calls", &t.calls, (*node).facts) }
 
 func (s *session) remember(root *node, sent []*node) {
-	t := sentTurn{turn: root.turn, start: root.start, end: root.end, frame: []*node{root}}
+	t := sentTurn{turn: root.turn, start: root.start, end: root.end}
+	if !root.isLone || root.sources != 0 { // a warm-up's stand-in is no turn
+		t.frame = []*node{root}
+	}
 	for _, n := range sent {
 		n.product, n.session, n.trace = "", "", span.TraceID{} // recall restores what is needed
-		if n.kind == kindRun || n.is(spawns) || !n.is(isComplete) {
+		if n.kind == kindRun || n.is(spawns|isAmended) || !n.is(isComplete) {
 			t.frame = append(t.frame, n)
 		} else {
 			t.calls, t.callsEnd = append(t.calls, n), max(t.callsEnd, n.end)
@@ -71,8 +74,8 @@ func (s *session) recall() (nodes []*node) {
 			firstTurn = max(firstTurn, turns[i].start)
 		}
 	}
-	hasRoot := map[span.ID]bool{}
-	for i, t := range slices.Backward(turns) { // the latest memo of a turn knows its root best
+	known := map[span.ID]bool{}
+	for i, t := range slices.Backward(turns) { // the latest memo that has a node knows it best
 		if t.end+slack < firstTurn && !named[t.turn] {
 			continue
 		}
@@ -80,13 +83,12 @@ func (s *session) recall() (nodes []*node) {
 		if t.callsEnd+slack >= firstCall {
 			decode.ReadFacts(s.sent[i].Facts, t.callsFacts)
 		}
-		if root := t.frame[0]; !hasRoot[root.stamp] {
-			nodes, hasRoot[root.stamp] = append(nodes, root), true
+		for _, n := range append(t.frame, t.calls...) {
+			if !known[n.stamp] {
+				n.product, n.session = s.events[0].product, s.events[0].session
+				nodes, known[n.stamp] = append(nodes, n), true
+			}
 		}
-		nodes = append(append(nodes, t.frame[1:]...), t.calls...)
-	}
-	for _, n := range nodes {
-		n.product, n.session = s.events[0].product, s.events[0].session
 	}
 	return nodes
 }
