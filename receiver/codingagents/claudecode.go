@@ -55,7 +55,7 @@ func readClaudeLog(r *record) {
 		e = claudeTool(r, r.toolCall(logEnd, "tool_name", "tool_use_id"))
 		decode.Arguments.Of(cmp.Or(r.content("tool_input"), r.content("tool_parameters"))).AddTo(e.part)
 		e.approve(r.text("decision_type"), r.text("decision_source"))
-		if r.isFalse("success") {
+		if r.reportsFailure() {
 			e.fail(r.text("error_type"), r.text("error"))
 		}
 	default:
@@ -114,11 +114,11 @@ func readClaudeSpan(r *record, s *span.Span) {
 		r.holdOwn(identifyClaudeCall(r, r.spanEvent(kindModel, s, "")), !isInTurn)
 	case name == "tool":
 		r.holdOwn(claudeTool(r, r.spanEvent(kindTool, s, "")), false)
-	case name == "tool.blocked_on_user" && r.text("decision") != "", name == "tool.execution" && r.isFalse("success"):
+	case name == "tool.blocked_on_user" && r.text("decision") != "", name == "tool.execution" && r.reportsFailure():
 		e := r.newEvent(kindTool, note, "")
 		e.span, e.traits = s.Parent, lacksAgent
 		e.approve(r.text("decision"), r.text("source"))
-		if r.isFalse("success") {
+		if r.reportsFailure() {
 			e.fail(r.text("error_class"), r.text("error"))
 		}
 		e.traits &^= isComplete // the tool's span follows

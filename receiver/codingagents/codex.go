@@ -102,7 +102,7 @@ func readCodexRequest(r *record, from source) {
 		r.copyInt(e, "http.request.resend_count", "attempt")
 	}
 	status, _ := r.number(keyHTTPStatus)
-	if message := r.text("error.message"); message != "" || status >= 400 || r.isFalse("success") {
+	if message := r.text("error.message"); message != "" || status >= 400 || r.reportsFailure() {
 		e.fail("", message)
 	}
 	e.mark(isComplete, e.part.Status == span.StatusError || strings.HasSuffix(endpoint, "/compact")) // no stream follows
@@ -153,13 +153,13 @@ func readCodexResult(r *record, from source) {
 	} else {
 		e.part.Attrs.AddStr(keyAgentName, name[strings.LastIndexByte(name, '/')+1:])
 	}
-	if r.isFalse("success") {
+	if r.reportsFailure() {
 		e.fail("", output)
 	}
 	if code, ok := codexExitCode(output); ok && r.text("mcp_server") == "" && !e.is(wraps) {
 		e.exit(code)
 	}
-	isSpawn := r.text("tool_name") == "spawn_agent" && !r.isFalse("success")
+	isSpawn := r.text("tool_name") == "spawn_agent" && !r.reportsFailure()
 	if isSpawn {
 		e.related = gjson.Get(output, "agent_id").Str
 	}

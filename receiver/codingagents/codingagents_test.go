@@ -96,6 +96,7 @@ func TestSessions(t *testing.T) {
 			},
 			"llm | agent(llm)",
 		},
+		"a warm-up without an end": {[]string{asked(1), prompt(2), asked(3), answered(4)}, "agent(llm… llm)"},
 		"equal tools side by side": {
 			[]string{
 				logged(0, "gemini_cli.user_prompt", ""),

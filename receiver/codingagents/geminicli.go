@@ -112,7 +112,7 @@ func geminiTool(r *record) *event {
 	e := r.toolCall(logEnd, "function_name", "call_id")
 	decode.Arguments.Of(r.content("function_args")).AddTo(e.part)
 	e.approve(r.text("decision"), "")
-	if r.isFalse("success") {
+	if r.reportsFailure() {
 		e.fail(cmp.Or(r.text("error.type"), r.text("error_type")), cmp.Or(r.text("error.message"), r.text("error")))
 	}
 	return e

@@ -49,7 +49,7 @@ func place(nodes []*node) []*node {
 		switch {
 		case n.kind == kindRun:
 			p.begin(n)
-		case n.is(isAside):
+		case n.is(isAside), n.kind == kindModel && !n.is(isComplete) && n.agent == "" && len(p.turns) == 0: // a warm-up's start
 			asides = append(asides, n)
 		default:
 			p.findAgent(n)

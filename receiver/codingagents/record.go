@@ -36,7 +36,7 @@ func (r *record) text(key string) string {
 	return ""
 }
 
-func (r *record) isFalse(key string) bool { return strings.EqualFold(r.text(key), "false") }
+func (r *record) reportsFailure() bool { return strings.EqualFold(r.text("success"), "false") }
 
 // number reads an attribute that is not negative.
 func (r *record) number(key string) (float64, bool) {

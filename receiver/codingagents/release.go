@@ -91,7 +91,7 @@ func (t *turn) isReady(n *node) bool {
 	}
 	// A subagent's tool is reported after it.
 	for above := n; above != t.root && !t.isOver && !above.isSent; above = above.parent {
-		if above.kind == kindRun && !(above.parent.kind == kindTool && above.parent.is(isComplete)) {
+		if above.kind == kindRun && (above.parent.kind != kindTool || !above.parent.is(isComplete)) {
 			return false
 		}
 	}
