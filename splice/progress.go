@@ -33,7 +33,7 @@ func (t *Trace) noteArrival(n ref, o *span.Outline, d *span.Details) (expectedCo
 		p.Repeats = max(p.Repeats, t.countToolCall(d.ToolHash))
 		nd.toolHash = d.ToolHash
 	}
-	if o.Role == span.RoleFinal || o.Role == span.RoleCall && nd.marks&callBelow == 0 {
+	if o.Role == span.RoleFinal || roleOf(o) == span.RoleCall && nd.marks&callBelow == 0 {
 		expectedCost = min(t.expectedCost(o, d), math.MaxInt64-p.Cost)
 		p.Cost += expectedCost
 	}

@@ -140,8 +140,8 @@ func TestWhatIsPrintedLoadsAgainAndHasNoSecret(t *testing.T) {
 	for _, text := range []string{"", read(t, "config.example.yaml"), `
 receiver: {grpc: "", http: "[::1]:0", token: CANARY, read_timeout: 1h0m10s, idle_timeout: 10m, agent_mcp: {service: "null"}}
 sampler: {rate: 0.00001, seed: 4294967295, keep: {slower_than: 1500ms}}
-semconv: {keep: ["*.id", "{a,b}"], rename: [{from: a, to: b}, {from: c, to: d, type: "string[]"}]}
-splice: {rules: [{action: prune, name: "GET /$${id}", kind: server, status: ok, attributes: {"a.b": [1, true]}}]}
+semconv: {keep: ["*.id", "{a,b}"], rename: [{from: a, to: b}, {from: c, to: d, type: "string[]"}], prices: [{model: "a*", input: 0.0000001, cache_read: 0, output: 1e3}]}
+splice: {inherit: app.tenant, rules: [{action: prune, name: "GET /$${id}", kind: server, status: ok, attributes: {"a.b": [1, true]}}]}
 store: {max_size: 1GB}
 otlp: {endpoint: "https://tempo/v1/traces?key=CANARY", protocol: http, headers: {Authorization: CANARY}}`,
 	} {

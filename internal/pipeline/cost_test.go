@@ -383,6 +383,12 @@ func TestARunawayShowsWhileItRuns(t *testing.T) {
 	}
 }
 
+func TestACallWithoutAnOperationAddsToItsOpenRunOnce(t *testing.T) {
+	r := inMemory(t, configured(t, dollarAToken))
+	r.post("otlp", written(1, "3<2 /call model=m in=2"), written(1, "2<1 /wrapper model=m in=2"))
+	equal(t, "cost", r.OpenRuns().MaxUSD, 2)
+}
+
 func TestCostOverKeepsACostlyRun(t *testing.T) {
 	r := onDisk(t, dollarAToken+"sampler: {rate: 0, keep: {cost_over: 10}}")
 	r.post("otlp", written(1, "2<1 chat model=m in=6 at=0-1"), written(2, "2<1 chat model=m in=10", "1 invoke_agent")).timeOut().kill()

@@ -109,7 +109,7 @@ func TestStatusPage(t *testing.T) {
 		"Status ready Spans in 3 otlp · genai 3 − Dropped 1 spliced 1 − Waiting 0 = Forwarded 2", "otlp planner Last export error, 1 hour ago, since recovered planner",
 		"traces none 2 2 0 0 4", "log records without a destination 5", "log records in 5 queued 0 no_destination 5",
 		"last rejected spans now planner", "repaired: time 1", "requests refused: too_large 2", "1 splice type=step 1 1 0 2 prune name=planner no hits since loaded 0 0 0 Stripped",
-		"planner 1 1 2,700", "planner 1 failed shop 2 sent 1 spliced 2027-01-15 08:00:00 2s 2,700")
+		"planner 1 1 2,700 no price", "The built-in prices are of 20", "planner 1 failed shop 2 sent 1 spliced 2027-01-15 08:00:00 2s 2,700")
 	if link := `href="/traces/` + span.DeriveTraceID(readableID).String(); !strings.Contains(page, link) {
 		t.Errorf("no %s", link)
 	}
@@ -119,6 +119,18 @@ func TestStatusPage(t *testing.T) {
 	})
 	wantShown(t, get(t, serve(t, DefaultConfig(), troubled)).body, "Exports of traces to otlp began to fail 5 minutes ago", "the oldest for 3h", "off by -1")
 	wantShown(t, get(t, serve(t, DefaultConfig(), idleSource())).body, "Spans in 0", "splice.rules", "admin.usage_metrics", "admin.history_size")
+}
+
+func TestStatusPageShowsCost(t *testing.T) {
+	source := busySource("planner", func(s *metrics.Snapshot) {
+		s.OpenRuns = metrics.OpenRuns{Count: 3, Oldest: time.Minute, MaxUSD: 12.5, MaxRepeats: 9}
+	})
+	chat := span.Span{Type: span.TypeLLM, Attrs: span.Attrs{{Key: semconv.KeyRequestModel, Value: span.Str("priced")}}}
+	chat.Tokens.Set(span.Input, 7)
+	chat.Tokens.Set(span.Cost, span.CostOf(0.00001))
+	source.Usage.Observe(string(metrics.AppendLabels(nil, &chat, "shop")), "", &chat.Tokens.Usage, time.Second, false)
+	wantShown(t, get(t, serve(t, DefaultConfig(), source)).body,
+		"priced 0 0 7 <$0.0001", "not yet ended 3 the oldest 1m0s the costliest $12.50 most equal tool calls 9")
 }
 
 func TestTracePageByEveryKindOfID(t *testing.T) {
