@@ -23,7 +23,7 @@ admin:
   listen: 127.0.0.1:9464 # status pages, /metrics, /healthz, /readyz
   token: "" # the password of the pages and profiles
   pprof: false
-  history_size: 4MiB # what /traces/{id} can show
+  history_size: 32MiB # on disk, for the runs that the pages show
   usage_metrics: true # tokens and calls before sampling
   max_series: 1000
 

@@ -66,6 +66,8 @@ type Target struct {
 	Signal  span.Signal
 	// Form returns a record as the destination may have it. One that it cannot read comes back empty.
 	Form func(Record) Record
+	// OnLoss, if set, is given each request that the backend has refused, or of which it has rejected some.
+	OnLoss func(receipt Receipt, request []byte)
 }
 
 // check returns advice to look at some of the target's keys.

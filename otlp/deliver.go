@@ -57,7 +57,7 @@ func (f *Forwarder) deliver(ctx context.Context, b *batch) Receipt {
 		f.window.release()
 		switch {
 		case r.answer == accepted:
-			return f.countAccepted(r, b)
+			return b.reported(f.countAccepted(r, b))
 		case ctx.Err() != nil:
 			return Receipt{}
 		case b.end <= f.queue.Dropped():
@@ -66,7 +66,7 @@ func (f *Forwarder) deliver(ctx context.Context, b *batch) Receipt {
 		case b.count > 1:
 			return f.deliverParts(ctx, b)
 		case f.giveUp(r, b):
-			return Receipt{Refused: b.count}
+			return b.reported(Receipt{Refused: b.count})
 		default:
 			b.suspect = false
 		}
@@ -77,6 +77,14 @@ func (f *Forwarder) deliver(ctx context.Context, b *batch) Receipt {
 			return Receipt{}
 		}
 	}
+}
+
+// reported tells the target of a loss, and returns the receipt.
+func (b *batch) reported(receipt Receipt) Receipt {
+	if b.client.OnLoss != nil && receipt.Forwarded < b.count {
+		b.client.OnLoss(receipt, b.request())
+	}
+	return receipt
 }
 
 // attempt sends b once, and tells the window and the health what came of it.

@@ -40,5 +40,8 @@ func (a ContextAttr) key() string {
 // Compare orders attributes by their keys.
 func (a ContextAttr) Compare(b ContextAttr) int { return strings.Compare(a.key(), b.key()) }
 
+// Text returns the attribute's value as text.
+func (a ContextAttr) Text() string { return new(a.Decode()).Text() }
+
 // Decode returns the attribute. Its strings are views into a.
 func (a ContextAttr) Decode() Attr { return readAttr(string(a)) }

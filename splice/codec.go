@@ -17,8 +17,10 @@ const (
 	traceWaiting = 4
 	traceLedger  = 5
 	traceHasAI   = 6
-	traceCost    = 7
+	traceSums    = 7
 	traceRepeats = 8
+	traceStart   = 9
+	traceEnd     = 10
 )
 
 // The fields of a node.
@@ -58,7 +60,7 @@ const (
 	waitingDemotedAction = 10
 	waitingDemotedRule   = 11
 	waitingDemoted       = 12
-	waitingExpectedCost  = 13
+	waitingExpected      = 13
 )
 
 // HasChanges reports whether anything has changed since the last Append.
@@ -79,7 +81,9 @@ func (t *Trace) Append(b []byte, snapshot bool, share span.Share) []byte {
 		b = span.AppendID(b, traceRoot, t.nodes[t.root].id)
 	}
 	b = tagged.Flag(b, traceHasAI, t.progress.HasAI)
-	b = tagged.ExplicitUint(b, traceCost, t.progress.Cost)
+	b = t.progress.Append(b, traceSums)
+	b = tagged.Fixed64(b, traceStart, t.progress.Start)
+	b = tagged.Fixed64(b, traceEnd, t.progress.End)
 	b = tagged.Uint(b, traceRepeats, t.progress.Repeats)
 	var lastContext int32
 	for _, n := range t.unsaved {
@@ -167,7 +171,7 @@ func (t *tree) appendWaiting(b []byte, w *waitingSpan, share span.Share) []byte 
 		b = tagged.Uint(b, waitingDemotedAction, w.verdict.DemotedAction)
 		b = tagged.Uint(b, waitingDemotedRule, w.verdict.DemotedRule)
 		b = tagged.Flag(b, waitingDemoted, w.isDemoted)
-		b = tagged.Uint(b, waitingExpectedCost, w.expectedCost)
+		b = w.expected.Append(b, waitingExpected)
 		b = tagged.Uint(b, waitingArrived, w.arrived)
 		b = tagged.Uint(b, waitingRepairs, w.treeRepairs)
 		b = tagged.Text(b, waitingLabels, w.labels)
@@ -181,6 +185,7 @@ func (t *tree) appendWaiting(b []byte, w *waitingSpan, share span.Share) []byte 
 func (t *Trace) Apply(message string, resolve span.Resolve, restart time.Duration) {
 	anyLeft := false
 	var lastContext int32
+	t.progress.Sums = Sums{} // every change has them anew
 	for r := tagged.Read(message); r.Next(); {
 		switch r.Number() {
 		case traceHasTop:
@@ -189,8 +194,12 @@ func (t *Trace) Apply(message string, resolve span.Resolve, restart time.Duratio
 			t.setRoot(t.find(span.ReadID(&r)))
 		case traceHasAI:
 			t.progress.HasAI = true
-		case traceCost:
-			t.progress.Cost = int64(r.Uint())
+		case traceSums:
+			t.progress.Read(r.Text())
+		case traceStart:
+			t.progress.Start = r.Fixed64()
+		case traceEnd:
+			t.progress.End = r.Fixed64()
 		case traceRepeats:
 			t.progress.Repeats = int64(r.Uint())
 		case traceNode:
@@ -286,8 +295,8 @@ func (t *Trace) readWaiting(message string, resolve span.Resolve, restart time.D
 			w.verdict.DemotedRule = uint16(r.Uint())
 		case waitingDemoted:
 			w.isDemoted = true
-		case waitingExpectedCost:
-			w.expectedCost = int64(r.Uint())
+		case waitingExpected:
+			w.expected.Read(r.Text())
 		case waitingArrived:
 			w.arrived = max(time.Duration(r.Uint()), restart)
 		case waitingRepairs:

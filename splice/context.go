@@ -9,9 +9,10 @@ import (
 
 // contexts holds what the spans of a trace hand down. Most have the same, so nodes share it.
 type contexts struct {
-	sets []contextSet
-	keys []contextKey
-	size int
+	sets         []contextSet
+	keys         []contextKey
+	size         int
+	conversation string
 }
 
 type contextSet struct {
@@ -49,6 +50,9 @@ func (c *contexts) add(context span.Context) int32 {
 			continue
 		case at < 0:
 			at, c.keys = len(c.keys), append(c.keys, contextKey{name, attr})
+			if name == "gen_ai.conversation.id" || name == "session.id" && c.conversation == "" {
+				c.conversation = attr.Text()
+			}
 		case c.keys[at].only != attr:
 			c.keys[at].only = ""
 		}

@@ -86,7 +86,7 @@ func (s *Splicer) Add(t *Trace, a *Arrival, arrived time.Duration) {
 		return
 	}
 	repairs |= s.place(t, n, &outline, a.Verdict)
-	expectedCost := t.noteArrival(n, &outline, &details)
+	expected := t.noteArrival(n, &outline, &details)
 	nd := &t.nodes[n]
 
 	// Most removed spans have nothing that another span could come to need, and go at once.
@@ -102,7 +102,7 @@ func (s *Splicer) Add(t *Trace, a *Arrival, arrived time.Duration) {
 		return
 	}
 	nd.waiting = newWaitingSpan(a, &outline, n, arrived)
-	nd.waiting.treeRepairs, nd.waiting.expectedCost = repairs, expectedCost
+	nd.waiting.treeRepairs, nd.waiting.expected = repairs, expected
 	t.addWaiting(nd.waiting)
 }
 

@@ -52,5 +52,6 @@ func (s *Splicer) placeStart(t *Trace, w *waitingSpan) {
 		t.mark(w.node, &w.Outline) // its start had a length of 0, and was taken for a span
 	}
 	_, details := span.Borrowed(w.packed).OutlineAndDetails()
-	w.expectedCost += t.noteArrival(w.node, &w.Outline, &details)
+	t.progress.takeOff(w.expected)
+	w.expected = t.noteArrival(w.node, &w.Outline, &details)
 }

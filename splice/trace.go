@@ -50,8 +50,8 @@ type waitingSpan struct {
 	// position is that of its claim in the ledger, if isEntered.
 	isEntered bool
 	position  int32
-	// expectedCost is what it has added to the trace's Progress.
-	expectedCost int64
+	// expected is what it has added to the trace's Progress.
+	expected Sums
 
 	decision
 }
@@ -106,7 +106,7 @@ func (t *Trace) replaceWaiting(earlier, w *waitingSpan) {
 	t.oldest = min(t.oldest, w.arrived)
 	w.saved, w.isReplaced = earlier.saved, true
 	w.isEntered, w.position = earlier.isEntered, earlier.position
-	w.expectedCost = max(w.expectedCost, earlier.expectedCost)
+	w.expected = cmp.Or(w.expected, earlier.expected)
 	w.inherited, w.adopted = cmp.Or(w.inherited, earlier.inherited), cmp.Or(w.adopted, earlier.adopted)
 	*earlier = *w
 }

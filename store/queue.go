@@ -17,6 +17,7 @@ type Queue struct {
 
 	// The Journal's lock guards the rest.
 	config QueueConfig
+	isNew  bool
 	// The queue was at start when it was opened. Everything before delivered has left it, and Next goes on at next.
 	start, delivered, next cursor
 	// inFlight lists the frames between the last two, oldest first.
@@ -32,6 +33,31 @@ type QueueConfig struct {
 	WantsContent bool
 	// DropsOldest gives up records before the store is full.
 	DropsOldest bool
+	// OnGap, if set, is told of what the queue passes over. It must not use the Journal.
+	OnGap func(Gap)
+}
+
+// Gap is the commits that end after From and by To, which a queue does not deliver.
+type Gap struct {
+	QueueID
+	From, To uint64
+	Cause    GapCause
+}
+
+// GapCause is why there is a Gap.
+type GapCause uint8
+
+// The causes. The numbers are stored on disk.
+const (
+	GapGivenUp GapCause = iota
+	GapDamaged
+	GapBeforeQueue
+)
+
+func (q *Queue) noteGap(from, to uint64, cause GapCause) {
+	if q.config.OnGap != nil && from < to {
+		q.config.OnGap(Gap{q.id, from, to, cause})
+	}
 }
 
 type frameInFlight struct {
@@ -54,7 +80,7 @@ func (j *Journal) Queue(id QueueID) *Queue {
 	default:
 		start = cursor{id, j.frameStart, j.queuedBefore[id.Signal]}
 	}
-	q := &Queue{journal: j, id: id, start: start, delivered: start, next: start}
+	q := &Queue{journal: j, id: id, start: start, delivered: start, next: start, isNew: !found}
 	j.queues = append(j.queues, q)
 	return q
 }
@@ -85,6 +111,10 @@ func (q *Queue) Configure(config QueueConfig) {
 	q.journal.mu.Lock()
 	defer q.journal.mu.Unlock()
 	q.config = config
+	if q.isNew {
+		q.isNew = false
+		q.noteGap(0, q.start.position, GapBeforeQueue)
+	}
 }
 
 // Next returns the records of the next synced frame that has any. Only one goroutine may call it.
@@ -149,6 +179,9 @@ func (q *Queue) readFrame() ([]otlp.Record, error) {
 	if q.next != from { // the frame has been dropped meanwhile
 		return nil, nil
 	}
+	if payload == nil {
+		q.noteGap(from.position, next, GapDamaged)
+	}
 	q.receipts.Unreadable += int(frame.end.items-from.items) - count // those of damaged frames just before this one
 	q.handed += int64(count)
 	frame.handed = q.handed
@@ -187,6 +220,7 @@ func (q *Queue) advance() {
 
 // dropBefore gives up all before the start of a frame. The caller holds the Journal's lock.
 func (q *Queue) dropBefore(to cursor) {
+	q.noteGap(q.delivered.position, to.position, GapGivenUp)
 	for _, frame := range q.inFlight {
 		if frame.end.items <= to.items {
 			q.dropped = frame.handed

@@ -2,6 +2,7 @@
 //
 //   - A [Log] holds bytes: append-only, checksummed, and synced once for many callers.
 //   - A [Journal] is a Log of commits, which each [Queue] reads with a cursor of its own.
+//   - A [Ring] holds the latest bytes of what may be lost.
 //   - A [Table] holds state by trace id in a Journal, with a cache in memory. Badger says where the
 //     traces that left the cache are, and an archive holds those that are finished.
 package store
@@ -74,6 +75,7 @@ type Store struct {
 	key       []byte
 	damaged   atomic.Int64
 	asideSize atomic.Int64
+	ringsSize atomic.Int64
 
 	lockMu sync.Mutex
 	lock   *flock.Flock

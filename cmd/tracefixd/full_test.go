@@ -42,7 +42,7 @@ func (s *site) wantResumed(sent []runs) {
 	last := newRuns(1)
 	s.await("service", func() bool { return s.post("/v1/traces", last.request(wholeRun, 0)).status == http.StatusOK })
 	s.wantWholeOnceDrained(append(sent, last)...)
-	s.await("the disk to come back", func() bool { return s.diskUsed() < 2<<20 })
+	s.await("the disk to come back", func() bool { return s.diskUsed()-diskUsage(filepath.Join(s.storeDir(), "history")) < 2<<20 })
 	status, _ := s.get("/readyz")
 	equal(s, "/readyz", status, http.StatusOK)
 	equal(s, "damage", s.figures().sum("store_damage_total"), 0)

@@ -207,7 +207,9 @@ func walk(dir string, visit func(path string, info fs.FileInfo)) {
 	})
 }
 
-func (s *site) diskUsed() (bytes int64) {
-	walk(s.storeDir(), func(_ string, info fs.FileInfo) { bytes += info.Sys().(*syscall.Stat_t).Blocks * 512 })
+func (s *site) diskUsed() int64 { return diskUsage(s.storeDir()) }
+
+func diskUsage(dir string) (bytes int64) {
+	walk(dir, func(_ string, info fs.FileInfo) { bytes += info.Sys().(*syscall.Stat_t).Blocks * 512 })
 	return bytes
 }

@@ -11,8 +11,10 @@ import (
 	"tracefixd/internal/config"
 	"tracefixd/internal/migrate"
 	"tracefixd/internal/pipeline"
+	"tracefixd/internal/status/account"
 	"tracefixd/internal/status/metrics"
 	"tracefixd/otlp"
+	"tracefixd/span"
 	"tracefixd/store"
 )
 
@@ -21,6 +23,7 @@ type backends struct {
 	store    *store.Store
 	pipeline *pipeline.Pipeline
 	output   *pipeline.Queued
+	history  *account.History // may be nil
 	log      zerolog.Logger
 
 	mu         sync.Mutex
@@ -42,6 +45,10 @@ func (d *Daemon) startBackends(options pipeline.Options) (err error) {
 		return err
 	}
 	b := &backends{store: d.store, output: &pipeline.Queued{}, log: d.log, forwarders: map[store.QueueID]*forwarder{}}
+	d.openHistory(&options)
+	if d.history != nil {
+		b.history, b.output.OnGap = d.history, d.history.NoteGap
+	}
 	options.Store, options.Output = d.store, b.output
 	options.KeepStartedBy = migrate.KeepStartedBy(d.store)
 	d.pipeline, err = pipeline.New(d.config.DaemonPipeline(), options)
@@ -64,6 +71,9 @@ func (b *backends) connect(c *config.Config) (map[store.QueueID]*otlp.Client, er
 				continue
 			}
 			target := otlp.Target{Config: backend.Config, Section: backend.Section(), Signal: signal, Form: b.pipeline.Form(id)}
+			if b.history != nil && signal == span.Traces {
+				target.OnLoss = func(receipt otlp.Receipt, request []byte) { b.history.NoteLoss(id.Destination, receipt, request) }
+			}
 			client, err := otlp.NewClient(target)
 			if err != nil {
 				for _, made := range clients {

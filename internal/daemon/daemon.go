@@ -31,8 +31,9 @@ type Daemon struct {
 	receiver *receiver.Server
 	admin    *admin.Server
 
-	store  *store.Store
-	outlet outlet
+	store   *store.Store
+	outlet  outlet
+	history *account.History // may be nil
 
 	stopping atomic.Bool
 	refusals admin.Refusals
@@ -71,10 +72,6 @@ func Start(ctx context.Context, c config.Config, version string, stdout io.Write
 		source.Usage = metrics.NewUsage(c.Admin.MaxSeries)
 		options.Usage = source.Usage
 	}
-	if c.Admin.Listen != "" && c.Admin.HistorySize > 0 {
-		source.History = account.NewHistory(int(c.Admin.HistorySize))
-		options.Account = source.History.Write
-	}
 	if c.OTLP.Endpoint.IsStdout() {
 		err = d.startPrinter(options, stdout)
 	} else {
@@ -86,7 +83,10 @@ func Start(ctx context.Context, c config.Config, version string, stdout io.Write
 	if d.receiver, err = receiver.Listen(c.Receiver, d.pipeline, log, d.refusals.Add); err != nil {
 		return nil, err
 	}
-	source.Sampler = d.pipeline.Sampler
+	source.Sampler, source.Held, source.History = d.pipeline.Sampler, d.pipeline.Held, d.history
+	source.Intake = admin.Intake{
+		GRPC: d.receiver.GRPCAddr(), HTTP: d.receiver.HTTPAddr(), HasTLS: c.Receiver.TLS.CertFile != "", HasToken: c.Receiver.Token != "",
+	}
 	if d.admin, err = admin.Listen(c.Admin, source, log); err != nil {
 		return nil, errors.Join(err, d.receiver.Shutdown(ctx))
 	}
@@ -94,6 +94,14 @@ func Start(ctx context.Context, c config.Config, version string, stdout io.Write
 		Str("admin", d.admin.Addr()).Stringer("endpoint", c.OTLP.Endpoint).
 		Int64("recovered_spans", d.Snapshot().Recovered).Msg("tracefixd is ready")
 	return d, nil
+}
+
+// openHistory gives the pipeline's account to the pages, if they are on and are to remember any.
+func (d *Daemon) openHistory(options *pipeline.Options) {
+	if c := &d.config; c.Admin.Listen != "" && c.Admin.HistorySize > 0 {
+		d.history = account.OpenHistory(d.store, int64(c.Admin.HistorySize), c.Splice.Remember)
+		options.Account = d.history.Write
+	}
 }
 
 // Run serves until ctx is done. Then it finishes the requests in flight, sends what it can, and closes the store.
@@ -139,6 +147,9 @@ func (d *Daemon) tick(ctx context.Context) {
 		if err := d.pipeline.Tick(ctx); err != nil && ctx.Err() == nil {
 			d.noisyLog.Warn().Err(err).Msg("upkeep of store.dir failed, and will be tried again")
 		}
+		if d.history != nil {
+			d.history.Flush()
+		}
 	})
 }
 
@@ -171,6 +182,9 @@ func (d *Daemon) close() (err error) {
 	}
 	if d.pipeline != nil {
 		err = d.pipeline.Close()
+	}
+	if d.history != nil {
+		d.history.Close()
 	}
 	if d.store != nil {
 		err = errors.Join(err, d.store.Close())

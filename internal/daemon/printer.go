@@ -28,15 +28,15 @@ func (d *Daemon) startPrinter(options pipeline.Options, stdout io.Writer) (err e
 	if len(d.config.Destinations) > 0 {
 		d.log.Warn().Msg("with the endpoint stdout, nothing is sent to the destinations")
 	}
-	p := &printer{trees: fix.NewTrees(stdout, stdout, nil, false)}
-	history := options.Account
-	options.Account = func(events account.Events) {
-		p.trees.Read(events)
-		if history != nil {
-			history(events)
+	p := &printer{trees: fix.NewTrees(stdout, stdout, false)}
+	d.store = store.Temporary(d.config.Store.MaxSize, d.log)
+	d.openHistory(&options)
+	options.Account = func(entries []account.Entry) {
+		p.trees.Read(entries)
+		if d.history != nil {
+			d.history.Write(entries)
 		}
 	}
-	d.store = store.Temporary(d.config.Store.MaxSize, d.log)
 	options.Store, options.Output = d.store, &pipeline.Direct{}
 	d.pipeline, err = pipeline.New(d.config.Pipeline(), options)
 	if err != nil {

@@ -73,9 +73,9 @@ func (f *Command) Run(ctx context.Context) error {
 		Log: zerolog.New(zerolog.ConsoleWriter{Out: f.Stderr, NoColor: true, PartsOrder: []string{zerolog.MessageFieldName}}),
 	}
 	if f.OTLP {
-		f.trees, output.Emit = NewTrees(f.Stderr, f.Stderr, f.Config.Splice.Rules, f.Explain), f.writeOTLP
+		f.trees, output.Emit = NewTrees(f.Stderr, f.Stderr, f.Explain), f.writeOTLP
 	} else {
-		f.trees = NewTrees(f.out, f.Stdout, f.Config.Splice.Rules, f.Explain)
+		f.trees = NewTrees(f.out, f.Stdout, f.Explain)
 	}
 	if f.Explain || !f.OTLP {
 		options.Account = f.trees.Read

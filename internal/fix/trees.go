@@ -11,7 +11,6 @@ import (
 	"tracefixd/internal/status/account"
 	"tracefixd/internal/status/metrics"
 	"tracefixd/internal/status/report"
-	"tracefixd/splice"
 )
 
 // Trees prints traces once nothing of them is waiting.
@@ -22,13 +21,9 @@ type Trees struct {
 }
 
 // NewTrees returns Trees that write to out, with the width and colour that suit destination.
-func NewTrees(out, destination io.Writer, rules splice.Rules, explain bool) *Trees {
+func NewTrees(out, destination io.Writer, explain bool) *Trees {
 	width, isTerminal := terminalWidth(destination)
-	t := &Trees{printer: report.Printer{Out: out, Width: width, Color: isTerminal && os.Getenv("NO_COLOR") == "", Explain: explain}}
-	for i := range rules {
-		t.printer.Rules = append(t.printer.Rules, rules[i].String())
-	}
-	return t
+	return &Trees{printer: report.Printer{Out: out, Width: width, Color: isTerminal && os.Getenv("NO_COLOR") == "", Explain: explain}}
 }
 
 func terminalWidth(w io.Writer) (width int, isTerminal bool) {
@@ -41,10 +36,10 @@ func terminalWidth(w io.Writer) (width int, isTerminal bool) {
 }
 
 // Read takes the pipeline's account.
-func (t *Trees) Read(events account.Events) {
+func (t *Trees) Read(entries []account.Entry) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.book.Read(events)
+	t.book.Read(entries)
 }
 
 // Print prints the traces that are decided.

@@ -77,6 +77,9 @@ func (w *worker) admit(ctx context.Context, requests ...*Request) error {
 		for _, rejected := range r.rejections {
 			w.delta.reject(r.format, rejected.name, rejected.count)
 		}
+		if len(r.rejected) > 0 {
+			w.options.Account(r.rejected)
+		}
 		w.queueMetrics(r)
 		w.delta.addIntake(&r.intake)
 		w.publish()
@@ -158,6 +161,7 @@ func (w *worker) admitChunk(ctx context.Context, r *Request, isLast func(span.Tr
 	err := w.visitTraces(ctx, b.ids, visit{arrive: func(position int) bool {
 		w.trace.notePolicy(policy)
 		for it := range b.itemsOf(position) {
+			w.noteArrival(it)
 			if it.route != sampled {
 				w.unsampled.add(it, r.borrow(it))
 				continue
@@ -184,5 +188,4 @@ func (w *worker) receive(r *Request, it *item, place metrics.Place) {
 	} else {
 		w.delta.receive(r.format, it.dialect, place)
 	}
-	w.events = append(w.events, it.event...)
 }

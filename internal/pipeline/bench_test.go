@@ -3,6 +3,7 @@ package pipeline_test
 import (
 	"bytes"
 	"errors"
+	"flag"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -23,7 +24,9 @@ import (
 	"tracefixd/store"
 )
 
-// BenchmarkFormats takes each format and dialect from request to encoded output, without sockets or disk.
+var withHistory = flag.Bool("history", true, "whether benchmarks keep the history of the pages")
+
+// BenchmarkFormats takes each format and dialect from request to encoded output, without sockets or a journal.
 // Each is sent as a run a request, and as requests of about 100 KB and 10 MB.
 func BenchmarkFormats(b *testing.B) {
 	type input struct{ name, format, glob string }
@@ -81,15 +84,22 @@ func benchmarkRequests(b *testing.B, format string, requests [][]byte) {
 	var spans, size int64
 	for b.Loop() {
 		disk := store.Temporary(c.Store.MaxSize, zerolog.Nop())
-		p := must(pipeline.New(c.Pipeline(), pipeline.Options{
-			Formats: receiver.Formats(), Now: time.Now, Usage: metrics.NewUsage(c.Admin.MaxSeries), Account: func(account.Events) {},
+		options := pipeline.Options{
+			Formats: receiver.Formats(), Now: time.Now, Usage: metrics.NewUsage(c.Admin.MaxSeries),
 			Store: disk, Output: &pipeline.Direct{Emit: func(record otlp.Record) { spans += int64(record.Count) }},
-		}))
+		}
+		history := account.OpenHistory(disk, int64(c.Admin.HistorySize), c.Splice.Remember)
+		if *withHistory {
+			options.Account = history.Write
+		}
+		p := must(pipeline.New(c.Pipeline(), options))
 		for _, request := range requests {
 			must(p.Ingest(b.Context(), decoder, request, c.Receiver.Options()))
 			size += int64(len(request))
 		}
-		if err := errors.Join(p.Flush(b.Context()), p.Close(), disk.Close()); err != nil {
+		err := p.Flush(b.Context())
+		history.Close()
+		if err := errors.Join(err, p.Close(), disk.Close()); err != nil {
 			b.Fatal(err)
 		}
 	}

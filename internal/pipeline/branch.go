@@ -142,9 +142,6 @@ func (b *branchWorker) Mended(was, s *span.Span, arrived time.Duration) {
 	if b.route == sampled {
 		b.delta.move(metrics.Assembling, metrics.Holding)
 	}
-	if b.writesAccount() {
-		b.events.Mended(account.RefOf(was), s)
-	}
 	if s.Origin != b.origin {
 		b.origin, b.packedAs = s.Origin, s.Origin.Pack()
 	}
@@ -156,6 +153,9 @@ func (b *branchWorker) Mended(was, s *span.Span, arrived time.Duration) {
 	if isRecalled := s.Attrs.Get(sampler.KeyReason) != nil; !isRecalled { // that was metered while it was parked
 		a.Labels = b.labelsOf(s, s.Origin.Service(), b.route)
 	}
+	if b.options.Account != nil {
+		b.noteMended(was, stages.arrival(s, s.Origin.Service(), a.Verdict))
+	}
 	b.addToTree(a, arrived)
 }
 
@@ -165,7 +165,7 @@ func (b *branchWorker) Merged(was *span.Span) {
 		b.delta.drop(metrics.Assembling, metrics.Merged, 1)
 	}
 	if b.writesAccount() {
-		b.events.Decided(account.RefOf(was), account.Merged, 0, nil, 0)
+		b.events.Decided(account.RefOf(was), account.Merged, 0, nil)
 	}
 }
 
@@ -209,16 +209,17 @@ func (b *branchWorker) send(o *splice.Outcome) {
 			b.outgoingPolicy = 0
 		}
 		b.outgoing.Add(o.Span, &o.Edit)
+		b.hasSent = true
 	}
 	b.delta.countOutcome(o)
 	if b.writesAccount() {
-		ref := account.Ref{TraceID: b.id, ID: o.ID, Start: o.Start, End: o.End}
+		ref := account.Ref{ID: o.ID, Start: o.Start, End: o.End}
 		if o.IsDemoted {
 			var demoted span.Span
 			demoted.Decode(o.Span.Record)
-			b.events.Mended(ref, &demoted)
+			b.events.Mended(ref, &account.Arrival{Span: &demoted})
 		}
-		b.events.Decided(ref, fates[o.Fate], o.Rule, &o.Edit, b.position)
+		b.events.Decided(ref, fates[o.Fate], o.Rule, &o.Edit)
 	}
 }
 

@@ -198,13 +198,14 @@ func (p *Pipeline) Snapshot() metrics.Snapshot {
 	s.Waiting[metrics.Queued] += output.recovered - s.Forwarded
 
 	s.Traces, s.SpliceBytes, s.Evictions = traces.Traces, traces.Memory, traces.Forgotten
-	s.StoreBytes, s.StoreDamage = p.traces.DiskSize()+p.parked.DiskSize(), p.options.Store.Damaged()
+	s.StoreBytes = p.traces.DiskSize() + p.parked.DiskSize() + p.options.Store.RingsSize()
+	s.StoreDamage = p.options.Store.Damaged()
 
 	stages := p.stages.Load()
 	s.StrippedKeys = stages.mapper.StrippedKeys()
 	s.Rules = append(s.Rules, make([]metrics.Rule, max(len(stages.rules)-len(s.Rules), 0))...)
 	for i := range stages.rules {
-		s.Rules[i].Text, s.Rules[i].Hits = stages.rules[i].String(), stages.hits[i].Load()
+		s.Rules[i].Text, s.Rules[i].Hits = stages.ruleTexts[i], stages.hits[i].Load()
 	}
 	return s
 }

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"tracefixd/internal/status/account"
 	"tracefixd/span"
 	"tracefixd/span/tagged"
 	"tracefixd/splice"
@@ -20,6 +21,7 @@ type item struct {
 	isSpan, isRecalled, failed bool
 	dialect                    string
 	event                      string // for the account
+	rank                       account.Rank
 }
 
 const noOrigin = -1
@@ -44,6 +46,7 @@ const (
 	itemFailed
 	itemDialect
 	itemEvent
+	itemRank
 	itemRecord
 )
 
@@ -62,6 +65,7 @@ func (it *item) append(b []byte) []byte {
 	b = tagged.Flag(b, itemFailed, it.failed)
 	b = tagged.Text(b, itemDialect, it.dialect)
 	b = tagged.Text(b, itemEvent, it.event)
+	b = tagged.Uint(b, itemRank, it.rank)
 	b = tagged.Header(b, itemRecord, len(it.record))
 	return append(b, it.record...)
 }
@@ -99,6 +103,8 @@ func readItems(items []item, encoded string) []item {
 			it.dialect = r.Text()
 		case itemEvent:
 			it.event = r.Text()
+		case itemRank:
+			it.rank = account.Rank(r.Uint())
 		case itemRecord:
 			it.record = r.Text()
 			items = append(items, it)

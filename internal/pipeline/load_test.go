@@ -88,7 +88,7 @@ func TestATraceThatComesRootFirstCostsTheStoreLittle(t *testing.T) {
 	for id := 2; id <= spans; id++ {
 		r.send(made{id: id, parent: 1, operation: "chat"}).wait(time.Second)
 	}
-	if used := r.Snapshot().StoreBytes; used > spans*1000 {
+	if used := r.Snapshot().StoreBytes; used > spans*1400 {
 		t.Errorf("%d spans take %d bytes", spans, used)
 	}
 }

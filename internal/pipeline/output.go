@@ -36,6 +36,9 @@ type outputStatus struct {
 
 // Queued makes the pipeline durable. Records go into the journal, in one commit with the changes that made them.
 type Queued struct {
+	// OnGap, if set, is as in a store.QueueConfig.
+	OnGap func(store.Gap)
+
 	mu         sync.Mutex
 	deliveries []delivery
 	queues     map[store.QueueID]*store.Queue
@@ -61,7 +64,7 @@ func (q *Queued) configure(journal *store.Journal, next *stages) {
 		if queue == nil {
 			queue = journal.Queue(d.id)
 		}
-		queue.Configure(store.QueueConfig{WantsContent: d.wantsContent(), DropsOldest: d.whenFull == DropOldest})
+		queue.Configure(store.QueueConfig{WantsContent: d.wantsContent(), DropsOldest: d.whenFull == DropOldest, OnGap: q.OnGap})
 		ids, queues[d.id] = append(ids, d.id), queue
 	}
 	if queues[q.main] == nil {

@@ -43,7 +43,7 @@ type Options struct {
 	Store  *store.Store
 	Output Output
 	// Account, if set, is told what happens to each span. It is called concurrently, and must copy what it keeps.
-	Account func(account.Events)
+	Account func([]account.Entry)
 	// Usage, if set, counts tokens and calls before sampling.
 	Usage *metrics.Usage
 	// KeepStartedBy is for a store that was migrated without all its pins. During the store's first
@@ -56,10 +56,11 @@ type Options struct {
 
 // stages are what a reload replaces. They are safe for concurrent use.
 type stages struct {
-	sampler *sampler.Sampler
-	mapper  *semconv.Mapper // the widest for traces
-	rules   splice.Rules
-	hits    []atomic.Int64 // by rule
+	sampler   *sampler.Sampler
+	mapper    *semconv.Mapper // the widest for traces
+	rules     splice.Rules
+	hits      []atomic.Int64 // by rule
+	ruleTexts []string
 
 	deliveries []delivery
 	forms      [span.SignalCount]storedForms
@@ -73,6 +74,9 @@ func newStages(config Config, options *Options) *stages {
 	s := &stages{
 		sampler: sampler.New(config.Sampler), rules: config.Splice.Rules, hits: make([]atomic.Int64, len(config.Splice.Rules)),
 		deliveries: deliveriesTo(config.Destinations, mapper), key: options.Store.Key(), log: options.Log,
+	}
+	for i := range s.rules {
+		s.ruleTexts = append(s.ruleTexts, s.rules[i].String())
 	}
 	for signal := range span.SignalCount {
 		s.forms[signal] = storedFormsOf(signal, s.deliveries)

@@ -30,6 +30,7 @@ func (r *Request) Span(position int, s *span.Span) {
 	isFragment := s.Part != nil && s.Part.Fragment // a record to its sender, but no span
 	if err := s.Tidy(); err != nil && !isFragment {
 		r.reject(position, err.Error(), rejectionKind(err))
+		r.noteRejected(s, err)
 		return
 	}
 	if position > 0 { // position is 0 for a span that a mender made
@@ -120,7 +121,7 @@ func (r *Request) route(s *span.Span, isProvisional bool) (to route) {
 	if r.sampler.Keep.Any() {
 		to |= parked
 	}
-	if r.pipeline.options.Usage != nil || r.sampler.Keep.NeedsUsage() {
+	if r.pipeline.options.Usage != nil || r.pipeline.options.Account != nil || r.sampler.Keep.NeedsUsage() {
 		to |= metered
 	}
 	return to
@@ -170,8 +171,9 @@ func (r *Request) describe(it *item, s *span.Span, recalled string) {
 		fate = account.Parked
 	}
 	r.event = r.event[:0]
-	r.event.Received(s, r.service(), fate, recalled)
-	it.event = view.String(r.event)
+	arrival := r.arrival(s, r.service(), it.verdict)
+	r.event.Received(&arrival, fate, recalled)
+	it.event, it.rank = view.String(r.event), arrival.Rank()
 }
 
 // addRecalled takes the records of a kept run, which were mapped and stripped before they were parked.
@@ -186,12 +188,12 @@ func (r *Request) addRecalled(id span.TraceID, records []span.Packed, reason sam
 		it := r.newItem(s)
 		it.route = sampled
 		r.origins.latest().cleaned = packed.Origin
+		if s.Part == nil {
+			it.verdict = r.judge(s, sampled)
+		}
 		if s.Part == nil || !s.Part.Fragment {
 			sampler.MarkRecalled(s, reason, partial)
 			r.describe(&it, s, reason.String())
-		}
-		if s.Part == nil {
-			it.verdict = r.judge(s, sampled)
 		}
 		r.add(&it, s)
 	}

@@ -27,6 +27,7 @@ type Request struct {
 	format     string
 	signal     span.Signal
 	rejections tally
+	rejected   []account.Entry
 	intake     [span.SignalCount]metrics.Intake
 	// isRecall says that its records were mapped long ago, under any policy.
 	isRecall bool

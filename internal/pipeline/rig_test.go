@@ -15,7 +15,6 @@ import (
 
 	"tracefixd/internal/config"
 	"tracefixd/internal/pipeline"
-	"tracefixd/internal/status/account"
 	"tracefixd/internal/status/metrics"
 	"tracefixd/otlp"
 	"tracefixd/receiver"
@@ -26,6 +25,7 @@ import (
 // rig is a pipeline with a fake clock and a backend that takes everything.
 // After each step it checks that the counters balance.
 type rig struct {
+	account rigAccount
 	*pipeline.Pipeline
 	t       *testing.T
 	config  config.Config
@@ -113,7 +113,7 @@ func (r *rig) start(output pipeline.Output) {
 		stages = r.config.DaemonPipeline()
 	}
 	r.Pipeline = must(pipeline.New(stages, pipeline.Options{
-		Formats: r.formats, Store: r.store, Output: output, Usage: r.usage, Account: func(account.Events) {},
+		Formats: r.formats, Store: r.store, Output: output, Usage: r.usage, Account: r.account.write,
 		Now: func() time.Time { return r.now }, Log: r.logger(),
 	}))
 }

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"time"
 
+	"tracefixd/internal/status/account"
 	"tracefixd/receiver/assemble"
 	"tracefixd/span"
 	"tracefixd/span/tagged"
@@ -21,6 +22,9 @@ type trace struct {
 	began time.Duration
 	// policy is the id of the content policy that all that waits has been through, or 0.
 	policy uint64
+	// heading is for the account. hasNewTitle says that the store lacks its title.
+	heading     account.Heading
+	hasNewTitle bool
 	// isGrowing says that a large trace still gets spans although it is whole. It is not stored.
 	isGrowing bool
 }
@@ -66,12 +70,12 @@ const (
 
 // Summary says when the trace next needs a worker, and how large it is.
 func (t *trace) Summary() store.Summary {
-	summary := store.Summary{Due: t.nextDeadline()}
+	summary := store.Summary{Due: t.nextDeadline(), Memory: len(t.heading.Title) + len(t.heading.Service)}
 	for _, b := range [...]*branch{t.sampled, t.unsampled} {
 		if b == nil {
 			continue
 		}
-		const branchMemory = 512
+		const branchMemory = 640
 		partsStored, partsMemory := b.parts.Size()
 		treeStored, treeMemory := b.tree.Size()
 		summary.Stored += partsStored + treeStored
@@ -125,6 +129,7 @@ const (
 	traceActive    = 3
 	tracePolicy    = 4
 	traceBegan     = 5
+	traceHeading   = 15
 
 	branchParts  = 1
 	branchTree   = 2
@@ -143,6 +148,10 @@ func (t *trace) Append(b []byte, snapshot bool, share span.Share) []byte {
 	if len(b) > start || !snapshot && t.active != t.savedActive {
 		b = tagged.Uint(b, traceActive, t.active)
 		b = tagged.Uint(b, traceBegan, t.began)
+		var heading int
+		b, heading = tagged.Begin(b, traceHeading)
+		b = tagged.EndUnlessEmpty(t.heading.Append(b, snapshot || t.hasNewTitle), traceHeading, heading)
+		t.hasNewTitle = false
 	}
 	t.savedActive = t.active
 	return b
@@ -170,6 +179,8 @@ func (t *trace) Apply(encoded string, resolve span.Resolve) {
 			ensure(&t.sampled).apply(r.Text(), resolve, t.pipeline.restart)
 		case traceUnsampled:
 			ensure(&t.unsampled).apply(r.Text(), resolve, t.pipeline.restart)
+		case traceHeading:
+			t.heading.Apply(r.Text())
 		case traceBegan:
 			t.began = time.Duration(r.Uint())
 		case tracePolicy:

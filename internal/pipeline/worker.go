@@ -5,11 +5,9 @@ import (
 	"context"
 	"time"
 
-	"tracefixd/internal/status/account"
 	"tracefixd/otlp"
 	"tracefixd/sampler"
 	"tracefixd/span"
-	"tracefixd/span/wire"
 	"tracefixd/store"
 )
 
@@ -27,9 +25,8 @@ type worker struct {
 	// What the transaction at hand has produced.
 	outgoing, logs otlp.Builder
 	outgoingPolicy uint64 // as in a trace
-	events         account.Events
-	delta          counts
-	position       uint64 // in the journal, at or before the commit
+	notes
+	delta counts
 	// costly lists the unsampled runs to keep, and costlyFor the reason for each.
 	costly    []span.TraceID
 	costlyFor []sampler.Reason
@@ -131,22 +128,25 @@ func (w *worker) transact(ctx context.Context, ids []span.TraceID, offset int, v
 		return 0, err
 	}
 	defer tx.Unlock()
-	w.now, w.position = w.Pipeline.now(), w.traces.End()
+	w.now = w.Pipeline.now()
 	for i, entry := range tx.Entries {
 		if entry.State.isExpired(w.now) {
 			tx.Reset(entry)
 		}
 		w.id, w.entry, w.trace = entry.ID, entry, entry.State
 		w.trace.isGrowing = w.trace.isGrowing && w.now < w.trace.Summary().Due
+		hadEnded := w.trace.hasEnded()
 		if w.advance(v, offset+i) {
 			after.again = append(after.again, entry.ID)
 		}
 		after.noteHandoff(w)
+		w.noteTrace(hadEnded)
 	}
 	w.entry, w.trace = nil, nil
 	w.keepCostly(ctx)
 	w.publish() // first, so that no span is seen delivered before it is seen queued
 	w.tracesEnd = w.commit(tx, w.outgoing.Take(), w.outgoingPolicy)
+	w.writeAccount(w.tracesEnd)
 	return len(tx.Entries), nil
 }
 
@@ -158,14 +158,10 @@ func (w *worker) commit(tx committer, records []otlp.Record, policy uint64) (end
 	return w.options.Output.commit(tx, records, w.stages.Load())
 }
 
-// publish adds what the worker has counted and noted to the pipeline's figures and account.
+// publish adds what the worker has counted to the pipeline's figures.
 func (w *worker) publish() {
 	w.countsMu.Lock()
 	w.counts.add(&w.delta)
 	w.countsMu.Unlock()
 	w.delta.reset()
-	if len(w.events) > 0 {
-		w.options.Account(w.events)
-		w.events = wire.Emptied(w.events)
-	}
 }

@@ -3,7 +3,6 @@ package account
 import (
 	"fmt"
 	"strings"
-	"sync"
 	"testing"
 	"unicode/utf8"
 
@@ -19,7 +18,7 @@ func spanAt(name string, id byte, start, end uint64) *span.Span {
 
 func takeAll(events Events) []*Trace {
 	var book Book
-	book.Read(events)
+	book.Read([]Entry{{Events: events}})
 	return book.Take(func(*Trace) bool { return true })
 }
 
@@ -31,15 +30,15 @@ func TestEveryFieldSurvives(t *testing.T) {
 	edit.Counted.Set(span.Input, 5)
 	edit.Inherited.Set(span.Input, 7)
 	var events Events
-	events.Received(s, "shop", Waiting, "errors")
-	events.Decided(RefOf(s), Sent, 3, &edit, 1<<40)
+	events.Received(&Arrival{Span: s, Service: "shop", Rules: [2]Rule{{1, "keep"}, {3, "splice"}}}, Waiting, "errors")
+	events.Decided(RefOf(s), Sent, 3, &edit)
 	traces := takeAll(events)
 	clear(events)
 
 	want := []*Span{{
 		ID: s.ID, Parent: s.Parent, ParentElsewhere: true, Name: "chat", Service: "shop", Dialect: "genai", Type: span.TypeLLM,
 		Start: 10, End: 20, Failed: true, Repairs: span.RepairTime | span.RepairSharedID, Stripped: s.Stripped, Recalled: "errors",
-		Fate: Sent, Rule: 3, Kept: span.KeptPinned, SentID: edit.ID, SentParent: edit.Parent, Usage: edit.Usage(), Position: 1 << 40,
+		Fate: Sent, Rule: Rule{3, "splice"}, Kept: span.KeptPinned, SentID: edit.ID, SentParent: edit.Parent, Usage: edit.Usage(),
 	}}
 	if diff := cmp.Diff(want, traces[0].Spans, cmpopts.IgnoreUnexported(Span{}), cmpopts.EquateComparable(span.Usage{})); diff != "" {
 		t.Error(diff)
@@ -57,15 +56,15 @@ func play(t *testing.T, script string) (events Events) {
 		name, fate, isSettle := strings.Cut(step, "=")
 		switch {
 		case isMend:
-			events.Mended(RefOf(named(from)), named(to))
+			events.Mended(RefOf(named(from)), &Arrival{Span: named(to)})
 		case isSettle:
-			events.Decided(RefOf(named(name)), fates[fate], 0, &span.Edit{}, 0)
+			events.Decided(RefOf(named(name)), fates[fate], 0, &span.Edit{})
 		case step[0] == '?':
-			events.Received(named(step[1:]), "", Parked, "")
+			events.Received(&Arrival{Span: named(step[1:])}, Parked, "")
 		case step[0] == '!':
-			events.Received(named(step[1:]), "", Waiting, "errors")
+			events.Received(&Arrival{Span: named(step[1:])}, Waiting, "errors")
 		default:
-			events.Received(named(step[1:]), "", Waiting, "")
+			events.Received(&Arrival{Span: named(step[1:])}, Waiting, "")
 		}
 	}
 	return events
@@ -109,105 +108,38 @@ func TestFates(t *testing.T) {
 	}
 }
 
-func numbered(trace int) *span.Span {
-	return &span.Span{TraceID: span.DeriveTraceID(fmt.Sprint(trace)), ID: span.ID{1}, Name: fmt.Sprint(trace)}
-}
-
-func names(traces []*Trace) (all []string) {
-	for _, t := range traces {
-		all = append(all, t.Spans[0].Name)
-	}
-	return all
-}
-
 func TestTakeGivesSelectedTracesOnceByLastEvent(t *testing.T) {
-	var events Events
-	for trace := range 3 {
-		events.Received(numbered(trace), "", Waiting, "")
-	}
-	for _, trace := range []int{2, 7, 0} {
-		events.Decided(RefOf(numbered(trace)), Spliced, 1, nil, 0)
-	}
 	var book Book
-	book.Read(events)
-	decided, rest := names(book.Take((*Trace).IsDecided)), names(book.Take(func(*Trace) bool { return true }))
-	if got := fmt.Sprint(decided, rest); got != "[2 0] [1]" {
+	for _, step := range []string{"0 +a", "1 +b", "2 +c", "2 c=spliced", "7 d=spliced", "0 a=spliced"} {
+		book.Read([]Entry{{ID: span.TraceID{step[0]}, Events: play(t, step[1:])}})
+	}
+	var got []string
+	for _, trace := range append(book.Take((*Trace).IsDecided), book.Take(func(*Trace) bool { return true })...) {
+		got = append(got, trace.Spans[0].Name)
+	}
+	if fmt.Sprint(got) != "[c a b]" {
 		t.Errorf("took %s", got)
 	}
 }
 
-func TestHistoryForgetsTheOldest(t *testing.T) {
-	const size, traces = 4 * chunkSize, 20_000
-	for _, batch := range []int{1, 100, traces} {
-		history := NewHistory(size)
-		var events Events
-		for trace := range traces {
-			if events.Received(numbered(trace), "", SampledOut, ""); (trace+1)%batch == 0 {
-				history.Write(events)
-				events = events[:0]
-			}
-		}
-		held := 0
-		for _, chunk := range history.chunks {
-			held += cap(chunk)
-		}
-		if held != size || history.Trace(numbered(0).TraceID) != nil {
-			t.Errorf("in batches of %d: holds %d bytes, or the first trace", batch, held)
-		}
-		recent := names(history.Recent(traces))
-		for i, name := range recent {
-			if name != fmt.Sprint(traces-1-i) {
-				t.Fatalf("in batches of %d: recent trace %d is %s", batch, i, name)
-			}
-		}
-		if len(recent) < 3000 || len(history.Recent(5)) != 5 || history.Trace(numbered(traces-3000).TraceID) == nil {
-			t.Errorf("in batches of %d: %d traces are remembered", batch, len(recent))
+func TestReconcileSaysWhatNoEventDoes(t *testing.T) {
+	for want, held := range map[string]Held{
+		"[parked parked waiting] 0":                {Parked: 2, Waiting: 1},
+		"[sampled out parked waiting] 4":           {Parked: 1, Waiting: 1, Received: 4},
+		"[sampled out sampled out fate unknown] 0": {},
+	} {
+		trace := takeAll(play(t, "?a ?b +c"))[0]
+		trace.Reconcile(held)
+		if got := fmt.Sprint([]Fate{trace.Spans[0].Fate, trace.Spans[1].Fate, trace.Spans[2].Fate}, trace.Forgotten); got != want {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }
 
 func TestLongTextsAreCutBetweenCharacters(t *testing.T) {
-	s := spanAt(strings.Repeat("語", 100_000), 1, 1, 2)
-	for range 1000 {
-		s.Stripped = append(s.Stripped, s.Name)
-	}
 	var events Events
-	events.Received(s, s.Name, Waiting, "")
-	history := NewHistory(0)
-	history.Write(events)
-	if name := history.Trace(s.TraceID).Spans[0].Name; name != strings.Repeat("語", 66)+"…" || !utf8.ValidString(name) {
+	events.Received(&Arrival{Span: spanAt(strings.Repeat("語", 100_000), 1, 1, 2)}, Waiting, "")
+	if name := takeAll(events)[0].Spans[0].Name; name != strings.Repeat("語", 66)+"…" || !utf8.ValidString(name) {
 		t.Errorf("name %q", name)
-	}
-}
-
-func TestHistoryIsReadWhileItIsWritten(t *testing.T) {
-	history := NewHistory(0)
-	var group sync.WaitGroup
-	for writer := range 4 {
-		group.Go(func() {
-			for i := range 200 {
-				var events Events
-				s := numbered(writer*1000 + i)
-				events.Received(s, "", Waiting, "")
-				history.Write(events)
-				if history.Trace(s.TraceID) == nil || len(history.Recent(1)) != 1 {
-					t.Errorf("trace %s is missing", s.Name)
-				}
-			}
-		})
-	}
-	group.Wait()
-}
-
-func BenchmarkRecordASpan(b *testing.B) {
-	history, s, edit := NewHistory(4<<20), spanAt("chat gpt-4o-mini", 1, 1, 2), span.Edit{}
-	s.Stripped = []string{"input.value", "output.value"}
-	var events Events
-	for i := 0; b.Loop(); i++ {
-		events.Received(s, "support-agent", Waiting, "")
-		if events.Decided(RefOf(s), Sent, 0, &edit, 1); i%100 == 0 {
-			history.Write(events)
-			events = events[:0]
-		}
 	}
 }

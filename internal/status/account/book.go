@@ -2,13 +2,13 @@ package account
 
 import (
 	"cmp"
-	"encoding/binary"
 	"maps"
 	"slices"
+	"strings"
 
 	"tracefixd/span"
 	"tracefixd/span/tagged"
-	"tracefixd/span/wire"
+	"tracefixd/span/view"
 )
 
 // Book puts events together into traces. Its zero value is ready.
@@ -17,19 +17,21 @@ type Book struct {
 	events int
 }
 
-func (e Events) sizeAt(offset int) int { return 4 + int(binary.LittleEndian.Uint32(e[offset:])) }
-
-// each calls visit for the events in a buffer.
-func (e Events) each(visit func(trace span.TraceID, event []byte)) {
-	for len(e) > 0 {
-		end := e.sizeAt(0)
-		visit(span.TraceID(e[5:]), e[4:end])
-		e = e[end:]
+// Read applies entries, and keeps nothing of them.
+func (b *Book) Read(entries []Entry) {
+	if b.traces == nil {
+		b.traces = map[span.TraceID]*Trace{}
+	}
+	for i := range entries {
+		e := &entries[i]
+		if b.traces[e.ID] == nil {
+			b.traces[e.ID] = newTrace(e.ID)
+		}
+		b.events++
+		b.traces[e.ID].recent = b.events
+		b.traces[e.ID].readEntry(view.String(e.Events))
 	}
 }
-
-// Read applies events, and keeps nothing of the buffer.
-func (b *Book) Read(events Events) { events.each(b.apply) }
 
 // Take removes and returns the traces that take selects, in the order of their last events.
 func (b *Book) Take(take func(*Trace) bool) []*Trace {
@@ -45,56 +47,122 @@ func (b *Book) Take(take func(*Trace) bool) []*Trace {
 	return taken
 }
 
-func (b *Book) apply(id span.TraceID, event []byte) {
-	t := b.traces[id]
-	if t == nil {
-		if t = (&Trace{ID: id, byKey: map[key]*Span{}}); b.traces == nil {
-			b.traces = map[span.TraceID]*Trace{}
+// readEntry applies the fields of an entry, and keeps no view into them.
+func (t *Trace) readEntry(entry string) {
+	var position uint64
+	var received, arrivals int64
+	for r := tagged.Read(strings.Clone(entry)); r.Next(); {
+		switch r.Number() {
+		case entryPosition:
+			position = r.Uint()
+		case entryReceived:
+			received = int64(r.Uint())
+		case eventReceived:
+			s, _ := t.readArrival(r.Text())
+			if s.Recalled == "" && s.Fate != Rejected {
+				arrivals++
+			}
+			t.receive(s)
+		case eventMended:
+			t.mend(t.readArrival(r.Text()))
+		case eventDecided:
+			t.decide(readDecision(r.Text()), position)
+		case eventLoss:
+			t.readLoss(r.Text())
+		case eventGap:
+			t.gaps = append(t.gaps, readGap(r.Text()))
 		}
-		b.traces[id] = t
 	}
-	b.events++
-	t.recent = b.events
-	r := wire.NewReader(string(event[1+len(id):]))
-	k := readKey(&r)
-	switch s := t.byKey[k]; {
-	case event[0] == received:
-		t.receive(s, k, &r)
-	case s == nil: // it came before the history began
-	case event[0] == mended:
-		t.mend(s, &r)
-	default:
-		t.decide(s, &r)
+	if received > 0 {
+		t.Forgotten += max(received-arrivals-t.received, 0)
+		t.received = received
 	}
 }
 
-func readKey(r *wire.Reader) (k key) {
-	r.Fill(k.id[:])
-	k.start, k.end = r.Fixed64(), r.Fixed64()
-	return k
-}
-
-func readLooks(r *wire.Reader, s *Span) {
-	s.Type = span.Type(r.Uint())
-	r.Bools(&s.Failed, &s.ParentElsewhere)
-	s.Repairs, s.Name = span.Repairs(r.Uint()), r.String()
-}
-
-func (t *Trace) receive(known *Span, k key, r *wire.Reader) {
-	s := &Span{ID: k.id, Start: k.start, End: k.end}
-	r.Fill(s.Parent[:])
-	readLooks(r, s)
-	fate := Fate(r.Uint())
-	s.Service, s.Dialect, s.Recalled = r.String(), r.String(), r.String()
-	for r.More() {
-		s.Stripped = append(s.Stripped, r.String())
+// read takes the current field, if it is one of a Ref's.
+func (ref *Ref) read(r *tagged.Reader) {
+	switch r.Number() {
+	case spanID:
+		ref.ID = span.ReadID(r)
+	case spanStart:
+		ref.Start = r.Fixed64()
+	case spanEnd:
+		ref.End = r.Fixed64()
 	}
+}
+
+// readArrival returns the span in an event, and the part that it was mended from.
+func (t *Trace) readArrival(event string) (s *Span, was Ref) {
+	s = &Span{}
+	var ref Ref
+	for r := tagged.Read(event); r.Next(); {
+		switch r.Number() {
+		case spanName:
+			s.Name = r.Text()
+		case spanService:
+			s.Service = r.Text()
+		case spanType:
+			s.Type = span.Type(r.Uint())
+		case spanParent:
+			s.Parent = span.ReadID(&r)
+		case spanFlags:
+			s.Failed, s.ParentElsewhere = r.Uint()&flagFailed != 0, r.Uint()&flagParentElsewhere != 0
+		case spanRepairs:
+			s.Repairs = span.Repairs(r.Uint())
+		case spanFate:
+			s.Fate = Fate(r.Uint())
+		case spanDialect:
+			s.Dialect = r.Text()
+		case spanStripped:
+			s.Stripped = append(s.Stripped, r.Text())
+		case spanRule:
+			s.matched = append(s.matched, Rule{Number: int(r.Uint())})
+		case spanRuleText:
+			t.noteRule(&s.matched[len(s.matched)-1], r.Text())
+		case spanReason:
+			s.Recalled = r.Text()
+		case spanWas:
+			for inner := tagged.Read(r.Text()); inner.Next(); {
+				was.read(&inner)
+			}
+		default:
+			ref.read(&r)
+		}
+	}
+	if s.Fate == Rejected {
+		s.Rejection, s.Recalled = s.Recalled, ""
+	}
+	s.ID, s.Start, s.End = ref.ID, ref.Start, ref.End
+	return s, was
+}
+
+func (t *Trace) noteRule(rule *Rule, text string) {
+	if t.ruleTexts == nil {
+		t.ruleTexts = map[int]string{}
+	}
+	rule.Text, t.ruleTexts[rule.Number] = text, text
+}
+
+// ruleOf returns the rule with a number as it was when it matched s, or else the ancestor that s is pruned with.
+func (t *Trace) ruleOf(s *Span, number int) Rule {
+	for _, rule := range s.matched {
+		if rule.Number == number {
+			return rule
+		}
+	}
+	return Rule{number, t.ruleTexts[number]}
+}
+
+func (t *Trace) receive(s *Span) {
+	known, fate := t.byRef[s.ref()], s.Fate
 	switch {
+	case fate == Rejected: // it may lack what tells it from others
+		t.Spans = append(t.Spans, s)
 	case known == nil:
-		s.Fate, known = fate, s
-		t.byKey[k], t.Spans = s, append(t.Spans, s)
+		known = s
+		t.byRef[s.ref()], t.Spans = s, append(t.Spans, s)
 	case known.Fate == Parked && s.Recalled != "":
-		known.Fate, known.Recalled = fate, s.Recalled
+		known.Fate, known.Recalled, known.matched = fate, s.Recalled, s.matched
 	}
 	if fate == Waiting {
 		t.waiting++
@@ -102,13 +170,16 @@ func (t *Trace) receive(known *Span, k key, r *wire.Reader) {
 	}
 }
 
-// mend moves one waiting copy of part to the key that it has from now on. The old key stays, for other copies.
-func (t *Trace) mend(part *Span, r *wire.Reader) {
-	k := readKey(r)
-	s := t.byKey[k]
+// mend moves one waiting copy of a part to the Ref that it has from now on. The old one stays, for other copies.
+func (t *Trace) mend(to *Span, was Ref) {
+	part, ref := t.byRef[was], to.ref()
+	if part == nil { // it came before the history began
+		return
+	}
+	s := t.byRef[ref]
 	part.waiting = max(part.waiting-1, 0)
 	isLastCopy := part.Fate == Waiting && part.waiting == 0
-	switch exists := s != nil && s.key() == k; {
+	switch exists := s != nil && s.ref() == ref; {
 	case !exists && isLastCopy:
 		s = part
 	case !exists:
@@ -120,15 +191,54 @@ func (t *Trace) mend(part *Span, r *wire.Reader) {
 	default:
 		part.Fate, s.absorbed = Merged, part
 	}
-	t.byKey[k], s.ID, s.Start, s.End = s, k.id, k.start, k.end
-	if s.waiting++; s.Fate == Waiting {
-		readLooks(r, s)
+	t.byRef[ref], s.ID, s.Start, s.End = s, ref.ID, ref.Start, ref.End
+	s.waiting++
+	if s.Fate == Waiting {
+		s.Name, s.Type, s.Failed, s.ParentElsewhere = to.Name, to.Type, to.Failed, to.ParentElsewhere
+		s.Repairs, s.matched = to.Repairs, append(to.matched, s.matched...)
 	}
 }
 
-func (t *Trace) decide(s *Span, r *wire.Reader) {
+// decision is a decided event.
+type decision struct {
+	Ref
+	fate Fate
+	rule int
+	edit span.Edit
+}
+
+func readDecision(event string) (d decision) {
+	for r := tagged.Read(event); r.Next(); {
+		switch r.Number() {
+		case spanFate:
+			d.fate = Fate(r.Uint())
+		case spanRule:
+			d.rule = int(r.Uint())
+		case sentID:
+			d.edit.ID = span.ReadID(&r)
+		case spanParent:
+			d.edit.Parent = span.ReadID(&r)
+		case sentKept:
+			d.edit.Kept = span.Kept(r.Uint())
+		case spanRepairs:
+			d.edit.Repairs = span.Repairs(r.Uint())
+		case sentUsage:
+			var usage span.Usage
+			usage.Read(r.Text())
+			d.edit.Counted.AddAll(&usage)
+		default:
+			d.read(&r)
+		}
+	}
+	return d
+}
+
+func (t *Trace) decide(d decision, position uint64) {
+	s, fate := t.byRef[d.Ref], d.fate
+	if s == nil { // it came before the history began
+		return
+	}
 	t.waiting, s.waiting = max(t.waiting-1, 0), max(s.waiting-1, 0)
-	fate, rule := Fate(r.Uint()), int(r.Uint())
 	isRepeat := fate == Duplicate || fate == Merged
 	if part := s.absorbed; isRepeat && part != nil {
 		if s.absorbed = nil; fate == Duplicate {
@@ -145,18 +255,10 @@ func (t *Trace) decide(s *Span, r *wire.Reader) {
 		}
 		return
 	}
-	if s.Fate, s.Rule = fate, rule; fate != Sent {
-		return
-	}
-	r.Fill(s.SentID[:])
-	r.Fill(s.SentParent[:])
-	s.Kept = span.Kept(r.Uint())
-	s.Repairs |= span.Repairs(r.Uint())
-	s.Position = r.Uint()
-	s.Usage = span.Usage{}
-	for fields := tagged.Read(r.Rest()); fields.Next(); { // what it counted, and what it inherited
-		var usage span.Usage
-		usage.Read(fields.Text())
-		s.Usage.AddAll(&usage)
+	s.Fate, s.Rule = fate, t.ruleOf(s, d.rule)
+	if fate == Sent {
+		s.SentID, s.SentParent, s.Position = cmp.Or(d.edit.ID, s.ID), d.edit.Parent, position
+		s.Kept, s.Usage = d.edit.Kept, d.edit.Counted
+		s.Repairs |= d.edit.Repairs
 	}
 }

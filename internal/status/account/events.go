@@ -1,83 +1,171 @@
 package account
 
 import (
-	"encoding/binary"
 	"unicode/utf8"
 
 	"tracefixd/span"
-	"tracefixd/span/wire"
+	"tracefixd/span/tagged"
 )
 
-// Events is a buffer of events, each: length(4) kind(1) trace(16) span(8) start(8) end(8) details.
+// Entry is what one transaction did to one trace.
+type Entry struct {
+	ID     span.TraceID
+	Events Events
+	// Position is the end of the commit that queued its spans, or 0.
+	Position uint64
+	// Run is the trace's summary afterwards. It is nil if the events did not reach the trace.
+	Run *Run
+}
+
+// Events is a series of events of one trace, as fields of an entry.
 type Events []byte
 
+// The fields of an entry, of which the last are the events.
 const (
-	received byte = iota
-	mended
-	decided
+	entryID = iota + 1
+	entryPosition
+	entryReceived // as in a Run
+	eventReceived
+	eventMended
+	eventDecided
+	eventLoss
+	eventGap
+)
+
+// The fields of the events about a span.
+const (
+	spanID = iota + 1
+	spanStart
+	spanEnd
+	spanName
+	spanService
+	spanAgent
+	spanType
+	spanParent
+	spanFlags
+	spanRepairs
+	spanFate
+	spanDialect
+	spanStripped
+	spanRule
+	spanRuleText // of the spanRule before it
+	spanReason
+	spanWas
+)
+
+// The fields of a decision that the others lack. They have the same short numbers.
+const (
+	sentID    = spanName
+	sentKept  = spanService
+	sentUsage = spanAgent // what it counted, and what it inherited
+)
+
+// The bits of spanFlags.
+const (
+	flagFailed = 1 << iota
+	flagParentElsewhere
 )
 
 // Ref names the span that an event is about, as the pipeline knew it until then.
 type Ref struct {
-	TraceID    span.TraceID
 	ID         span.ID
 	Start, End uint64
 }
 
 // RefOf returns the Ref of s.
-func RefOf(s *span.Span) Ref { return Ref{s.TraceID, s.ID, s.Start, s.End} }
+func RefOf(s *span.Span) Ref { return Ref{s.ID, s.Start, s.End} }
 
-func (e *Events) begin(kind byte, ref Ref) []byte {
-	b := append(append(append(*e, 0, 0, 0, 0, kind), ref.TraceID[:]...), ref.ID[:]...)
-	return wire.AppendFixed64(wire.AppendFixed64(b, ref.Start), ref.End)
+func (ref Ref) append(b []byte) []byte {
+	b = span.AppendID(b, spanID, ref.ID)
+	b = tagged.Fixed64(b, spanStart, ref.Start)
+	return tagged.Fixed64(b, spanEnd, ref.End)
 }
 
-func (e *Events) end(b []byte) {
-	binary.LittleEndian.PutUint32(b[len(*e):], uint32(len(b)-len(*e)-4))
-	*e = b
+// Arrival is a span as it comes, or as it is mended.
+type Arrival struct {
+	*span.Span
+	Service string
+	// Agent is the name of the agent that the span is, or says that it belongs to.
+	Agent string
+	// Rules matched it as it is, and as what it may be demoted to. A reload may change them before its fate.
+	Rules [2]Rule
 }
 
-// Received notes a span that has come, or has been recalled for the given reason.
-func (e *Events) Received(s *span.Span, service string, fate Fate, recalled string) {
-	b := appendLooks(append(e.begin(received, RefOf(s)), s.Parent[:]...), s)
-	b = appendText(appendText(appendText(append(b, byte(fate)), service), s.Dialect), recalled)
-	const mostKeys = 64 // an event must fit in a chunk of History
-	for _, key := range s.Stripped[:min(len(s.Stripped), mostKeys)] {
-		b = appendText(b, key)
+func (a *Arrival) append(b []byte) []byte {
+	var flags uint8
+	if a.Status == span.StatusError {
+		flags |= flagFailed
 	}
-	e.end(b)
+	if a.ParentElsewhere {
+		flags |= flagParentElsewhere
+	}
+	b = RefOf(a.Span).append(b)
+	b = tagged.Text(b, spanName, Shortened(a.Name))
+	b = tagged.Text(b, spanService, Shortened(a.Service))
+	b = tagged.Text(b, spanAgent, Shortened(a.Agent))
+	b = tagged.ExplicitUint(b, spanType, a.Type)
+	b = tagged.Uint(b, spanFlags, flags)
+	b = tagged.Uint(b, spanRepairs, a.Repairs)
+	for _, rule := range a.Rules {
+		if rule.Number > 0 {
+			b = tagged.Uint(b, spanRule, rule.Number)
+			b = tagged.Text(b, spanRuleText, Shortened(rule.Text))
+		}
+	}
+	return b
 }
 
-// Mended notes that a part has become the span s.
-func (e *Events) Mended(part Ref, s *span.Span) {
-	b := wire.AppendFixed64(wire.AppendFixed64(append(e.begin(mended, part), s.ID[:]...), s.Start), s.End)
-	e.end(appendLooks(b, s))
+// Received notes a span that has come. reason is why it is rejected, or why its run is recalled.
+func (e *Events) Received(a *Arrival, fate Fate, reason string) {
+	b, start := tagged.Begin(*e, eventReceived)
+	b = span.AppendID(a.append(b), spanParent, a.Parent)
+	b = tagged.Uint(b, spanFate, fate)
+	b = tagged.Text(b, spanDialect, a.Dialect)
+	b = tagged.Text(b, spanReason, reason)
+	for _, key := range a.Stripped {
+		b = tagged.Text(b, spanStripped, Shortened(key))
+	}
+	*e = tagged.End(b, start)
+}
+
+// Mended notes that a part has become another span.
+func (e *Events) Mended(part Ref, a *Arrival) {
+	b, start := tagged.Begin(*e, eventMended)
+	b, was := tagged.Begin(a.append(b), spanWas)
+	*e = tagged.End(tagged.End(part.append(b), was), start)
 }
 
 // Decided notes a span's fate. The edit of one that is not sent may be nil.
-func (e *Events) Decided(ref Ref, fate Fate, rule uint16, edit *span.Edit, position uint64) {
-	b := wire.AppendUint(append(e.begin(decided, ref), byte(fate)), rule)
+func (e *Events) Decided(ref Ref, fate Fate, rule uint16, edit *span.Edit) {
+	b, start := tagged.Begin(*e, eventDecided)
+	b = tagged.Uint(ref.append(b), spanFate, fate)
+	b = tagged.Uint(b, spanRule, rule)
 	if fate == Sent {
-		b = append(append(append(b, edit.ID[:]...), edit.Parent[:]...), byte(edit.Kept))
-		b = wire.AppendUint(wire.AppendUint(b, edit.Repairs), position)
-		b = edit.Inherited.Append(edit.Counted.Append(b, 1), 2)
-	}
-	e.end(b)
-}
-
-func appendLooks(b []byte, s *span.Span) []byte {
-	b = wire.AppendBools(append(b, byte(s.Type)), s.Status == span.StatusError, s.ParentElsewhere)
-	return appendText(wire.AppendUint(b, s.Repairs), s.Name)
-}
-
-func appendText(b []byte, text string) []byte {
-	const longest = 200
-	if len(text) > longest {
-		end := longest
-		for end > longest-utf8.UTFMax && !utf8.RuneStart(text[end]) {
-			end--
+		if edit.ID != ref.ID {
+			b = span.AppendID(b, sentID, edit.ID)
 		}
-		text = text[:end] + "…"
+		b = span.AppendID(b, spanParent, edit.Parent)
+		b = tagged.Uint(b, sentKept, edit.Kept)
+		b = tagged.Uint(b, spanRepairs, edit.Repairs)
+		b = edit.Inherited.Append(edit.Counted.Append(b, sentUsage), sentUsage)
 	}
-	return wire.AppendString(b, text)
+	*e = tagged.End(b, start)
+}
+
+const longestText = 200
+
+// Shortened cuts a text as the account does.
+func Shortened(text string) string {
+	if len(text) <= longestText {
+		return text
+	}
+	return cut(text)
+}
+
+func cut(text string) string {
+	end := longestText
+	for end > longestText-utf8.UTFMax && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return text[:end] + "…"
 }

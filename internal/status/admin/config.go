@@ -15,7 +15,7 @@ type Config struct {
 	Token setting.Secret `yaml:"token"`
 	// Pprof serves Go's profiles under /debug/pprof/.
 	Pprof bool `yaml:"pprof"`
-	// HistorySize is the memory for the accounts of recent traces. 0 keeps none.
+	// HistorySize is the disk for recent runs and their accounts, up to a sixteenth of the store. 0 keeps none.
 	HistorySize setting.Size `yaml:"history_size"`
 	// UsageMetrics counts tokens and calls, under at most MaxSeries sets of labels.
 	UsageMetrics bool `yaml:"usage_metrics"`
@@ -24,7 +24,7 @@ type Config struct {
 
 // DefaultConfig listens on loopback.
 func DefaultConfig() Config {
-	return Config{Listen: "127.0.0.1:9464", HistorySize: 4 * setting.MiB, UsageMetrics: true, MaxSeries: 1000}
+	return Config{Listen: "127.0.0.1:9464", HistorySize: 32 * setting.MiB, UsageMetrics: true, MaxSeries: 1000}
 }
 
 // Validate checks the address and the limits.
@@ -37,7 +37,7 @@ func (c *Config) Validate() error {
 	case err != nil && c.Listen != "":
 		return setting.Errorf("listen", `expected host:port such as 127.0.0.1:9464, or "" to turn it off`)
 	case c.HistorySize < 0:
-		return setting.Errorf("history_size", "expected a size such as 4MiB, or 0 for no history")
+		return setting.Errorf("history_size", "expected a size such as 32MiB, or 0 for no history")
 	case c.MaxSeries <= 0:
 		return setting.Errorf("max_series", "must be more than 0; usage_metrics: false turns the series off")
 	}

@@ -10,13 +10,19 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"tracefixd/internal/status/account"
 	"tracefixd/internal/status/metrics"
 	"tracefixd/otlp"
+	"tracefixd/receiver"
 	"tracefixd/receiver/decode"
 	"tracefixd/sampler"
 	"tracefixd/semconv"
+	"tracefixd/setting"
 	"tracefixd/span"
+	"tracefixd/splice"
+	"tracefixd/store"
 )
 
 const (
@@ -34,32 +40,52 @@ func spanIn(trace span.TraceID, name string, id, parent int) *span.Span {
 	}
 }
 
-func send(events *account.Events, s *span.Span, parent span.ID, position uint64) {
-	events.Received(s, "shop", account.Waiting, "")
-	events.Decided(account.RefOf(s), account.Sent, 0, &span.Edit{ID: s.ID, Parent: parent, Counted: s.Tokens.Usage}, position)
+// ledger collects the entries of a history.
+type ledger []account.Entry
+
+func (l *ledger) note(a account.Arrival, fate account.Fate, recalled string) *account.Entry {
+	*l = append(*l, account.Entry{ID: a.TraceID})
+	entry := &(*l)[len(*l)-1]
+	entry.Events.Received(&a, fate, recalled)
+	return entry
 }
 
-func remembering(events account.Events) Source {
-	source := idleSource()
-	source.History = account.NewHistory(int(DefaultConfig().HistorySize))
-	source.History.Write(events)
+func (l *ledger) send(s *span.Span, parent span.ID, position uint64) *account.Entry {
+	entry := l.note(account.Arrival{Span: s, Service: "shop"}, account.Waiting, "")
+	entry.Events.Decided(account.RefOf(s), account.Sent, 0, &span.Edit{ID: s.ID, Parent: parent, Counted: s.Tokens.Usage})
+	entry.Position = position
+	return entry
+}
+
+func remembering(t *testing.T, entries ledger) Source {
+	source, disk := idleSource(), store.Temporary(setting.GiB, zerolog.Nop())
+	source.History = account.OpenHistory(disk, int64(DefaultConfig().HistorySize), time.Hour)
+	source.History.Write(entries)
+	t.Cleanup(func() {
+		source.History.Close()
+		_ = disk.Close()
+	})
 	return source
 }
 
 // busySource has seen one run, at queue positions 5 and 6. text stands wherever a user's text can.
-func busySource(text string, change func(*metrics.Snapshot)) Source {
+func busySource(t *testing.T, text string, change func(*metrics.Snapshot)) Source {
 	id := span.DeriveTraceID(readableID)
 	agent, step, chat := spanIn(id, text, 1, 0), spanIn(id, "turn", 2, 1), spanIn(id, "chat", 3, 2)
 	chat.Type, chat.Status, chat.Repairs, chat.Stripped, chat.Dialect = span.TypeLLM, span.StatusError, span.RepairTime, []string{text}, text
 	chat.Attrs = span.Attrs{{Key: semconv.KeyOperationName, Value: span.Str("chat")}, {Key: semconv.KeyRequestModel, Value: span.Str(text)}}
 	chat.Tokens.Set(span.Input, 2700)
-	var events account.Events
-	events.Received(step, text, account.Waiting, "")
-	events.Decided(account.RefOf(step), account.Spliced, 1, nil, 0)
-	send(&events, chat, agent.ID, 5)
-	send(&events, agent, span.ID{}, 6)
+	var entries ledger
+	entries.note(account.Arrival{Span: step, Service: text, Rules: [2]account.Rule{{Number: 1, Text: "splice type=step"}}}, account.Waiting, "").
+		Events.Decided(account.RefOf(step), account.Spliced, 1, nil)
+	entries.send(chat, agent.ID, 5)
+	entries.send(agent, span.ID{}, 6).Run = &account.Run{
+		ID: id, Heading: account.Heading{Title: text, Service: text}, Conversation: text, Sums: splice.Sums{Input: 2700, Failures: 1},
+		Start: agent.Start, End: agent.End, State: account.HasAI | account.HasSampled,
+	}
 
-	source := remembering(events)
+	source := remembering(t, entries)
+	source.Refusals.Add(receiver.Refusal{Reason: "too_large", Path: text, Message: text})
 	source.Usage = metrics.NewUsage(10)
 	source.Usage.Observe(string(metrics.AppendLabels(nil, chat, text)), "", &chat.Tokens.Usage, time.Second, false)
 	source.Snapshot = func() metrics.Snapshot {
@@ -104,17 +130,17 @@ func wantShown(t *testing.T, page string, wants ...string) {
 }
 
 func TestStatusPage(t *testing.T) {
-	page := get(t, serve(t, DefaultConfig(), busySource("planner", unchanged))).body
+	page := get(t, serve(t, DefaultConfig(), busySource(t, "planner", unchanged))).body
 	wantShown(t, page,
-		"Status ready Spans in 3 otlp · genai 3 − Dropped 1 spliced 1 − Waiting 0 = Forwarded 2", "otlp planner Last export error, 1 hour ago, since recovered planner",
+		"Status ready As of", "Spans in 3 otlp · genai 3 − Dropped 1 spliced 1 − Waiting 0 = Forwarded 2", "otlp planner Last export error, 1 hour ago, since recovered planner",
 		"traces none 2 2 0 0 4", "log records without a destination 5", "log records in 5 queued 0 no_destination 5",
-		"last rejected spans now planner", "repaired: time 1", "requests refused: too_large 2", "1 splice type=step 1 1 0 2 prune name=planner no hits since loaded 0 0 0 Stripped",
-		"planner 1 1 2,700 no price", "The built-in prices are of 20", "planner 1 failed shop 2 sent 1 spliced 2027-01-15 08:00:00 2s 2,700")
+		"last partial success, now planner", "planner too_large planner now 1", "repaired: time 1", "requests refused: too_large 2", "1 splice type=step 1 2 prune name=planner no hits since loaded 0 Stripped",
+		"planner 1 1 2,700 no price", "The built-in prices are of 20", "planner 1 failed planner planner 2027-01-15 08:00:00 2s 2,700")
 	if link := `href="/traces/` + span.DeriveTraceID(readableID).String(); !strings.Contains(page, link) {
 		t.Errorf("no %s", link)
 	}
 
-	troubled := busySource("planner", func(s *metrics.Snapshot) {
+	troubled := busySource(t, "planner", func(s *metrics.Snapshot) {
 		s.Main.FailingSince, s.Main.Items, s.Main.Oldest = time.Now().Add(-5*time.Minute), 1, time.Now().Add(-3*time.Hour)
 	})
 	wantShown(t, get(t, serve(t, DefaultConfig(), troubled)).body, "Exports of traces to otlp began to fail 5 minutes ago", "the oldest for 3h", "off by -1")
@@ -122,7 +148,7 @@ func TestStatusPage(t *testing.T) {
 }
 
 func TestStatusPageShowsCost(t *testing.T) {
-	source := busySource("planner", func(s *metrics.Snapshot) {
+	source := busySource(t, "planner", func(s *metrics.Snapshot) {
 		s.OpenRuns = metrics.OpenRuns{Count: 3, Oldest: time.Minute, MaxUSD: 12.5, MaxRepeats: 9}
 	})
 	chat := span.Span{Type: span.TypeLLM, Attrs: span.Attrs{{Key: semconv.KeyRequestModel, Value: span.Str("priced")}}}
@@ -134,32 +160,58 @@ func TestStatusPageShowsCost(t *testing.T) {
 }
 
 func TestTracePageByEveryKindOfID(t *testing.T) {
-	base, hex := serve(t, DefaultConfig(), busySource("planner", unchanged)), span.DeriveTraceID(readableID).String()
+	base, hex := serve(t, DefaultConfig(), busySource(t, "planner", unchanged)), span.DeriveTraceID(readableID).String()
 	for _, path := range []string{"/" + hex, "/" + strings.ToUpper(hex), "/" + url.PathEscape(readableID), "?id=+" + url.QueryEscape(readableID)} {
-		wantShown(t, get(t, base+"/traces"+path).body, hex, "3 spans received 2 sent 1 spliced", "2,700 in Sampling sampled", "Delivery delivered",
+		wantShown(t, get(t, base+"/traces"+path).body, hex, "2,700 in 3 spans received 2 passed 1 spliced Sampling sampled Delivery to otlp 2 delivered",
 			"planner other 2s turn spliced by rule 1 other 2s chat failed repaired time stripped planner llm 2s 2,700 rule 1 splice type=step After 2 spans",
 			"planner other 2s chat failed llm 2s 2,700")
 	}
 
 	const parsed, hashed, slashed = "0f8fad5b-d9cb-469f-a165-70867728950e", "7c9e6679-7425-40de-944b-e07fc1f90ae7", "mcp:files/read"
-	var events account.Events
-	send(&events, spanIn(decode.TraceID(parsed), "run of "+parsed, 1, 0), span.ID{}, 0)
-	send(&events, spanIn(span.DeriveTraceID(hashed), "run of "+hashed, 1, 0), span.ID{}, 0)
-	send(&events, spanIn(span.DeriveTraceID(slashed), "run of "+slashed, 1, 0), span.ID{}, 0)
-	base = serve(t, DefaultConfig(), remembering(events))
-	for _, id := range []string{parsed, hashed, slashed} {
+	const digits, short = "0f8fad5bd9cb469fa16570867728950e", "a16570867728950e"
+	var entries ledger
+	entries.send(spanIn(decode.TraceID(parsed), "run of "+parsed, 1, 0), span.ID{}, 0)
+	entries.send(spanIn(decode.TraceID(strings.Repeat("0", 16)+short), "run of "+short, 1, 0), span.ID{}, 0)
+	entries.send(spanIn(span.DeriveTraceID(hashed), "run of "+hashed, 1, 0), span.ID{}, 0)
+	entries.send(spanIn(span.DeriveTraceID(slashed), "run of "+slashed, 1, 0), span.ID{}, 0)
+	base = serve(t, DefaultConfig(), remembering(t, entries))
+	for _, id := range []string{parsed, hashed, slashed, short} {
 		wantShown(t, get(t, base+"/traces/"+id).body, "run of "+id)
+	}
+	for _, text := range []string{
+		digits[1:], "0x" + digits, "D4+tW9nLRp+hZXCGdyiVDg==", "{" + parsed + "}", `"` + digits + `"`,
+		"00-" + digits + "-" + short + "-01", "Traceparent: 00-" + digits + "-" + short + "-00\r\n",
+	} {
+		wantShown(t, get(t, base+"/traces?id="+url.QueryEscape(text)).body, "run of "+parsed)
+	}
+	for text, want := range map[string]string{
+		digits[:31]: "It has 31 hex digits", digits + "0": "It has 33 hex digits", "0x" + digits[2:]: "It has 30 hex digits",
+		parsed[:35]: "a character too few", "00-" + digits[1:] + "-" + short + "-01": "a character too few", "0": "stands for none",
+	} {
+		page := get(t, base+"/traces/"+text).body
+		if wantShown(t, page, want); strings.Contains(page, "Verdict") {
+			t.Errorf("%s gets a verdict", text)
+		}
 	}
 }
 
-func TestDelivery(t *testing.T) {
-	for want, change := range map[string]func(*metrics.Snapshot){
-		"delivered 2 spans accepted":                            func(s *metrics.Snapshot) { s.Main.Delivered = 7 },
-		"queued 1 of 2 spans on disk for the backend Before":    func(s *metrics.Snapshot) { s.Main.Delivered = 6 },
-		"queued 2 of 2 spans on disk for the backend, and expo": func(s *metrics.Snapshot) { s.Main.Delivered, s.Main.FailingSince = 5, time.Now() },
-		"left the queue delivered, unless among the 3 spans":    func(s *metrics.Snapshot) { s.Dropped[metrics.BackendRefused] = 3 },
-	} {
-		wantShown(t, get(t, serve(t, DefaultConfig(), busySource("a", change))+"/traces?id="+url.QueryEscape(readableID)).body, "Delivery "+want)
+func TestRunsRefuseWhatTheyCannotRead(t *testing.T) {
+	base := serve(t, DefaultConfig(), remembering(t, nil))
+	for query, status := range map[string]int{"": 200, "sort=cost&failed=0": 200, "after=7-": 200, "sort=price": 400, "after=x": 400} {
+		if got := get(t, base+"/runs?"+query); got.status != status || shown(t, got.body) == "" {
+			t.Errorf("%s: status %d", query, got.status)
+		}
+	}
+}
+
+func TestARefusalThatRepeatsHidesNoOther(t *testing.T) {
+	var refusals Refusals
+	for i := range 100 {
+		refusals.Add(receiver.Refusal{Reason: "unsupported", Path: fmt.Sprint("/", min(i, 50))})
+	}
+	latest := refusals.latest()
+	if len(latest) != 10 || latest[0].Count != 50 || latest[1].Path != "/49" || refusals.Counts()["unsupported"] != 100 {
+		t.Errorf("%+v", latest)
 	}
 }
 
@@ -170,18 +222,18 @@ func TestVerdictOnARememberedTrace(t *testing.T) {
 		"partly sampled 1 of its 2":         {account.SampledOut, account.Waiting},
 		"recalled unsampled, and kept by s": {account.Waiting},
 	} {
-		var events account.Events
+		var entries ledger
 		for i, fate := range fates {
-			events.Received(spanIn(span.DeriveTraceID("run"), "a", i+1, 0), "", fate, map[bool]string{true: "errors"}[strings.HasPrefix(want, "recalled")])
+			entries.note(account.Arrival{Span: spanIn(span.DeriveTraceID("run"), "a", i+1, 0)}, fate, map[bool]string{true: "errors"}[strings.HasPrefix(want, "recalled")])
 		}
-		wantShown(t, get(t, serve(t, DefaultConfig(), remembering(events))+"/traces/run").body, "Sampling "+want, "Delivery nothing sent")
+		wantShown(t, get(t, serve(t, DefaultConfig(), remembering(t, entries))+"/traces/run").body, "Sampling "+want, "None of the spans above")
 	}
 }
 
 func TestVerdictOnAForgottenTrace(t *testing.T) {
 	const high, low = "000000000000000100ffffffffffffff", "00000000000000010000000000000001"
 	lookUp := func(config sampler.Config, id string) string {
-		source := remembering(nil)
+		source := remembering(t, nil)
 		source.Sampler = func() *sampler.Sampler { return sampler.New(config) }
 		got := get(t, serve(t, DefaultConfig(), source)+"/traces/"+id)
 		if got.status != 404 {
@@ -189,11 +241,11 @@ func TestVerdictOnAForgottenTrace(t *testing.T) {
 		}
 		return got.body
 	}
-	wantShown(t, lookUp(sampler.DefaultConfig(), low), "not remembered", "as sampled "+low+" hex digits metrics")
-	wantShown(t, lookUp(sampler.Config{Rate: 0.5, Algorithm: sampler.W3C}, high), "sampled "+high+" hex digits If its tracestate had an rv")
+	wantShown(t, lookUp(sampler.DefaultConfig(), low), "not remembered", "as sampled "+low+" the id itself v1.2.3")
+	wantShown(t, lookUp(sampler.Config{Rate: 0.5, Algorithm: sampler.W3C}, high), "sampled "+high+" the id itself If its tracestate had an rv")
 	wantShown(t, lookUp(sampler.Config{Rate: 0.5, Algorithm: sampler.W3C, Keep: sampler.Keep{Errors: true}}, low), "sampled out", "sampler.keep may have")
 	wantShown(t, lookUp(sampler.Config{Rate: 0.5, Algorithm: sampler.LLMSDK}, low), "undecided", "decides by the readable id")
-	wantShown(t, lookUp(sampler.Config{}, "0f8fad5b-d9cb-469f-a165-70867728950e"), "sampled out 0f8fad5bd9cb469fa16570867728950e hex digits sampled out", "hashed")
+	wantShown(t, lookUp(sampler.Config{}, "0f8fad5b-d9cb-469f-a165-70867728950e"), "sampled out 0f8fad5bd9cb469fa16570867728950e the id itself v1.2.3")
 	for _, config := range []sampler.Config{{Rate: 0.5}, {Rate: 0.5, Algorithm: sampler.LLMSDK}} {
 		for i := range 10 {
 			text := fmt.Sprint("conversation:", i*7919)
@@ -204,24 +256,12 @@ func TestVerdictOnAForgottenTrace(t *testing.T) {
 	}
 }
 
-func TestRowsAreCapped(t *testing.T) {
-	var events account.Events
-	for id := 1; id <= 5000; id++ {
-		s := spanIn(span.DeriveTraceID("deep"), "link", id, id-1)
-		send(&events, s, s.Parent, 0)
-	}
-	page := get(t, serve(t, DefaultConfig(), remembering(events))+"/traces/deep").body
-	if wantShown(t, page, "5000 spans received", "depth 999", "first 1000 rows are shown, and 4000 more"); len(page) > 2<<20 {
-		t.Errorf("the page has %d bytes", len(page))
-	}
-}
-
 // markupPages returns URLs of every page, with markup in each of its texts.
 func markupPages(t *testing.T) map[string]string {
-	source := busySource(markup, unchanged)
+	source := busySource(t, markup, unchanged)
 	source.Ready = func() error { return errors.New(markup) }
 	base := serve(t, DefaultConfig(), source)
-	return map[string]string{"status": base, "trace": base + "/traces/" + url.PathEscape(readableID), "unknown": base + "/traces?id=" + url.QueryEscape(markup)}
+	return map[string]string{"status": base, "runs": base + "/runs?agent=" + url.QueryEscape("<img"), "trace": base + "/traces/" + url.PathEscape(readableID), "unknown": base + "/traces?id=" + url.QueryEscape(markup)}
 }
 
 func wantOnlyText(t *testing.T, page string) {

@@ -1,4 +1,4 @@
-// Package admin serves the operator's port: status and trace pages, probes, metrics and profiles.
+// Package admin serves the operator's port: the pages, probes, metrics and profiles.
 package admin
 
 import (
@@ -20,6 +20,7 @@ import (
 	"tracefixd/internal/status/metrics"
 	"tracefixd/receiver"
 	"tracefixd/sampler"
+	"tracefixd/span"
 )
 
 // Source is what the server shows. Its functions are called concurrently.
@@ -30,9 +31,17 @@ type Source struct {
 	Ready    func() error
 	Sampler  func() *sampler.Sampler
 	Refusals *Refusals
+	Intake   Intake
+	Held     func(context.Context, span.TraceID) (account.Held, error)
 	// History and Usage may be nil.
 	History *account.History
 	Usage   *metrics.Usage
+}
+
+// Intake says where the daemon takes spans. An address is empty if its transport is off.
+type Intake struct {
+	GRPC, HTTP       string
+	HasTLS, HasToken bool
 }
 
 // Server is the admin port.
@@ -98,6 +107,7 @@ func routes(config Config, source Source, log zerolog.Logger) http.Handler {
 		mux.Handle(pattern, receiver.RequireToken("admin.token", config.Token, handler))
 	}
 	guard("GET /{$}", site.status)
+	guard("GET /runs", site.runs)
 	guard("GET /traces", site.trace)
 	guard("GET /traces/{id...}", site.trace)
 	mux.HandleFunc("GET /style.css", serveStyle)
@@ -137,7 +147,7 @@ func registry(source Source) *prometheus.Registry {
 	return all
 }
 
-// contentPolicy allows the stylesheet and the search box, and no script or inline style.
+// contentPolicy allows the stylesheet and the forms, and no script or inline style.
 const contentPolicy = "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 func withHeaders(next http.Handler) http.Handler {

@@ -11,15 +11,20 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"tracefixd/internal/status/account"
 	"tracefixd/internal/status/metrics"
 	"tracefixd/sampler"
 	"tracefixd/setting"
+	"tracefixd/span"
 )
 
 func idleSource() Source {
 	return Source{
 		Version:  "v1.2.3",
 		Snapshot: func() metrics.Snapshot { return metrics.Snapshot{} },
+		Held: func(context.Context, span.TraceID) (account.Held, error) {
+			return account.Held{Waiting: 9, Parked: 9}, nil
+		},
 		Refusals: &Refusals{},
 		Ready:    func() error { return nil },
 		Sampler:  func() *sampler.Sampler { return sampler.New(sampler.DefaultConfig()) },
@@ -91,6 +96,7 @@ func TestRoutes(t *testing.T) {
 		{usual + "/style.css", 200, "prefers-color-scheme: dark"},
 		{usual + "/traces/", 200, "<h1>Status"},
 		{usual + "/traces?id=+", 200, "<h1>Status"},
+		{usual + "/runs", 200, "admin.history_size is 0"},
 		{usual + "/nothing", 404, "not found"},
 		{usual + "/debug/pprof/", 404, "not found"},
 		{usual + "/debug/pprof/heap", 404, "not found"},
@@ -107,7 +113,7 @@ func TestRoutes(t *testing.T) {
 func TestTokenGuardsPagesAndProfilesOnly(t *testing.T) {
 	url := serve(t, Config{Token: "sesame\n", Pprof: true}, idleSource())
 	for path, isGuarded := range map[string]bool{
-		"/": true, "/traces/run": true, "/traces?id=run": true, "/debug/pprof/": true, "/debug/pprof/heap": true,
+		"/": true, "/runs": true, "/traces/run": true, "/traces?id=run": true, "/debug/pprof/": true, "/debug/pprof/heap": true,
 		"/metrics": false, "/healthz": false, "/readyz": false,
 	} {
 		for name, c := range map[string]struct {

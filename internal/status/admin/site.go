@@ -4,7 +4,9 @@ import (
 	"embed"
 	"fmt"
 	"html/template"
+	"maps"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,13 +23,14 @@ var files embed.FS
 // site renders the pages.
 type site struct {
 	Source
-	log zerolog.Logger
+	log     zerolog.Logger
+	started time.Time
 	// templates are parsed for the first visitor, whom most daemons never get.
 	templates func() *template.Template
 }
 
 func newSite(source Source, log zerolog.Logger) *site {
-	return &site{source, log, sync.OnceValue(func() *template.Template {
+	return &site{source, log, time.Now(), sync.OnceValue(func() *template.Template {
 		return template.Must(template.New("").Funcs(helpers).ParseFS(files, "pages/*.html"))
 	})}
 }
@@ -37,6 +40,9 @@ var helpers = template.FuncMap{
 	"duration": report.Duration,
 	"plural":   report.Plural,
 	"count":    humanize.Comma,
+	"number":   func(n int) string { return humanize.Comma(int64(n)) },
+	"moment":   func(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" },
+	"spent":    func(cost int64) string { return report.USD(span.USD(cost)) },
 	"ago":      humanize.Time,
 	"size":     func(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) },
 	"percent":  func(share float64) string { return fmt.Sprintf("%.2f%%", 100*share) },
@@ -59,7 +65,34 @@ func tokens(c span.Counter) func(span.Usage) string {
 }
 
 // frame is what every page has.
-type frame struct{ Title, Version, Query string }
+type frame struct {
+	Page, Version, Query string
+	AsOf                 time.Time
+}
+
+func (s *site) frame(title string) frame {
+	return frame{Page: title, Version: s.Version, AsOf: time.Now()}
+}
+
+// messagePage says why a request gets no other page.
+type messagePage struct {
+	frame
+	Message string
+}
+
+func (s *site) refuse(w http.ResponseWriter, status int, title, message string) {
+	s.render(w, status, "message.html", &messagePage{s.frame(title), message})
+}
+
+// linkWith returns a link to the page at hand, with other values for some parameters. An empty one is left out.
+func linkWith(r *http.Request, namesAndValues ...string) string {
+	query := r.URL.Query()
+	for pair := range slices.Chunk(namesAndValues, 2) {
+		query.Set(pair[0], pair[1])
+	}
+	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
+	return "?" + query.Encode()
+}
 
 func (s *site) render(w http.ResponseWriter, status int, name string, page any) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")

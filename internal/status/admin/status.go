@@ -3,24 +3,31 @@ package admin
 import (
 	"cmp"
 	"maps"
+	"net"
 	"net/http"
+	"net/netip"
+	"net/url"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"tracefixd/internal/status/account"
 	"tracefixd/internal/status/metrics"
-	"tracefixd/internal/status/report"
 	"tracefixd/semconv/price"
 	"tracefixd/span"
 )
 
-const recentTraces, shownModels = 25, 50
+const recentRuns, shownModels = 10, 50
 
 type statusPage struct {
 	frame
 	*metrics.Snapshot
 	NotReady error
 	Sampling string
+	Started  time.Time
+	Intake   intakeURLs
+	Refused  []refusal
 	// The flow of spans: In = Held + Removed + Forwarded.
 	In, Held, Removed tally
 	Mended, Troubles  tally
@@ -32,7 +39,34 @@ type statusPage struct {
 	Models                   []model
 	MoreModels               int
 	PricesDate, PricesSource string
-	Recent                   []recentTrace
+	Recent                   []runRow
+}
+
+// intakeURLs is an Intake with URLs for its addresses.
+type intakeURLs struct {
+	Intake
+	IsLocal bool
+}
+
+// seenFrom names the daemon as the visitor has, where it listens on every address.
+func (in Intake) seenFrom(visited string) intakeURLs {
+	urls := intakeURLs{in, true}
+	for _, address := range [...]*string{&urls.GRPC, &urls.HTTP} {
+		bound, err := netip.ParseAddrPort(*address)
+		if err != nil { // it is off
+			continue
+		}
+		urls.IsLocal = urls.IsLocal && bound.Addr().IsLoopback()
+		if bound.Addr().IsUnspecified() {
+			*address = net.JoinHostPort((&url.URL{Host: visited}).Hostname(), strconv.Itoa(int(bound.Port())))
+		}
+		if in.HasTLS {
+			*address = "https://" + *address
+		} else {
+			*address = "http://" + *address
+		}
+	}
+	return urls
 }
 
 // tally is a sum and those of its terms that are not 0.
@@ -94,30 +128,12 @@ type model struct {
 // LacksPrice reports whether the model has used tokens, and none had a cost.
 func (m model) LacksPrice() bool { return m.Tokens.Reported != 0 && !m.Tokens.Has(span.Cost) }
 
-type recentTrace struct {
-	ID span.TraceID
-	summary
-}
-
-// summary is a trace in one line.
-type summary struct {
-	Name, Service string
-	Start, Length uint64
-	Failed        int
-	Usage         span.Usage
-	Outcome       []report.Note
-}
-
-func summarize(t *account.Trace, before *report.View) summary {
-	top := before.Rows[0]
-	return summary{top.Name, top.Service, before.Start, before.Duration(), before.Failed, before.Usage, report.Outcome(t)}
-}
-
-func (s *site) status(w http.ResponseWriter, _ *http.Request) {
+func (s *site) status(w http.ResponseWriter, r *http.Request) {
 	snapshot := s.Snapshot()
 	page := statusPage{
-		frame: frame{Title: "Status", Version: s.Version}, Snapshot: &snapshot, NotReady: s.Ready(), Sampling: describeSampler(s.Sampler()),
+		frame: s.frame("Status"), Snapshot: &snapshot, NotReady: s.Ready(), Sampling: describeSampler(s.Sampler()),
 		HasUsage: s.Usage != nil, HasHistory: s.History != nil,
+		Started: s.started, Intake: s.Intake.seenFrom(r.Host), Refused: s.Refusals.latest(),
 	}
 	page.PricesDate, page.PricesSource = price.TableVersion()
 	page.count()
@@ -129,10 +145,7 @@ func (s *site) status(w http.ResponseWriter, _ *http.Request) {
 		}
 	}
 	if page.HasHistory {
-		for _, t := range s.History.Recent(recentTraces) {
-			before := report.Before(t)
-			page.Recent = append(page.Recent, recentTrace{t.ID, summarize(t, &before)})
-		}
+		page.Recent = s.rowsOf(s.History.List(account.Query{Key: runFilter{}.key, Limit: recentRuns}), &snapshot)
 	}
 	s.render(w, http.StatusOK, "status.html", &page)
 }
@@ -153,7 +166,7 @@ func (p *statusPage) count() {
 	p.Troubles.add("finished traces forgotten early", p.Evictions)
 	p.Troubles.add("damage found in the store", p.StoreDamage)
 	for signal := span.Logs; signal < span.SignalCount; signal++ {
-		in := signalIntake{Signal: signal, Intake: p.Intake[signal]}
+		in := signalIntake{Signal: signal, Intake: p.Snapshot.Intake[signal]}
 		in.Removed.addEach("", metrics.IntakeReasonNames[:], in.Dropped[:])
 		if in.Received > 0 {
 			p.Signals = append(p.Signals, in)
@@ -170,6 +183,14 @@ func (p *statusPage) count() {
 		p.Troubles.add(d.Signal.Item()+"s that "+d.Destination+" did not get", d.Lost.Total)
 		p.Destinations = append(p.Destinations, d)
 	}
+	var lost int64
+	for reason := metrics.BackendRejected; reason <= metrics.GivenUp; reason++ {
+		lost += p.Dropped[reason]
+	}
+	for _, count := range p.Main.Dropped() {
+		lost -= count
+	}
+	p.Troubles.add("spans lost to damage, or with a removed destination", max(lost, 0))
 	for i, r := range p.Rules {
 		if r.Text != "" {
 			p.ActiveRules = append(p.ActiveRules, rule{r, i + 1})

@@ -3,106 +3,133 @@ package admin
 import (
 	"fmt"
 	"net/http"
-	"strings"
+	"strconv"
 
 	"tracefixd/internal/status/account"
-	"tracefixd/internal/status/metrics"
 	"tracefixd/internal/status/report"
 	"tracefixd/span"
 )
 
-// shownRows caps each waterfall, and so the size of a page.
-const shownRows = 1000
+// These bound the size of a page.
+const rowsAPage, failuresAPage = 250, 10
 
 type tracePage struct {
 	frame
-	ID span.TraceID
-	summary
-	Verdict, Delivery report.Note
-	Sampling          string
-	Before, After     waterfall
-	Rules             []report.Note
+	// Run adds up the trace's summaries. HasRun is false if they are forgotten.
+	account.Run
+	HasRun, IsRunning bool
+	Outcome           []report.Note
+	Forgotten         int64
+
+	Fates      []report.Note
+	Verdict    report.Note
+	Deliveries []deliverySummary
+
+	Failed        []failure
+	FailedPager   pager
+	Before, After waterfall
+	Rules         []report.Note
+}
+
+type failure struct {
+	*report.Row
+	Link string
 }
 
 type waterfall struct {
-	Rows         []row
-	Spans, Extra int
-	Length       uint64
+	pager
+	Rows   []row
+	Length uint64
 }
 
 type row struct {
 	*report.Row
-	Notes []report.Note
+	Anchor string
+	Notes  []report.Note
 	// Unsent fades the row.
 	Unsent bool
 }
 
-type unknownPage struct {
-	frame
-	HasHistory bool
-	Sampling   string
-	Guesses    []guess
-	Caveats    []string
+// serveTrace reports false, and serves nothing, if the trace is not remembered.
+func (s *site) serveTrace(w http.ResponseWriter, r *http.Request, top frame, id span.TraceID) bool {
+	// These come first: the history then has all that they show.
+	snapshot := s.Snapshot()
+	held, err := s.Held(r.Context(), id)
+	if err != nil {
+		s.refuse(w, http.StatusServiceUnavailable, top.Page, err.Error())
+		return true
+	}
+	t := s.History.Trace(id)
+	if t == nil {
+		return false
+	}
+	t.Reconcile(held)
+	before, after, delivered := report.Before(t), report.After(t), deliveriesOf(t, &snapshot)
+	page := tracePage{
+		frame: top, Run: sumOf(t, &before), HasRun: len(t.Runs) > 0, Forgotten: t.Forgotten,
+		Fates: report.Outcome(t, "passed"), Verdict: verdictOn(t), Deliveries: delivered.summaries(after.Rows), Rules: report.Legend(t),
+	}
+	if page.HasRun {
+		page.Outcome, page.IsRunning = s.outcomeOf(&page.Run), page.Is(account.Open) && !s.History.IsAbandoned(&page.Run)
+	}
+	if len(t.Spans) == 0 {
+		page.Fates = handlingOf(&page.Run, &snapshot)
+	}
+	page.Before = page.newWaterfall(r, "before", &before, (*report.Row).Account)
+	page.After = page.newWaterfall(r, "after", &after, func(row *report.Row) []report.Note {
+		return append(row.Marks(), delivered.marks(row.Span)...)
+	})
+	page.listFailures(r, &before)
+	s.render(w, http.StatusOK, "trace.html", &page)
+	return true
 }
 
-func (s *site) trace(w http.ResponseWriter, r *http.Request) {
-	// The search box uses the query, which also takes ids that a path cannot hold, such as "a//b".
-	text := r.PathValue("id")
-	if text == "" {
-		text = r.URL.Query().Get("id")
+// sumOf adds up the runs that have had the trace's id. Without any, it has only what the spans tell for sure.
+func sumOf(t *account.Trace, before *report.View) account.Run {
+	if len(t.Runs) == 0 {
+		return account.Run{ID: t.ID, Heading: account.Heading{Title: before.Rows[0].Name, Service: before.Rows[0].Service}}
 	}
-	if text = strings.TrimSpace(text); text == "" {
-		http.Redirect(w, r, "/", http.StatusSeeOther)
-		return
+	sum := t.Runs[len(t.Runs)-1]
+	for _, earlier := range t.Runs[:len(t.Runs)-1] {
+		sum.Add(earlier.Sums)
+		sum.Start, sum.End = min(sum.Start, earlier.Start), max(sum.End, earlier.End)
 	}
-	readings := readID(text)
-	top := frame{Title: "Trace " + text, Version: s.Version, Query: text}
-	if t := s.remembered(readings); t != nil {
-		s.render(w, http.StatusOK, "trace.html", s.tracePage(top, t))
-		return
-	}
-	sampler := s.Sampler()
-	guesses, caveats := guessVerdicts(sampler, text, readings)
-	s.render(w, http.StatusNotFound, "unknown.html", &unknownPage{top, s.History != nil, describeSampler(sampler), guesses, caveats})
+	return sum
 }
 
-func (s *site) remembered(readings []reading) *account.Trace {
-	if s.History == nil {
-		return nil
-	}
-	for _, r := range readings {
-		if t := s.History.Trace(r.ID); t != nil {
-			return t
+// listFailures links to each failure's row.
+func (p *tracePage) listFailures(r *http.Request, before *report.View) {
+	p.FailedPager = newPager(r, "failures", before.Failed, failuresAPage)
+	number := 0
+	for i := range before.Rows {
+		if !before.Rows[i].IsFailure() {
+			continue
+		}
+		number++
+		if number >= p.FailedPager.From && number <= p.FailedPager.To {
+			link := linkWith(r, "before", strconv.Itoa(i/rowsAPage+1)) + "#" + anchor("before", i)
+			p.Failed = append(p.Failed, failure{&before.Rows[i], link})
 		}
 	}
-	return nil
 }
 
-func (s *site) tracePage(top frame, t *account.Trace) *tracePage {
-	snapshot := s.Snapshot()
-	rules := make([]string, len(snapshot.Rules))
-	for i, rule := range snapshot.Rules {
-		rules[i] = rule.Text
-	}
-	before, after := report.Before(t), report.After(t)
-	return &tracePage{
-		frame: top, ID: t.ID, summary: summarize(t, &before),
-		Verdict: verdictOn(t), Sampling: describeSampler(s.Sampler()), Delivery: deliveryOf(&after, &snapshot),
-		Before: newWaterfall(&before, (*report.Row).Account), Rules: report.Legend(t, rules),
-		After: newWaterfall(&after, func(r *report.Row) []report.Note {
-			if r.Position < snapshot.Main.Delivered {
-				return r.Marks()
+func anchor(tree string, row int) string { return fmt.Sprint(tree, "-", row+1) }
+
+func (p *tracePage) newWaterfall(r *http.Request, name string, v *report.View, notesOf func(*report.Row) []report.Note) waterfall {
+	w := waterfall{pager: newPager(r, name, len(v.Rows), rowsAPage), Length: v.Duration()}
+	for i := w.From - 1; i < w.To; i++ {
+		shown := &v.Rows[i]
+		notes := notesOf(shown)
+		for at := range notes {
+			switch {
+			case notes[at].Label != report.Orphan:
+			case p.Forgotten > 0:
+				notes[at] = report.Note{Label: "parent not shown"}
+			case p.IsRunning:
+				notes[at] = report.Note{Label: "parent still to come"}
 			}
-			return append(r.Marks(), report.Note{Tone: report.Warning, Label: "queued"})
-		}),
-	}
-}
-
-func newWaterfall(v *report.View, notesOf func(*report.Row) []report.Note) waterfall {
-	w := waterfall{Spans: len(v.Rows), Extra: max(len(v.Rows)-shownRows, 0), Length: v.Duration()}
-	for i := range w.Spans - w.Extra {
-		r := &v.Rows[i]
-		w.Rows = append(w.Rows, row{r, notesOf(r), r.Fate != account.Sent})
+		}
+		w.Rows = append(w.Rows, row{shown, anchor(name, i), notes, shown.Fate != account.Sent})
 	}
 	return w
 }
@@ -114,26 +141,4 @@ func (r row) Guides() []string {
 		classes[level] = [...]string{report.Gap: "gap", report.Rail: "rail", report.Branch: "branch", report.Corner: "corner"}[r.Guide(level)]
 	}
 	return classes
-}
-
-func deliveryOf(after *report.View, snapshot *metrics.Snapshot) report.Note {
-	queued := 0
-	for _, r := range after.Rows {
-		if r.Position >= snapshot.Main.Delivered {
-			queued++
-		}
-	}
-	note := report.Note{Tone: report.Warning, Label: "queued", Detail: fmt.Sprintf("%d of %s on disk for the backend", queued, report.Plural(len(after.Rows), "span"))}
-	switch lost := snapshot.Dropped[metrics.BackendRejected] + snapshot.Dropped[metrics.BackendRefused] + snapshot.Dropped[metrics.Damaged] + snapshot.Dropped[metrics.GivenUp]; {
-	case len(after.Rows) == 0:
-		return report.Note{Tone: report.Removed, Label: "nothing sent"}
-	case queued > 0 && !snapshot.Main.FailingSince.IsZero():
-		note.Detail += ", and exports are failing"
-	case queued > 0:
-	case lost > 0: // the cursor passes those too, and which they were is not recorded
-		return report.Note{Tone: report.Warning, Label: "left the queue", Detail: "delivered, unless among the " + report.Plural(int(lost), "span") + " turned down by the backend, damaged or given up"}
-	default:
-		return report.Note{Label: "delivered", Detail: report.Plural(len(after.Rows), "span") + " accepted"}
-	}
-	return note
 }

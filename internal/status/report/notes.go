@@ -1,7 +1,10 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -40,6 +43,9 @@ var keptReasons = [len(span.KeptNames)]string{
 	span.KeptFailure:   "it failed, and no span above it still waited to record that",
 }
 
+// Orphan labels a row whose parent is not in its view.
+const Orphan = "orphan"
+
 // Marks returns what a reader of the tree must know of the row: a failure, or a parent that is not above it.
 func (r *Row) Marks() (notes []Note) {
 	if r.Failed {
@@ -52,7 +58,7 @@ func (r *Row) Marks() (notes []Note) {
 	case r.ParentElsewhere:
 		notes = append(notes, Note{Quiet, "remote parent", r.Missing.String()})
 	default:
-		notes = append(notes, Note{Warning, "orphan", "parent " + r.Missing.String() + " not seen"})
+		notes = append(notes, Note{Warning, Orphan, "parent " + r.Missing.String() + " not seen"})
 	}
 	if r.Depth > maxIndent {
 		notes = append(notes, Note{Tone: Quiet, Label: "depth " + strconv.Itoa(r.Depth)})
@@ -100,31 +106,36 @@ func (r *Row) fate() Note {
 		return Note{Warning, "parked", "unsampled, in case sampler.keep wants its run"}
 	case account.Duplicate:
 		return Note{Removed, "duplicate", "of a span received earlier"}
+	case account.Rejected:
+		return Note{Failure, "rejected", Escape(r.Rejection)}
+	case account.Unrecorded:
+		return Note{Warning, r.Fate.String(), "it no longer waits, and the history lacks why"}
 	case account.Merged:
 		return Note{Removed, "merged", "into another span"}
 	}
 	return Note{Tone: Removed, Label: r.Fate.String()}
 }
 
-func ruleName(rule int) string {
-	if rule == 0 {
+func ruleName(rule account.Rule) string {
+	if rule.Number == 0 {
 		return "a rule"
 	}
-	return "rule " + strconv.Itoa(rule)
+	return "rule " + strconv.Itoa(rule.Number)
 }
 
-// Legend spells out the rules that the account of a trace names. rules are the texts of rules 1, 2 and so on.
-func Legend(t *account.Trace, rules []string) (notes []Note) {
-	named := make([]bool, len(rules))
+// Legend spells out the rules that the account of a trace names, as they were when they matched.
+func Legend(t *account.Trace) (notes []Note) {
+	named := map[account.Rule]bool{}
 	for _, s := range t.Spans {
-		if s.Rule > 0 && s.Rule <= len(rules) && (s.Fate != account.Sent || s.Kept != span.NotKept) {
-			named[s.Rule-1] = true
+		if s.Rule.Text != "" && (s.Fate != account.Sent || s.Kept != span.NotKept) {
+			named[s.Rule] = true
 		}
 	}
-	for i, text := range rules {
-		if named[i] && text != "" {
-			notes = append(notes, Note{Removed, ruleName(i + 1), Escape(text)})
-		}
+	byNumber := func(a, b account.Rule) int {
+		return cmp.Or(cmp.Compare(a.Number, b.Number), cmp.Compare(a.Text, b.Text))
+	}
+	for _, rule := range slices.SortedFunc(maps.Keys(named), byNumber) {
+		notes = append(notes, Note{Removed, ruleName(rule), Escape(rule.Text)})
 	}
 	return notes
 }
@@ -148,19 +159,23 @@ func keyFamilies(keys []string) (families []string) {
 	return families
 }
 
-// Outcome counts the spans of a trace by fate, such as "10 sent" and "4 spliced".
-func Outcome(t *account.Trace) (notes []Note) {
-	var counts [account.Parked + 1]int
+// Outcome counts the spans of a trace by fate, such as "10 sent" and "4 spliced". sent is the word for the first.
+func Outcome(t *account.Trace, sent string) (notes []Note) {
+	var counts [account.Unrecorded + 1]int
 	for _, s := range t.Spans {
 		counts[account.Merged] += s.MergedCopies
 		if counts[account.Duplicate] += s.Copies; s.Fate != account.Duplicate {
 			counts[s.Fate]++
 		}
 	}
-	tones := [len(counts)]Tone{Warning, Quiet, Removed, Removed, Removed, Removed, Removed, Warning}
+	tones := [len(counts)]Tone{Warning, Quiet, Removed, Removed, Removed, Removed, Removed, Warning, Failure, Warning}
 	for fate, count := range counts {
+		name := account.Fate(fate).String()
+		if account.Fate(fate) == account.Sent {
+			name = sent
+		}
 		if count > 0 {
-			notes = append(notes, Note{Tone: tones[fate], Label: fmt.Sprint(count, " ", account.Fate(fate))})
+			notes = append(notes, Note{Tone: tones[fate], Label: fmt.Sprint(count, " ", name)})
 		}
 	}
 	return notes

@@ -22,8 +22,6 @@ type Printer struct {
 	Color bool
 	// Explain prints each trace as received, with the fate of every span, before printing it as sent.
 	Explain bool
-	// Rules are the texts of rules 1, 2 and so on.
-	Rules []string
 
 	screen screen
 	cells  []cells
@@ -43,7 +41,7 @@ func (p *Printer) Trace(t *account.Trace) error {
 	case p.Explain && len(t.Spans) > 0:
 		p.explain(t, &after)
 	case len(after.Rows) > 0:
-		p.header(t.ID, &after)
+		p.header(t, &after)
 		p.rows(&after, p.measure(&after), (*Row).Marks)
 	default:
 		return nil
@@ -55,13 +53,13 @@ func (p *Printer) Trace(t *account.Trace) error {
 func (p *Printer) explain(t *account.Trace, after *View) {
 	out, before := &p.screen, Before(t)
 	var outcome []string
-	for _, note := range Outcome(t) {
+	for _, note := range Outcome(t, "sent") {
 		outcome = append(outcome, note.Label)
 	}
-	p.header(t.ID, &before)
+	p.header(t, &before)
 	p.caption("as received", strings.Join(outcome, ", "))
 	p.rows(&before, p.measure(&before), (*Row).Account)
-	for _, rule := range Legend(t, p.Rules) {
+	for _, rule := range Legend(t) {
 		out.write(toneStyles[rule.Tone], rule.Label)
 		out.write(dim, ": "+rule.Detail)
 		out.endLine()
@@ -77,10 +75,10 @@ func (p *Printer) caption(title, remark string) {
 	p.screen.endLine()
 }
 
-func (p *Printer) header(id span.TraceID, v *View) {
+func (p *Printer) header(t *account.Trace, v *View) {
 	out := &p.screen
 	item := func(look style, text string) { out.item(look, text, p.Width > 0) } // in a file, a header is one line to grep
-	out.write(bold, "trace "+id.String())
+	out.write(bold, "trace "+t.ID.String())
 	item(cyan, Escape(v.Rows[0].Service))
 	item(plain, Plural(len(v.Rows), "span"))
 	item(plain, Duration(v.Duration()))
@@ -90,8 +88,10 @@ func (p *Printer) header(id span.TraceID, v *View) {
 	if v.Usage.Has(span.Cost) {
 		item(plain, Cost(&v.Usage))
 	}
-	if v.Failed > 0 {
-		item(red, strconv.Itoa(v.Failed)+" failed")
+	if failures := t.Failures(); failures > v.Failed {
+		item(red, fmt.Sprintf("%d failed (%d removed)", failures, failures-v.Failed))
+	} else if failures > 0 {
+		item(red, strconv.Itoa(failures)+" failed")
 	}
 	out.endLine()
 }

@@ -38,9 +38,9 @@ func traceOf(spans ...*account.Span) *account.Trace {
 func run() *account.Trace {
 	agent, step, chat := sent("invoke_agent planner", 1, 0, 0, 1000), sent("turn", 2, 1, 0, 900), sent("chat gpt-4o", 3, 2, 0, 500)
 	post, tool := sent("POST", 4, 3, 100, 400), sent("execute_tool 検索", 5, 2, 500, 900)
-	agent.Type, agent.Rule, agent.Kept = span.TypeAgent, 2, span.KeptRoot
-	step.Type, step.Fate, step.Rule = span.TypeStep, account.Spliced, 1
-	post.Type, post.Fate, post.Rule, post.Copies = span.TypeHTTP, account.Pruned, 3, 2
+	agent.Type, agent.Rule, agent.Kept = span.TypeAgent, account.Rule{Number: 2}, span.KeptRoot
+	step.Type, step.Fate, step.Rule = span.TypeStep, account.Spliced, account.Rule{Number: 1, Text: "splice type=step"}
+	post.Type, post.Fate, post.Rule, post.Copies = span.TypeHTTP, account.Pruned, account.Rule{Number: 3}, 2
 	chat.Type, chat.SentParent, chat.Repairs = span.TypeLLM, agent.ID, span.RepairID|span.RepairTime
 	chat.Stripped = []string{"input.value", "llm.messages.0.role", "llm.messages.1.role", "input.value"}
 	chat.Usage.Set(span.Input, 970)
@@ -92,7 +92,7 @@ invoke_agent planner  agent    ━━━━━━━━━━━━━━━━�
 └─ execute_tool 検索  tool     ··············━━━━━━━━━━━···   400ms                 failed
 
 `
-	if diff := cmp.Diff(want, printed(t, Printer{Width: 90, Explain: true, Rules: []string{"splice type=step"}}, run())); diff != "" {
+	if diff := cmp.Diff(want, printed(t, Printer{Width: 90, Explain: true}, run())); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -223,9 +223,9 @@ func TestEscape(t *testing.T) {
 func TestUsersTextCannotSteerTheTerminal(t *testing.T) {
 	const text = "\x1b]0;x\a\u202e\xff"
 	s := sent(text, 1, 0, 0, 1)
-	s.Service, s.Stripped, s.Recalled, s.Fate, s.Rule = text, []string{text}, text, account.Spliced, 1
+	s.Service, s.Stripped, s.Recalled, s.Fate, s.Rule = text, []string{text}, text, account.Spliced, account.Rule{Number: 1, Text: text}
 	var out strings.Builder
-	p := Printer{Out: &out, Width: 200, Explain: true, Rules: []string{text}}
+	p := Printer{Out: &out, Width: 200, Explain: true}
 	err := errors.Join(p.Trace(traceOf(s)), p.Totals(&metrics.Snapshot{Rules: []metrics.Rule{{Text: text}}, Rejections: map[string]int64{text: 1}}))
 	if got := out.String(); err != nil || strings.Count(got, `\x1b]0;x\a\u202e\xff`) != 7 || strings.ContainsAny(got, "\x1b\a\u202e") {
 		t.Errorf("%v: %q", err, got)

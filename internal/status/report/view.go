@@ -55,7 +55,7 @@ func (r *Row) Guide(level int) Guide {
 }
 
 // Duration is the length of the row's span in nanoseconds.
-func (r *Row) Duration() uint64 { return max(r.End, r.Start) - r.Start }
+func (r *Row) Duration() uint64 { return max(r.End, r.Start) - cmp.Or(r.Start, r.End) }
 
 // View is a trace as a forest: parents before their children, siblings by start time.
 type View struct {
@@ -190,7 +190,7 @@ func next(nodes []node, at, depth int) (int, int) {
 func (v *View) add(row Row) {
 	v.Rows = append(v.Rows, row)
 	v.Usage.AddAll(&row.Usage)
-	if row.Failed {
+	if row.IsFailure() {
 		v.Failed++
 	}
 	if row.Start == 0 { // it has no time, and would stretch the view back to 1970
