@@ -73,7 +73,7 @@ func TestNoContentReachesBackendDiskOrLog(t *testing.T) {
 		}
 	}
 	_, page := s.get("/")
-	contains(t, page, "keep: [&#34;haystack.component.input&#34;]")
+	contains(t, page, "keep: [&#34;haystack.pipeline.input_data&#34;]")
 	shown = append(shown, page+string(s.figures())...)
 	s.stop()
 	readStore()
