@@ -130,7 +130,7 @@ func TestReconcileSaysWhatNoEventDoes(t *testing.T) {
 	} {
 		trace := takeAll(play(t, "?a ?b +c"))[0]
 		trace.Reconcile(held)
-		if got := fmt.Sprint([]Fate{trace.Spans[0].Fate, trace.Spans[1].Fate, trace.Spans[2].Fate}, trace.Forgotten); got != want {
+		if got := fmt.Sprint([...]Fate{trace.Spans[0].Fate, trace.Spans[1].Fate, trace.Spans[2].Fate}, trace.Forgotten); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

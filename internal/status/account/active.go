@@ -38,7 +38,7 @@ func (a *activeRuns) open(saved, retired *store.Ring, remember time.Duration) {
 	})
 	for record := range records(latest, recordRun) {
 		run := &Run{}
-		run.read(record)
+		run.Read(record)
 		a.runs[run.key()] = run
 	}
 	if len(a.runs) == 0 {
@@ -47,7 +47,7 @@ func (a *activeRuns) open(saved, retired *store.Ring, remember time.Duration) {
 	retired.Each(func(frame []byte) { // some may have ended between that save and a crash
 		for record := range records(view.String(frame), recordRun) {
 			var run Run
-			run.read(record)
+			run.Read(record)
 			if old := a.runs[run.key()]; old != nil && run.Received >= old.Received && !run.Is(Open|HasWaiting) {
 				delete(a.runs, run.key())
 			}
@@ -85,7 +85,7 @@ func (a *activeRuns) updateOne(run *Run) {
 		delete(a.runs, run.key())
 	}
 	if run.Is(HasAI) && !isActive {
-		a.retired.Append(func(b []byte) []byte { return run.append(b, recordRun) })
+		a.retired.Append(func(b []byte) []byte { return run.append(b) })
 	}
 }
 
@@ -93,7 +93,7 @@ func (a *activeRuns) retire(runs []*Run) {
 	for _, run := range runs {
 		delete(a.runs, run.key())
 		a.isChanged = true
-		a.retired.Append(func(b []byte) []byte { return run.append(b, recordRun) })
+		a.retired.Append(func(b []byte) []byte { return run.append(b) })
 	}
 }
 
@@ -131,7 +131,7 @@ func (a *activeRuns) tend(isLast bool) {
 
 func (a *activeRuns) appendAll(b []byte) []byte {
 	for _, run := range a.runs {
-		b = run.append(b, recordRun)
+		b = run.append(b)
 	}
 	return b
 }

@@ -61,7 +61,7 @@ func (h *History) Write(entries []Entry) {
 					e.Run.Changed, e.Run.Position = now, e.Position
 				}
 				if ring == h.other {
-					b = e.Run.append(b, recordRun)
+					b = e.Run.append(b)
 				}
 				b = e.append(b)
 			}
@@ -231,7 +231,7 @@ func (h *History) eachRun(withOthers bool, wants func(frame []byte) bool, visit 
 	var run Run
 	for _, record := range slices.Backward(all) {
 		run = Run{}
-		run.read(record)
+		run.Read(record)
 		before := len(seen)
 		seen[run.key()] = struct{}{}
 		if len(seen) > before {

@@ -165,14 +165,14 @@ func (h *Heading) Append(b []byte, withTitle bool) []byte {
 // Apply adds what Append wrote.
 func (h *Heading) Apply(message string) {
 	run := Run{Heading: *h}
-	run.read(message)
+	run.Read(message)
 	*h = run.Heading
 	h.Title, h.Service = strings.Clone(h.Title), strings.Clone(h.Service)
 }
 
-// append encodes r as a field.
-func (r *Run) append(b []byte, number tagged.Number) []byte {
-	b, start := tagged.Begin(b, number)
+// append encodes r as a record.
+func (r *Run) append(b []byte) []byte {
+	b, start := tagged.Begin(b, recordRun)
 	b = tagged.Text(b, runID, r.ID[:])
 	b = tagged.Uint(b, runBegan, r.Began)
 	b = r.Heading.Append(b, false)
@@ -188,8 +188,8 @@ func (r *Run) append(b []byte, number tagged.Number) []byte {
 	return tagged.End(b, start)
 }
 
-// read adds the fields of a message to r. Its texts are views into that.
-func (r *Run) read(message string) {
+// Read adds the fields of a message to r. Its texts are views into that.
+func (r *Run) Read(message string) {
 	for f := tagged.Read(message); f.Next(); {
 		switch f.Number() {
 		case runReceived:
