@@ -106,7 +106,7 @@ func (r *Run) isQuietFor(length time.Duration) bool {
 
 // tend retires the runs that have come to rest, and saves the others.
 func (a *activeRuns) tend(isLast bool) {
-	const restAfter, runsASecond = 10 * time.Second, 200
+	const restAfter, runsASecond = 10 * time.Second, 50
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !isLast && time.Since(a.savedAt) < time.Duration(len(a.runs))*time.Second/runsASecond {

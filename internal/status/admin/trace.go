@@ -63,6 +63,8 @@ func (s *site) serveTrace(w http.ResponseWriter, r *http.Request, top frame, id 
 	if t == nil {
 		return false
 	}
+	later, _ := s.Held(r.Context(), id) // for spans that have come meanwhile
+	held.Waiting, held.Parked = max(held.Waiting, later.Waiting), max(held.Parked, later.Parked)
 	t.Reconcile(held)
 	before, after, delivered := report.Before(t), report.After(t), deliveriesOf(t, &snapshot)
 	page := tracePage{
