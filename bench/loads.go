@@ -60,7 +60,7 @@ func loads() []load {
 		{name: "http-content", peer: sameJob, shape: full, overHTTP: true},
 		{name: "json-content", peer: sameJob, shape: shape{Spans: 200_000, Text: content, JSON: true}, overHTTP: true},
 		{name: "sampled", peer: sameJob, shape: full, percent: 10},
-		{name: "sampled-unmetered", peer: sameJob, shape: full, percent: 10, settings: rig.Settings{"admin.usage_metrics": "false"}},
+		{name: "sampled-unmetered", peer: sameJob, shape: full, percent: 10, settings: rig.Settings{"admin.usage_metrics": "false", "admin.history_size": "0"}},
 		{name: "one-span", peer: sameJob, shape: shape{Spans: 15_000, PerRequest: 1}, senders: 16},
 		{name: "whole-traces", peer: wholeTraces, shape: lean},
 		{name: "gzip-out", peer: sameJob, shape: full, gzipOut: true},
