@@ -279,12 +279,8 @@ func (t *Trace) readWaiting(message string, resolve span.Resolve, restart time.D
 			w.inherited = &span.Usage{}
 			w.inherited.Read(r.Text())
 		case waitingAdopted:
-			before := w.adoptedSize()
 			w.adopted = &span.Adopted{}
 			w.adopted.Read(r.Text())
-			if t.nodes[n].waiting == w {
-				t.waitingBytes += w.adopted.Size - before
-			}
 		case waitingAction:
 			w.verdict.Action = Action(r.Uint())
 		case waitingRule:
@@ -316,6 +312,7 @@ func (t *Trace) readWaiting(message string, resolve span.Resolve, restart time.D
 		t.nodes[n].waiting = w
 		t.addWaiting(w)
 	case earlier != nil: // it is nil if the span's own entry was lost
+		t.waitingBytes += w.adoptedSize() - earlier.adoptedSize()
 		earlier.inherited, earlier.adopted = w.inherited, w.adopted
 	}
 }
