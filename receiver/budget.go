@@ -21,7 +21,7 @@ const (
 	// bulkyTurns is how many bulky decompressors work at once.
 	bulkyTurns = 2
 	// decodingShare divides the budget. A body of tiny spans takes over ten times its size until it is stored.
-	decodingShare = 8
+	decodingShare = 16
 )
 
 // budget bounds the bytes of all bodies in memory. A body takes its room step by step, as it arrives.

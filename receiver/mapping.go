@@ -11,7 +11,8 @@ const (
 	// largestMapping is also the largest message of gRPC.
 	largestMapping = 4 << 30
 	// While few mappings are in use, each keeps its first pages, so that an ordinary batch causes no page faults.
-	warmMappings, warmSize = 8, 512 << 10
+	// They share warmSize, of which a lone sender has it all.
+	warmMappings, warmSize = 8, 2 << 20
 )
 
 // mappings hands out address space for one body each, outside Go's heap. Only the pages that are written
@@ -53,7 +54,7 @@ func (m *mappings) put(mapping []byte) {
 	m.mu.Lock()
 	kept := 0
 	if m.inUse <= warmMappings {
-		kept = warmSize
+		kept = warmSize / m.inUse &^ (unix.Getpagesize() - 1)
 	}
 	m.inUse--
 	m.mu.Unlock()

@@ -177,8 +177,10 @@ func tinySpan(n uint64) []byte {
 }
 
 // repeated returns as many numbered pieces as fit in the default receiver.max_request_size.
-func repeated(piece func(n uint64) []byte) (all []byte) {
-	for n := uint64(1); len(all) < 32<<20-1024; n++ {
+func repeated(piece func(n uint64) []byte) []byte { return repeatedTo(32<<20, piece) }
+
+func repeatedTo(size int, piece func(n uint64) []byte) (all []byte) {
+	for n := uint64(1); len(all) < size-1024; n++ {
 		all = append(all, piece(n)...)
 	}
 	return all
@@ -193,7 +195,11 @@ func TestManySendersOfAnOriginForEachSpan(t *testing.T) {
 		return field(1, field(1, service), field(2, tinySpan(n)))
 	}
 	withScope := func(n uint64) []byte { return field(2, field(1, field(1, fmt.Append(nil, "s", n))), tinySpan(n)) }
-	for name, request := range map[string][]byte{"resources": repeated(withResource), "scopes": field(1, repeated(withScope))} {
+	for name, request := range map[string][]byte{
+		"resources":       repeated(withResource),
+		"scopes":          field(1, repeated(withScope)),
+		"1 MiB of scopes": field(1, repeatedTo(1<<20, withScope)),
+	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, settings{"otlp.drain_timeout": "200ms"})
 			s.backend.SetDown(true) // it would keep every span

@@ -15,11 +15,13 @@ import (
 // By default Go collects when the heap has doubled. That is very often while
 // the heap is small, and takes too much memory once it is large, so it may
 // grow by heapRoom instead, and past usualHeap by only leastPercent.
+// A percentage outlives its collection when the daemon is busy, so it is at most mostPercent.
 const (
-	heapRoom     = 30 << 20
+	heapRoom     = 14 << 20
 	usualHeap    = 48 << 20
 	smallestHeap = 4 << 20 // Go's own floor
-	leastPercent = 15
+	leastPercent = 10
+	mostPercent  = 200
 	// The rest of a container's limit is for the binary and the store's mapped files.
 	heapShare = 0.7
 )
@@ -39,7 +41,7 @@ func TuneMemory(ctx context.Context, log zerolog.Logger) {
 func pace(ctx context.Context) {
 	live := max(int(readMetric("/gc/heap/live:bytes")), smallestHeap)
 	room := min(heapRoom, usualHeap-live)
-	debug.SetGCPercent(max(100*room/live, leastPercent))
+	debug.SetGCPercent(min(max(100*room/live, leastPercent), mostPercent))
 	if ctx.Err() == nil {
 		runtime.AddCleanup(new(*byte), pace, ctx)
 	}
@@ -51,7 +53,7 @@ func releaseWhenQuiet(ctx context.Context) {
 	var before, released uint64
 	every(ctx, time.Second, func() {
 		allocated := readMetric("/gc/heap/allocs:bytes")
-		if released == 0 || allocated-before < quiet && allocated-released > heapRoom/2 {
+		if released == 0 || allocated-before < quiet && allocated-released > heapRoom {
 			debug.FreeOSMemory()
 			released = allocated
 		}
