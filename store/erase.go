@@ -84,6 +84,6 @@ func (l *Log) rewrite(e extent, change func(payload []byte)) error {
 	if err != nil {
 		return errors.Join(err, file.Close(), os.Remove(path))
 	}
-	e.segment.file.Store(file) // readers may be using the old one, so the garbage collector closes it
+	e.file.Store(file) // readers may be using the old one, so the garbage collector closes it
 	return l.store.syncPath(l.dir)
 }

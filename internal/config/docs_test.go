@@ -48,13 +48,14 @@ func kindOf(t reflect.Type) string {
 		"Size": "size", "Duration": "duration", "Globs": "globs", "Patterns": "regexps", "Secret": "secret", "Endpoint": "URL",
 		"Rate": "number",
 	}
-	if kind := named[t.Name()]; kind != "" {
-		return kind
-	} else if reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {
+	switch {
+	case named[t.Name()] != "":
+		return named[t.Name()]
+	case reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
 		return "choice"
-	} else if t.Kind() == reflect.Slice && kindOf(t.Elem()) == "choice" {
+	case t.Kind() == reflect.Slice && kindOf(t.Elem()) == "choice":
 		return "choices"
-	} else if t == reflect.TypeFor[[]string]() {
+	case t == reflect.TypeFor[[]string]():
 		return "texts"
 	}
 	return map[reflect.Kind]string{

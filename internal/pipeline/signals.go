@@ -14,7 +14,7 @@ import (
 // Logs and metrics need no trace. They take the content policy, and go straight to the queue.
 
 func noDestination(signal span.Signal) string {
-	return fmt.Sprintf("no destination takes %s; add them to otlp.signals, or to the signals of a destination", signal)
+	return fmt.Sprintf("no destination takes %s; the daemon forwards them if otlp.signals or a destination lists them", signal)
 }
 
 // Log takes one log record through its stages.
