@@ -41,8 +41,8 @@ type load struct {
 	content string
 	// second adds a destination that wants no content.
 	second bool
-	// logs sends a coding agent's log records in place of spans, and the row's figures are for those.
-	logs bool
+	// script, if set, makes what is sent in place of the usual runs: about that many spans or log records.
+	script func(items int) (*workload.Script, error)
 	// outage keeps the backend down until everything is acknowledged.
 	outage bool
 	// crash has the program killed at the end of the outage, and times its start.
@@ -53,6 +53,7 @@ type load struct {
 
 func loads() []load {
 	lean, full := shape{Spans: 600_000}, shape{Spans: 300_000, Text: content}
+	shortHold := rig.Settings{"splice.hold": "3s"}
 	return []load{
 		{name: "grpc-lean", peer: sameJob, shape: lean},
 		{name: "grpc-content", peer: sameJob, shape: full},
@@ -73,7 +74,8 @@ func loads() []load {
 		{name: "attributes-second", shape: shape{Spans: 150_000, Text: content}, content: "attributes", second: true},
 		{name: "grpc-lean-second", shape: lean, second: true},
 		{name: "gzip-out-second", shape: full, gzipOut: true, second: true},
-		{name: "codex-logs", shape: shape{Spans: 300_000}, logs: true, settings: rig.Settings{"splice.hold": "3s"}},
+		{name: "codex-logs", shape: shape{Spans: 300_000}, script: workload.CodexSessions, settings: shortHold},
+		{name: "mixed", shape: shape{Spans: 300_000}, script: workload.Recordings, settings: shortHold},
 		{name: "50-rules", shape: lean, settings: rig.Settings{"splice.rules": manyRules(50)}},
 		{name: "keep-errors", peer: wholeTraces, shape: shape{Spans: 1_200_000}, percent: 10, keepErrors: true},
 		{name: "1mb-spans", peer: sameJob, shape: shape{Spans: 5000, PerRequest: 8, Text: 1 << 20}},

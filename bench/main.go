@@ -106,8 +106,8 @@ func (o *options) prepare() (err error) {
 }
 
 func (o options) compare(ctx context.Context, l load) (row, error) {
-	if l.logs {
-		return o.compareSessions(ctx, l)
+	if l.script != nil {
+		return o.compareScript(ctx, l)
 	}
 	const fastestClock = 50 // so that a short run is short, and yet a hiccup is not taken for minutes
 	l.shape.Speed = min(l.shape.Speed/min(o.length, 1), fastestClock)

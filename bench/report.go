@@ -42,8 +42,8 @@ func (r row) notes() string {
 		return r.cell("%.0f", func(x result) float64 { return float64(x.Resident) / mib }) + " MiB resident; " +
 			r.cell("%.1f", func(x result) float64 { return 100 * x.CPU.Seconds() / x.elapsed.Seconds() }) + " % of a core"
 	}
-	if r.logs {
-		return "figures are for log records"
+	if r.script != nil {
+		return "only totals are checked"
 	}
 	notes := r.cell("%.0f", func(x result) float64 {
 		return 100 * float64(x.findings.Orphans) / float64(max(1, x.findings.Spans))

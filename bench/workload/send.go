@@ -24,6 +24,11 @@ const (
 	retryPause     = 20 * time.Millisecond
 )
 
+const (
+	tracesMethod = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
+	logsMethod   = "/opentelemetry.proto.collector.logs.v1.LogsService/Export"
+)
+
 var errRetry = errors.New("not accepted for now")
 
 // Target says where and how to send.
@@ -114,7 +119,7 @@ func grpcExporter(conn *grpc.ClientConn, compress bool) exporter {
 	}
 	return func(ctx context.Context, body []byte) error {
 		var reply []byte
-		err := conn.Invoke(ctx, "/opentelemetry.proto.collector.trace.v1.TraceService/Export", body, &reply, options...)
+		err := conn.Invoke(ctx, tracesMethod, body, &reply, options...)
 		if code := status.Code(err); code == codes.Unavailable || code == codes.ResourceExhausted {
 			return fmt.Errorf("%w: %w", errRetry, err)
 		}

@@ -12,15 +12,15 @@ import (
 	"tracefixd/bench/workload"
 )
 
-// compareSessions is compare for a load of log records, which the Collector cannot make traces of.
-func (o options) compareSessions(ctx context.Context, l load) (row, error) {
-	work, err := workload.NewSessions(int(float64(l.shape.Spans) * o.length))
+// compareScript is compare for a load that has a script.
+func (o options) compareScript(ctx context.Context, l load) (row, error) {
+	work, err := l.script(int(float64(l.shape.Spans) * o.length))
 	if err != nil {
 		return row{}, err
 	}
-	r := row{load: l, spans: work.Records}
+	r := row{load: l, spans: work.Items}
 	for range o.pairs {
-		ours, err := o.measureSessions(ctx, l, work)
+		ours, err := o.measureScript(ctx, l, work)
 		if err := cmp.Or(err, l.checkPromises(ours.findings)); err != nil {
 			return r, err
 		}
@@ -29,7 +29,7 @@ func (o options) compareSessions(ctx context.Context, l load) (row, error) {
 	return r, nil
 }
 
-func (o options) measureSessions(ctx context.Context, l load, work *workload.Sessions) (r result, err error) {
+func (o options) measureScript(ctx context.Context, l load, work *workload.Script) (r result, err error) {
 	dir, err := os.MkdirTemp(o.dir, "tracefixd-bench-")
 	if err != nil {
 		return r, err
@@ -59,7 +59,7 @@ func (o options) measureSessions(ctx context.Context, l load, work *workload.Ses
 		if err != nil {
 			return err
 		}
-		r.ackP99, r.elapsed = waits[len(waits)*99/100], time.Since(start) // without the silence that ends the last turns
+		r.ackP99, r.elapsed = waits[len(waits)*99/100], time.Since(start) // without the silence that ends the last runs
 		_, err = t.awaitDelivery(ctx, audit)
 		return err
 	})
