@@ -63,8 +63,8 @@ const (
 func TestASignalWithoutADestinationIsReported(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, nil).start()
-	contains(t, s.postJSON("/v1/logs", appLogs).body, `"rejectedLogRecords":"2","errorMessage":"record 1: no destination takes logs; add`)
-	contains(t, s.postJSON("/v1/metrics", appMetrics).body, `"rejectedDataPoints":"3","errorMessage":"no destination takes metrics; add`)
+	contains(t, s.postJSON("/v1/logs", appLogs).body, `"rejectedLogRecords":"2","errorMessage":"record 1: no destination takes logs; the daemon forwards them if otlp.signals`)
+	contains(t, s.postJSON("/v1/metrics", appMetrics).body, `"rejectedDataPoints":"3","errorMessage":"no destination takes metrics; the daemon forwards them if otlp.signals`)
 	s.awaitLog("no destination takes logs")
 	equal(t, "dropped", s.figures().sum(`records_dropped_total{reason="no_destination"`), 5)
 	_, page := s.get("/")
