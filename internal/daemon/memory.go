@@ -22,6 +22,9 @@ const (
 	smallestHeap = 4 << 20 // Go's own floor
 	leastPercent = 10
 	mostPercent  = 200
+	// Freed pages go back to the system slowly, except near a memory limit. So one is set a little above a large heap.
+	leastLimit = 112 << 20
+	limitRoom  = 16 << 20
 	// The rest of a container's limit is for the binary and the store's mapped files.
 	heapShare = 0.7
 )
@@ -32,18 +35,19 @@ func TuneMemory(ctx context.Context, log zerolog.Logger) {
 		log.Debug().Err(err).Msg("found no container memory limit")
 	}
 	if os.Getenv("GOGC") == "" {
-		pace(ctx)
+		pace(ctx, debug.SetMemoryLimit(-1))
 		releaseWhenQuiet(ctx)
 	}
 }
 
-// pace sets the room to grow, now and after every collection.
-func pace(ctx context.Context) {
+// pace sets the room to grow, now and after every collection. It keeps the memory limit under ceiling.
+func pace(ctx context.Context, ceiling int64) {
 	live := max(int(readMetric("/gc/heap/live:bytes")), smallestHeap)
 	room := min(heapRoom, usualHeap-live)
 	debug.SetGCPercent(min(max(100*room/live, leastPercent), mostPercent))
+	debug.SetMemoryLimit(min(int64(max(live+live/8+limitRoom, leastLimit)), ceiling))
 	if ctx.Err() == nil {
-		runtime.AddCleanup(new(*byte), pace, ctx)
+		runtime.AddCleanup(new(*byte), func(ceiling int64) { pace(ctx, ceiling) }, ceiling)
 	}
 }
 

@@ -99,7 +99,7 @@ func (l *Ledger) Enter(tree Tree, claims []Claim) {
 		l.nesting, first = newNesting(), 0
 	}
 	if l.nesting != nil {
-		l.nesting.enter(tree, l.entries[first:], first)
+		l.nesting.enter(tree, l.entries, first)
 	}
 }
 

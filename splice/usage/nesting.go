@@ -7,7 +7,10 @@ import "tracefixd/span"
 // A claim starts with all of its figure as surplus, and sends that figure up the tree, where it uses up the surplus of
 // the nearest ancestors. A surplus only shrinks, so a node that has none is skipped from then on, at any depth.
 type nesting struct {
+	// A claim that is no total is in untouched until a flow reaches it. Most never need the memory of a surplus.
 	surpluses map[Node]*surplus
+	untouched map[Node]untouched
+	entries   []entry
 	// totals lists the positions of the entries that are totals.
 	totals []int
 	// shortcuts leads past nodes that take nothing.
@@ -24,6 +27,11 @@ type surplus struct {
 	isCall, isCounted bool
 }
 
+type untouched struct {
+	position  int32
+	isCounted bool
+}
+
 // flow is where one counter's tokens are on their way up.
 type flow struct {
 	node    Node
@@ -35,17 +43,23 @@ type flow struct {
 type pool struct{ direct, fromTools span.Usage }
 
 func newNesting() *nesting {
-	return &nesting{surpluses: map[Node]*surplus{}, shortcuts: map[flow]flow{}, pools: map[Node]*pool{}}
+	return &nesting{
+		surpluses: map[Node]*surplus{}, untouched: map[Node]untouched{}, shortcuts: map[flow]flow{}, pools: map[Node]*pool{},
+	}
 }
 
 // enter takes the entries from position first on.
-func (n *nesting) enter(tree Tree, entries []entry, first int) {
+func (n *nesting) enter(tree Tree, all []entry, first int) {
+	n.entries = all
+	entries := all[first:]
 	for i := range entries {
 		e := &entries[i]
 		if e.role != span.RoleFinal && e.role != span.RoleSingle {
-			n.surpluses[e.node] = &surplus{Usage: e.claim(), isCall: e.role.IsCall(), isCounted: !tree.IsWaiting(e.node)}
+			delete(n.surpluses, e.node)
+			n.untouched[e.node] = untouched{int32(first + i), !tree.IsWaiting(e.node)}
 		}
 		if e.isTotal() {
+			n.touch(e.node)
 			n.totals = append(n.totals, first+i)
 		}
 	}
@@ -85,9 +99,19 @@ func (n *nesting) send(tree Tree, from Node, fromTool bool, usage *span.Usage) {
 	}
 }
 
+// touch returns the surplus of a node, or nil if it has no claim.
+func (n *nesting) touch(node Node) *surplus {
+	if u, ok := n.untouched[node]; ok {
+		e := &n.entries[u.position]
+		n.surpluses[node] = &surplus{Usage: e.claim(), isCall: e.role.IsCall(), isCounted: u.isCounted}
+		delete(n.untouched, node)
+	}
+	return n.surpluses[node]
+}
+
 // taker returns the surplus that a flow uses up where it is, or nil.
 func (n *nesting) taker(at flow) *surplus {
-	s := n.surpluses[at.node]
+	s := n.touch(at.node)
 	if s == nil || s.Get(at.counter) == 0 || s.isCall && at.fromTool {
 		return nil
 	}
@@ -136,6 +160,9 @@ func (n *nesting) poolAt(at flow) *span.Usage {
 // count returns the surplus of an entry whose span goes now.
 func (n *nesting) count(e *entry) span.Usage {
 	s, claim := n.surpluses[e.node], e.claim()
+	if u, ok := n.untouched[e.node]; ok {
+		n.untouched[e.node] = untouched{u.position, true}
+	}
 	if s == nil {
 		return claim
 	}
