@@ -241,7 +241,8 @@ func (t *Trace) decide(d decision, position uint64) {
 	t.waiting, s.waiting = max(t.waiting-1, 0), max(s.waiting-1, 0)
 	isRepeat := fate == Duplicate || fate == Merged
 	if part := s.absorbed; isRepeat && part != nil {
-		if s.absorbed = nil; fate == Duplicate {
+		s.absorbed = nil
+		if fate == Duplicate {
 			part.Fate, part.Copies = Duplicate, part.Copies+1
 		}
 		return
