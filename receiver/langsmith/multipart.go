@@ -1,7 +1,6 @@
 package langsmith
 
 import (
-	"bytes"
 	"errors"
 	"iter"
 	"strings"
@@ -17,8 +16,11 @@ const space = " \t\r\n"
 
 var errCutShort = errors.New("the multipart body ends before its closing boundary")
 
-// IsMultipart reports whether body starts with a boundary.
-func IsMultipart(body []byte) bool { return bytes.HasPrefix(bytes.TrimLeft(body, space), []byte("--")) }
+// IsMultipart reports whether body has a boundary. No line of JSON starts with two dashes.
+func IsMultipart(body []byte) bool {
+	boundary, _ := skipPreamble(view.String(body))
+	return boundary != ""
+}
 
 // readMultipart reads parts named post.ID or patch.ID, each followed by its large fields as post.ID.inputs and so on.
 func (d *decoder) readMultipart(body []byte) error {
@@ -80,14 +82,34 @@ func (r *record) setField(name string, value decode.Record) {
 
 type part struct{ name, content string }
 
-// parts yields the parts of one or more bodies in a row, as views. The boundary is that of the first line, since a file
-// has no Content-Type. mime/multipart copies every part, and takes longer than all the rest of decoding.
+// skipPreamble returns the first boundary line and what follows it, or "". A file has no Content-Type to name
+// the boundary, so it is the first line of dashes that the headers of a form's field follow.
+func skipPreamble(text string) (boundary, rest string) {
+	const header = "content-disposition:"
+	for rest = strings.TrimLeft(text, space); rest != ""; {
+		var line string
+		line, rest, _ = strings.Cut(rest, "\n")
+		if !strings.HasPrefix(line, "--") {
+			continue
+		}
+		for next := range strings.Lines(rest) {
+			if strings.HasPrefix(next, "--") || !strings.Contains(next, ":") {
+				break
+			}
+			if len(next) > len(header) && strings.EqualFold(next[:len(header)], header) {
+				return strings.TrimRight(line, space), rest
+			}
+		}
+	}
+	return "", ""
+}
+
+// parts yields the parts of one or more bodies in a row, as views, and skips the text around the bodies.
+// mime/multipart copies every part, and takes longer than all the rest of decoding.
 func parts(text string) iter.Seq2[part, error] {
 	return func(yield func(part, error) bool) {
-		for text = strings.TrimLeft(text, space); text != ""; text = strings.TrimLeft(text[len("--"):], space) {
-			var line string
-			line, text, _ = strings.Cut(text, "\n")
-			delimiter := "\n" + strings.TrimRight(line, space)
+		for boundary, text := skipPreamble(text); boundary != ""; boundary, text = skipPreamble(text[len("--"):]) {
+			delimiter := "\n" + boundary
 			for isLast := false; !isLast; isLast = strings.HasPrefix(text, "--") {
 				raw, rest, found := strings.Cut(text, delimiter)
 				if !found {
@@ -112,9 +134,11 @@ func readPart(raw string) (p part) {
 			p.content = strings.TrimSuffix(p.content, "\r")
 			return p
 		}
-		if _, name, ok := strings.Cut(header, " name="); ok {
-			name, _, _ = strings.Cut(name, ";")
-			p.name = strings.Trim(name, `"`+space)
+		for parameter := range strings.SplitSeq(header, ";") {
+			key, value, _ := strings.Cut(parameter, "=")
+			if strings.EqualFold(strings.TrimSpace(key), "name") {
+				p.name = strings.Trim(value, `"`+space)
+			}
 		}
 	}
 }

@@ -3,7 +3,6 @@ package chunk
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -50,7 +49,7 @@ func Split(r io.Reader, format *decode.Format, maxValue int64, each func(Chunk) 
 	if format == nil && isProto(start) || format != nil && format.Encoding == decode.OTLPProto {
 		return protoChunks(unwrapBase64(content), maxValue, each)
 	}
-	if langsmith.IsMultipart(start) && bytes.Contains(start, []byte("form-data")) { // a program's output may start with dashes too
+	if langsmith.IsMultipart(start) {
 		return multipartChunk(content, maxValue, each)
 	}
 	return jsonChunks(content, maxValue, each)
