@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
 	"tracefixd/receiver/decode/decodetest"
+	"tracefixd/span"
 )
 
 // aRequestARun returns each create and update of the LangSmith sample as a request.
@@ -33,17 +35,28 @@ func TestLangSmithRunsInAnyOrder(t *testing.T) {
 		requests := aRequestARun(t, bare)
 		atOnce := inMemory(t, configured(t, "")).post("langsmith", bytes.Join(requests, nil)).flush().sent
 		for i, order := range orders(requests, *shuffles) {
-			sent := inMemory(t, configured(t, "")).post("langsmith", order...).sent // nothing has to time out
+			sent := inMemory(t, configured(t, "")).post("langsmith", order...).wait(time.Second).wait(time.Second).sent
 			wantTruth(t, fmt.Sprint("bare ", bare, ", order ", i), sent, want)
+			wantTotalsAndContext(t, "totals", sent)
 			equal(t, "tree", sent.outline(), atOnce.outline())
 		}
 	}
 }
 
+func TestTheTokensOfALateLangSmithUpdateArePriced(t *testing.T) {
+	const create = `{"post":[{"id":"a","trace_id":"a","name":"a","run_type":"llm","start_time":1798885138,"end_time":1798885139,` +
+		`"outputs":{},"extra":{"metadata":{"ls_model_name":"m"}}}]}`
+	const update = `{"patch":[{"id":"a","end_time":1798885140,"outputs":{"usage_metadata":{"input_tokens":9}}}]}`
+	r := onDisk(t, dollarAToken).post("langsmith", []byte(create)).wait(time.Second).wait(time.Second).kill()
+	sent := r.post("langsmith", []byte(update), []byte(update)).sent
+	equal(t, "tree", sent.outline(), "chat m\n  chat  in=9\n")
+	equal(t, "cost", sent.sum(span.KeyCost), span.CostOf(9))
+}
+
 func TestALangSmithRunWaitsOnDiskWithoutItsContent(t *testing.T) {
 	requests := aRequestARun(t, false)
 	r := onDisk(t, "").post("langsmith", requests[:len(requests)/2]...).kill()
-	r.post("langsmith", requests[len(requests)/2:]...)
+	r.post("langsmith", requests[len(requests)/2:]...).wait(time.Second).wait(time.Second)
 	r.eachFile(func(path string, content []byte) {
 		equal(t, "CANARY in "+path, bytes.Contains(content, []byte("CANARY")), false)
 	})

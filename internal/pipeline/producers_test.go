@@ -118,7 +118,7 @@ func eachScenario(t *testing.T, all []scenario, test func(*testing.T, scenario))
 // finish lets every wait run out.
 func (r *rig) finish() output {
 	r.t.Helper()
-	r.wait(time.Second).timeOut().wait(r.config.Splice.Remember).timeOut()
+	r.wait(time.Second).wait(time.Second).timeOut().wait(r.config.Splice.Remember).timeOut()
 	equal(r.t, "waiting", r.Snapshot().Waiting, [len(metrics.PlaceNames)]int64{})
 	return r.sent
 }

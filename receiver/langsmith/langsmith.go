@@ -127,11 +127,7 @@ func (d *decoder) deliver(r *run) {
 		d.sink.Reject(r.position, decode.AttributesError(d.options).Error())
 		return
 	}
-	if r.isCreate && r.end != 0 && !r.trace.IsZero() {
-		r.place(s)
-	} else {
-		d.hold(s, r)
-	}
+	d.hold(s, r)
 	d.sink.Span(r.position, s)
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"tracefixd/receiver/decode"
 	"tracefixd/receiver/decode/decodetest"
+	"tracefixd/semconv"
 	"tracefixd/span"
 )
 
@@ -41,7 +42,11 @@ func TestMultipartIsReadAsItsBatchIs(t *testing.T) {
 	}
 	body, want := sample(t, "multipart"), records(decodetest.Lines(sample(t, "batch.jsonl"))[0])
 	for name, body := range map[string][]byte{
-		"as sent": body, "saved with LF": bytes.ReplaceAll(body, []byte("\r\n"), []byte("\n")), "twice": slices.Concat(body, body),
+		"with a preamble":   slices.Concat([]byte("{This is a message in MIME format.}\r\n-- \r\n--not the boundary\r\n"), body),
+		"with an epilogue":  slices.Concat(body, []byte("The end.\r\n-- \r\nof it")),
+		"with text between": slices.Concat(body, []byte("and again\r\n"), body),
+		"without spaces":    bytes.ReplaceAll(body, []byte("; name="), []byte(";name=")),
+		"as sent":           body, "saved with LF": bytes.ReplaceAll(body, []byte("\r\n"), []byte("\n")), "twice": slices.Concat(body, body),
 	} {
 		if got := records(body); len(got) < 5 || !slices.Equal(got, want) {
 			t.Errorf("%s: %d spans differ from the batch's %d", name, len(got), len(want))
@@ -65,7 +70,7 @@ func TestRunsThatNameNoTraceFindItInEveryOrder(t *testing.T) {
 	var permute func(done, left [][]byte)
 	permute = func(done, left [][]byte) {
 		if len(left) == 0 {
-			d := decodetest.New(t, Format).Post(done...)
+			d := decodetest.New(t, Format).Post(done...).Expire(span.WaitMoment, span.WaitMoment)
 			wantTree(t, d.Sent, "a(b(c!))")
 			wantTree(t, d.Post(done...).Finish(), "a(b(c!))") // repeats add nothing
 		}
@@ -74,6 +79,73 @@ func TestRunsThatNameNoTraceFindItInEveryOrder(t *testing.T) {
 		}
 	}
 	permute(nil, [][]byte{create("a", ""), create("b", "a"), create("c", "b"), update("a", ""), update("b", ""), update("c", `,"error":"x"`)})
+}
+
+// ended is the create of a run that has ended, as Client.create_run sends it, or RunTree.post after RunTree.end.
+func ended(kind, more string) []byte {
+	const run = `{"post":[{"id":"a","trace_id":"a","name":"a","run_type":%q,"start_time":1798885138,"end_time":1798885139%s}]}`
+	return fmt.Appendf(nil, run, kind, more)
+}
+
+const (
+	// named is what RunTree.patch repeats, and Client.update_run need not.
+	named = `,"name":"a","run_type":"llm","trace_id":"a","start_time":1798885138`
+	reply = `,"outputs":{"usage_metadata":{"input_tokens":9,"output_tokens":2}}`
+)
+
+func TestAnUpdateChangesARunThatWasCreatedWithItsEnd(t *testing.T) {
+	for _, created := range []string{"", `,"outputs":{"text":"so far"}`, `,"outputs":{"usage_metadata":{"input_tokens":1}}`} {
+		for _, repeated := range []string{"", named} {
+			first, second := ended("llm", created), update("a", repeated+reply+`,"error":"x"`)
+			for _, order := range [][][]byte{{first, second}, {second, first}} {
+				sent := mapping(t).Post(order...).Expire(span.WaitMoment, span.WaitMoment).Sent
+				if len(sent) != 1 || sent[0].Status != span.StatusError || sent[0].End != 1798885140e9 || decodetest.Counted(sent) != "9/2" {
+					t.Errorf("%s: %s with the tokens %s", order, decodetest.Tree(sent, label), decodetest.Counted(sent))
+				}
+			}
+		}
+	}
+}
+
+func TestARootLeavesAfterItsChildren(t *testing.T) {
+	d := decodetest.New(t, Format).Post(create("a", ""), create("b", "a"), update("a", named), update("b", ""))
+	wantTree(t, d.Expire(span.WaitMoment).Sent, "?b")
+	wantTree(t, d.Expire(span.WaitMoment).Sent, "a(b)")
+}
+
+func TestAModelCallWithoutAResultWaitsLonger(t *testing.T) {
+	d := mapping(t).Post(ended("llm", "")).Expire(span.WaitMoment, span.WaitMoment)
+	wantTree(t, d.Post(update("a", reply)).Expire(span.WaitMoment, span.WaitMoment).Sent, "chat")
+	if got := decodetest.Counted(d.Sent); got != "9/2" {
+		t.Errorf("the tokens are %q", got)
+	}
+}
+
+func TestWhatComesAfterARunHasLeft(t *testing.T) {
+	for _, c := range []struct {
+		first, late  []byte
+		tree, tokens string
+	}{
+		{ended("llm", reply), update("a", named+reply), "chat", "9/2"},
+		{ended("llm", reply), update("a", named+reply+`,"error":"x"`), "chat(chat!)", "9/2"},
+		{ended("llm", `,"error":"x"`), update("a", `,"error":"x"`), "chat!", ""},
+		{ended("llm", ""), update("a", reply), "chat(chat)", "9/2"},
+		{ended("tool", ""), update("a", reply), "execute_tool a", ""},
+		{update("a", named), ended("llm", reply), "chat(chat)", "9/2"},
+	} {
+		d := mapping(t).Post(c.first).Expire(span.WaitMoment, span.WaitBatch)
+		sent := d.Post(c.late, c.late).Finish()
+		wantTree(t, sent, c.tree)
+		if got := decodetest.Counted(sent); got != c.tokens || len(d.Rejected) > 0 {
+			t.Errorf("%s: the tokens are %s, with %d rejections", c.late, got, len(d.Rejected))
+		}
+	}
+}
+
+func mapping(t *testing.T) *decodetest.Daemon {
+	d, mapper := decodetest.New(t, Format), semconv.New(semconv.DefaultConfig())
+	d.Map = func(s *span.Span) { mapper.Map(s, new(semconv.Scratch)) }
+	return d
 }
 
 func TestWhatNeverBecomesWhole(t *testing.T) {
@@ -85,7 +157,7 @@ func TestWhatNeverBecomesWhole(t *testing.T) {
 	}
 
 	d = decodetest.New(t, Format).Post(update("a", `,"name":"a","run_type":"tool","trace_id":"a","start_time":1798885139`))
-	wantTree(t, d.Expire(span.WaitMoment).Sent, "a")
+	wantTree(t, d.Expire(span.WaitBatch).Sent, "a")
 	wantTree(t, d.Post(create("a", "")).Finish(), "a")
 }
 
@@ -100,7 +172,7 @@ func TestBadRecordsFailAlone(t *testing.T) {
 	if err := d.Try([]byte(body)); err != nil || len(d.Rejected) != 2 {
 		t.Errorf("got %v and the rejections %v", err, d.Rejected)
 	}
-	wantTree(t, d.Sent, "a!")
+	wantTree(t, d.Finish(), "a!")
 	if err := d.Try([]byte(`{"id":"a","name":"b"}`)); !errors.Is(err, decode.ErrOtherFormat) {
 		t.Errorf("a foreign body gave %v", err)
 	}
@@ -113,7 +185,7 @@ func TestBadRecordsFailAlone(t *testing.T) {
 func FuzzDecode(f *testing.F) {
 	decodetest.Fuzz(f, Format, sample(f, "multipart")[:3000], decodetest.Lines(sample(f, "batch.jsonl"))[0],
 		slices.Concat(create("a", "b"), create("b", "a"), update("a", `,"outputs":{"usage":{}}`)),
-		[]byte("--b\n name=patch.a\n\n{\"end_time\":1}\n--b\n name=patch.a.extra\n\n{\"metadata\":{\"k\":1}}\n--b--"))
+		[]byte("--b\nContent-Disposition:;name=patch.a\n\n{\"end_time\":1}\n--b\n;name=patch.a.extra\n\n{\"metadata\":{\"k\":1}}\n--b--"))
 }
 
 func BenchmarkDecode(b *testing.B) {

@@ -9,15 +9,17 @@ import (
 	"tracefixd/span"
 )
 
-// An update need not name its trace, so a run that is not whole in one body waits in a provisional group of its own.
+// An update need not name its trace, so each run is put together in a provisional group of its own.
 // A run that names only its parent asks the parent's group for the trace.
 const (
 	// kindQuestion has the id of the child that asks.
 	kindQuestion = "question"
 	// kindAnswer has the trace.
 	kindAnswer = "answer"
-	// kindSent has the trace of a run that has left. Repeats of its records are dropped.
+	// kindSent has a sentRun.
 	kindSent = "sent"
+	// kindHeadStart is the timer that a root's own timer follows.
+	kindHeadStart = "head start"
 )
 
 func groupOf(run span.ID) decode.Group { return decode.Group{Mender: formatName, Key: run} }
@@ -30,8 +32,11 @@ func (d *decoder) hold(s *span.Span, r *run) {
 	switch {
 	case r.end == 0:
 		wait = span.WaitRemember
-	case r.hasType && r.start != 0 && !r.trace.IsZero():
+	case !r.isCreate && r.hasType && r.start != 0 && !r.trace.IsZero():
 		wait = span.WaitMoment // its create would add only the inputs
+		if r.parent.IsZero() {
+			wait = span.WaitBatch // it must outlast the root's timers
+		}
 	}
 	at := cmp.Or(r.end, r.start, 1)
 	s.TraceID, s.ID, s.Parent, s.Start, s.End = groupOf(r.id).TraceID(), r.id, r.parent, at, at
@@ -49,37 +54,63 @@ type fragment struct {
 	span *span.Span
 }
 
-// mend makes one span of a run's fragments, once it has ended and its trace is known.
+// mend makes one span of a run's fragments, once it has ended, its trace is known, and an update has had time to come.
 func mend(parts []*span.Span, memos []*span.Memo) (mended span.Mended) {
 	fragments := readFragments(parts)
 	var whole outline
 	for i := range fragments {
 		whole.update(&fragments[i].outline)
 	}
-	isDue := slices.ContainsFunc(parts, func(s *span.Span) bool { return s.Part.Due })
-	wasSent := false
 	for _, m := range memos {
 		var o outline
 		decode.ReadFacts(m.Facts, o.facts)
-		whole.trace, wasSent = cmp.Or(whole.trace, o.trace), wasSent || m.Kind == kindSent
+		whole.trace = cmp.Or(whole.trace, o.trace)
 	}
+	isDue := slices.ContainsFunc(parts, func(s *span.Span) bool { return s.Part.Due })
 	if whole.isCreate && whole.parent.IsZero() || isDue {
 		whole.trace = cmp.Or(whole.trace, whole.above, whole.self)
 	}
 	answer(&mended, memos, whole.trace)
 
-	isWhole := whole.isCreate && whole.end != 0 && !whole.trace.IsZero()
+	isOver := slices.ContainsFunc(memos, func(m *span.Memo) bool { return m.Kind == decode.KindTimer && m.Due })
+	sent := slices.IndexFunc(memos, func(m *span.Memo) bool { return m.Kind == kindSent })
 	switch {
-	case wasSent || len(parts) == 0:
-	case !isWhole && !isDue:
+	case len(parts) == 0:
+	case sent >= 0:
+		var run sentRun
+		decode.ReadFacts(memos[sent].Facts, run.facts)
+		whole.trace = run.trace
+		late := merge(fragments, &whole)
+		if run.amend(late) {
+			mended.Made, mended.Memos = []*span.Span{late}, []*span.Memo{run.memo()}
+		}
+	case !isDue && !isOver:
 		mended.Waiting = parts
+		if whole.isCreate && whole.end != 0 && !whole.trace.IsZero() {
+			awaitUpdate(&mended, fragments, whole.parent.IsZero())
+		}
 	case !whole.hasType && !whole.isCreate, whole.start == 0 && whole.end == 0:
 		mended.Rejected = 1
 	default:
-		mended.Made = []*span.Span{merge(fragments, &whole)}
-		mended.Memos = []*span.Memo{note(kindSent, outline{trace: whole.trace})}
+		s := merge(fragments, &whole)
+		mended.Made, mended.Memos = []*span.Span{s}, []*span.Memo{remember(s).memo()}
 	}
 	return mended
+}
+
+// awaitUpdate starts the timer of a whole run, since an update may follow even a create that has its end.
+// A root's children get a head start, because its totals cannot count what comes after it.
+func awaitUpdate(mended *span.Mended, fragments []fragment, isRoot bool) {
+	timer := decode.NewTimer(span.WaitMoment)
+	switch {
+	case len(fragments) == 1 && fragments[0].span.Type == span.TypeLLM && !fragments[0].hasResult:
+		timer.Wait = span.WaitBatch
+	case isRoot && !slices.ContainsFunc(mended.Memos, func(m *span.Memo) bool { return m.Kind == kindHeadStart }):
+		timer.Kind = kindHeadStart
+	}
+	if !slices.ContainsFunc(mended.Memos, func(m *span.Memo) bool { return m.Wait == timer.Wait && !m.Due }) {
+		mended.Memos = append(mended.Memos, timer)
+	}
 }
 
 // readFragments returns the first create, and then the updates in order of arrival.
@@ -129,13 +160,13 @@ func merge(fragments []fragment, whole *outline) *span.Span {
 		s.End = s.Start
 		decode.MarkUnfinished(s)
 	}
-	isModelCall := s.Type == span.TypeLLM
+	isModelCall, hasTokens := s.Type == span.TypeLLM, false
 	for i, f := range slices.Backward(fragments) {
+		if isModelCall && !hasTokens && f.span.Tokens.Reported != 0 {
+			s.Tokens, hasTokens = f.span.Tokens, true
+		}
 		if i == base {
 			continue
-		}
-		if isModelCall && s.Tokens.Reported == 0 && f.span.Tokens.Reported != 0 {
-			s.Tokens = f.span.Tokens
 		}
 		// What the fragment was taken for must not retype the run.
 		f.span.Attrs = slices.DeleteFunc(f.span.Attrs, func(a span.Attr) bool {

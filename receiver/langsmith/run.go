@@ -27,6 +27,8 @@ type outline struct {
 	self, above span.TraceID
 	// isCreate says that the run's create is among them, and hasType that one of them has its run_type.
 	isCreate, hasType bool
+	// hasResult says that one is an update, or has outputs or an error.
+	hasResult bool
 }
 
 // run is the creates and updates of one run in one body.
@@ -51,6 +53,7 @@ func readRun(r *record, isCreate bool) run {
 		trace: decode.TraceID(cmp.Or(r.TraceID.Str, lastID(root))),
 		start: decode.Time(r.StartTime), end: decode.Time(r.EndTime),
 		isCreate: isCreate, hasType: r.RunType.Str != "",
+		hasResult: !isCreate || r.Outputs.Type != gjson.Null || r.Error.Str != "",
 	}
 	o.id, o.parent = spanID(o.self), spanID(o.above)
 	return run{
@@ -97,6 +100,7 @@ func (o *outline) update(later *outline) {
 	o.trace = cmp.Or(later.trace, o.trace)
 	o.start, o.end = cmp.Or(later.start, o.start), cmp.Or(later.end, o.end)
 	o.isCreate, o.hasType = o.isCreate || later.isCreate, o.hasType || later.hasType
+	o.hasResult = o.hasResult || later.hasResult
 }
 
 // place gives s the run's ids and times.
@@ -118,4 +122,5 @@ func (o *outline) facts(f *decode.Facts) {
 	decode.Int(f, "end", &o.end)
 	f.Bool("create", &o.isCreate)
 	f.Bool("type", &o.hasType)
+	f.Bool("result", &o.hasResult)
 }

@@ -10,7 +10,8 @@ import (
 
 // The Daemon's waits, by span.Wait.
 var waits = [...]time.Duration{
-	span.WaitMoment: time.Second, span.WaitHold: 10 * time.Hour, span.WaitRemember: 1000 * time.Hour,
+	span.WaitMoment: time.Second, span.WaitBatch: time.Hour, span.WaitHold: 10 * time.Hour,
+	span.WaitRemember: 1000 * time.Hour,
 }
 
 func (d *Daemon) newAssembler() *assemble.Assembler {
