@@ -8,7 +8,6 @@ import (
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/mem"
@@ -34,6 +33,7 @@ const (
 
 func (s *Server) newGRPC(secure *tls.Config) *grpc.Server {
 	options := []grpc.ServerOption{
+		grpc.Creds(s.grpcCredentials(secure)),
 		grpc.ForceServerCodecV2(rawCodec{}),
 		grpc.StatsHandler(unknownCompressions{s}),
 		grpc.UnknownServiceHandler(s.unknownCall),
@@ -46,9 +46,6 @@ func (s *Server) newGRPC(secure *tls.Config) *grpc.Server {
 		grpc.ConnectionTimeout(s.config.ReadTimeout),
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: s.config.IdleTimeout}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
-	}
-	if secure != nil {
-		options = append(options, grpc.Creds(credentials.NewTLS(secure)))
 	}
 	server := grpc.NewServer(options...)
 	// Export is unary, but gRPC would read a unary request whole before its handler could refuse it.

@@ -87,9 +87,7 @@ func Listen(config Config, ingester Ingester, log zerolog.Logger, refused func(R
 			s.closeListeners()
 			return nil, fmt.Errorf("receiver.http: %w", err)
 		}
-		if secure != nil {
-			s.httpListener = tls.NewListener(s.httpListener, secure)
-		}
+		s.httpListener = s.watchHTTP(s.httpListener, secure)
 	}
 	s.grpc = s.newGRPC(secure)
 	s.http = s.newHTTP()
