@@ -55,6 +55,9 @@ func refineOpenInference(r *reading) {
 	case r.isModelCall():
 		r.readSettings(r.attr("llm.invocation_parameters"))
 		r.readResponseID(r.attr("output.value"))
+	case r.is(opAgent) && r.isTop() && strings.HasSuffix(r.span.Origin.Scope, "openai_agents") && !r.has(agentName):
+		r.become(opWorkflow) // the trace around the agents
+		r.nameSubject(r.span.Name)
 	default:
 		r.nameSubject(r.span.Name)
 	}

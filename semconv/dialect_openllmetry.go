@@ -46,7 +46,7 @@ func refineOpenLLMetry(r *reading) {
 		r.offerText(mcpMethod, method)
 	}
 	if r.text(spanKind) == "workflow" && r.text(providerName) == "langgraph" && r.is(opAgent) && !r.isTop() {
-		r.becomeStep() // the graph has a span of its own, just above
+		r.signs |= signPlumbing // the graph has a span of its own, just above
 		return
 	}
 	if entity := r.attr("traceloop.entity.name"); entity != "" {
