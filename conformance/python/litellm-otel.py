@@ -12,7 +12,7 @@
 That writes a call's attributes on the caller's span, if it is still open. litellm-otel-v2.py is the one to copy.
 """
 
-import json
+from functools import partial
 
 import litellm
 from opentelemetry import trace
@@ -33,27 +33,16 @@ model = {"model": "anthropic/claude-haiku-4-5", "api_base": shop.MODEL_URL, "api
 tracer = trace.get_tracer("shop")  # the agent and its tools are this program's own, and so are their spans
 
 
-def execute_tool(name: str, arguments: str) -> str:
+def execute_tool(name: str, arguments: dict[str, str]) -> str:
     attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}
     with tracer.start_as_current_span(name, attributes=attributes):
-        return shop.TOOLS[name](**json.loads(arguments))
+        return shop.TOOLS[name](**arguments)
 
 
 @tracer.start_as_current_span("support", attributes=shop.AGENT_ATTRIBUTES)
 def support(question: str) -> str:
-    messages = [{"role": "system", "content": shop.INSTRUCTIONS}, {"role": "user", "content": question}]
-    while True:
-        completion = litellm.completion(**model, messages=messages, tools=shop.OPENAI_TOOLS)
-        reply = completion.choices[0].message
-        if not reply.tool_calls:
-            return str(reply.content)
-        messages.append(reply.model_dump(exclude_none=True))
-        for call in reply.tool_calls:
-            try:
-                result = execute_tool(call.function.name, call.function.arguments)
-            except LookupError as error:
-                result = str(error)
-            messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+    complete = partial(litellm.completion, **model)
+    return shop.tool_loop(question, complete, execute_tool)
 
 
 print(support(shop.QUESTION))

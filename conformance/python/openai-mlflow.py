@@ -8,8 +8,8 @@
 # ///
 """OpenAI's SDK, traced by MLflow."""
 
-import json
 import os
+from functools import partial
 
 import mlflow
 from openai import OpenAI
@@ -27,19 +27,8 @@ tools = {name: mlflow.trace(tool, span_type="TOOL") for name, tool in shop.TOOLS
 
 @mlflow.trace(span_type="AGENT")
 def support(question: str) -> str:
-    messages = [{"role": "system", "content": shop.INSTRUCTIONS}, {"role": "user", "content": question}]
-    while True:
-        completion = client.chat.completions.create(model="gpt-5-mini", messages=messages, tools=shop.OPENAI_TOOLS)
-        reply = completion.choices[0].message
-        if not reply.tool_calls:
-            return str(reply.content)
-        messages.append(reply.model_dump(exclude_none=True))
-        for call in reply.tool_calls:
-            try:
-                result = tools[call.function.name](**json.loads(call.function.arguments))
-            except LookupError as error:
-                result = str(error)
-            messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+    complete = partial(client.chat.completions.create, model="gpt-5-mini")
+    return shop.tool_loop(question, complete, lambda name, arguments: tools[name](**arguments))
 
 
 print(support(shop.QUESTION))

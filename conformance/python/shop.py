@@ -1,7 +1,9 @@
 """What every program shares: where the scripted model is, what it is asked, and its two tools."""
 
+import json
 import os
 from collections.abc import Callable
+from typing import Any
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
@@ -39,3 +41,19 @@ SCHEMAS = {
 }
 OPENAI_TOOLS = [{"type": "function", "function": {"name": name, "parameters": SCHEMAS[name]}} for name in TOOLS]
 AGENT_ATTRIBUTES = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "support"}
+
+
+def tool_loop(question: str, complete: Callable[..., Any], execute_tool: Callable[[str, dict[str, Any]], str]) -> str:
+    """Ask a model in OpenAI's format, and run the tools that it calls, until it answers."""
+    messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": question}]
+    while True:
+        reply = complete(messages=messages, tools=OPENAI_TOOLS).choices[0].message
+        if not reply.tool_calls:
+            return str(reply.content)
+        messages.append(reply.model_dump(exclude_none=True))
+        for call in reply.tool_calls:
+            try:
+                result = execute_tool(call.function.name, json.loads(call.function.arguments))
+            except LookupError as error:
+                result = str(error)
+            messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
