@@ -14,12 +14,17 @@ var (
 	// closedWeights matches the models that nobody can host for themselves.
 	closedWeights = regexp.MustCompile(`claude|gemini|grok|^gpt-\d|^o\d`)
 	dateSuffix    = regexp.MustCompile(`[-@]20\d\d-?\d\d-?\d\d$`)
+	// atBedrock matches Bedrock's names for Claude. Anthropic's clients name Anthropic as the provider there too.
+	atBedrock = regexp.MustCompile(`^([a-z-]+\.)?anthropic\.claude`)
 )
 
 // lookUp returns the table's entry for a model, or nil. Both names are in lower case.
 func lookUp(host, name string) *model {
 	if m := lookUpAt(host, name); m != nil {
 		return m
+	}
+	if atBedrock.MatchString(name) {
+		return lookUpAt("aws", name)
 	}
 	return lookUpAt(host, dateSuffix.ReplaceAllString(name, ""))
 }

@@ -134,6 +134,7 @@ func TestNamesAsEmittersWriteThem(t *testing.T) {
 		"litellm openrouter/deepseek/deepseek-chat":             "openrouter deepseek/deepseek-chat",
 		"- bedrock/us.amazon.nova-pro-v1:0":                     "aws us.amazon.nova-pro-v1:0",
 		"aws.bedrock us.anthropic.claude-3-haiku-20240307-v1:0": "aws us.anthropic.claude-3-haiku-20240307-v1:0",
+		"anthropic us.anthropic.claude-sonnet-4-6":              "aws us.anthropic.claude-sonnet-4-6",
 		"gcp.gen_ai models/gemini-2.5-flash":                    "google gemini-2.5-flash",
 		"gcp.gemini gemini/gemini-2.5-flash":                    "google gemini-2.5-flash",
 		"x_ai grok-3":                                           "x-ai grok-3",
