@@ -54,7 +54,31 @@ func (r *reading) reportedUSD() float64 {
 			*to = cmp.Or(*to, usd)
 		}
 	}
+	if total+input+output == 0 && r.signs&(signCost|signUsageObject) != 0 && r.isModelCall() {
+		return r.hintedUSD()
+	}
 	return cmp.Or(total, input+output)
+}
+
+// hintedUSD is only for a model call: elsewhere a cost may be that of what the application sells.
+func (r *reading) hintedUSD() (usd float64) {
+	for _, h := range r.hinted {
+		a := &r.span.Attrs[h.position]
+		var value span.Value
+		switch h.sign {
+		case signCost:
+			value = a.Value
+		case signUsageObject:
+			value = scalar(objectIn(a).Get("cost")) // OpenRouter's
+		default:
+			continue
+		}
+		amount, ok := amountIn(&value)
+		if ok && !r.config.Drop.Match(a.Key) {
+			usd = cmp.Or(usd, amount)
+		}
+	}
+	return usd
 }
 
 // amountIn reads a number, or a JSON object that has a total or its parts. v may be nil.

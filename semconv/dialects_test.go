@@ -1,6 +1,8 @@
 package semconv
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"tracefixd/span"
@@ -98,6 +100,88 @@ func TestTokens(t *testing.T) {
 		{"remote agent", newSpan("x", "a", `{`+agent+`,"server.address":"agents.test"}`, client), wants("role=wrapper", "kind=client")},
 		{"agent that may be remote", newSpan("x", "a", `{`+agent+`}`, client), wants("role=wrapper", "kind=client")},
 		{"framework's client agent", newSpan("strands.telemetry.tracer", "a", `{`+agent+`}`, client), wants("role=wrapper", "kind=internal")},
+	})
+}
+
+func TestClaudesCacheIsAddedOnAnyEvidence(t *testing.T) {
+	call := func(attrs string, changes ...func(*span.Span)) *span.Span {
+		return newSpan("x", "c", `{"gen_ai.operation.name":"chat",`+attrs+`}`, changes...)
+	}
+	const input = `"gen_ai.usage.input_tokens":100,`
+	const raw = input + `"gen_ai.usage.cache_read_input_tokens":30`
+	added, included := wants("input_tokens=130"), wants("input_tokens=100", "cache_read.input_tokens=30")
+	checkExamples(t, plain, []example{
+		{"only a write", call(input + `"gen_ai.system":"anthropic","gen_ai.usage.cache_creation_input_tokens":30`), added},
+		{"in a cloud", call(raw + `,"gen_ai.system":"vertex_ai","gen_ai.response.model":"Claude-x"`), added},
+		{"no vendor named", call(raw + `,"gen_ai.request.model":"m"`), added},
+		{"Bedrock's spelling", call(`"a.inputTokens":100,"a.cacheWriteInputTokens":30`), added},
+		{"an object with only a write", call(`"usage":{"input_tokens":100,"cache_creation_input_tokens":30}`), added},
+		{"an object with a plain sum", call(`"usage":{"input_tokens":100,"output_tokens":5,"cache_read_input_tokens":30,"total_tokens":105}`), added},
+		{"on an event", call(`"a":1`, event("usage", `{"input_tokens":100,"cache_read_input_tokens":30}`)), added},
+		{"only in the response", call(input + `"gen_ai.system":"anthropic","a.reply":"{\"usage\":{\"input_tokens\":100,\"cache_read_input_tokens\":30}}"`), added},
+
+		{"another provider", call(raw + `,"gen_ai.system":"openai"`), included},
+		{"another maker's model", call(raw + `,"gen_ai.request.model":"o3-mini"`), included},
+		{"through a gateway", call(raw + `,"gen_ai.system":"openrouter","gen_ai.request.model":"anthropic/claude-x"`), included},
+		{"in OpenAI's words", call(`"a.model":"claude-x","a.prompt_tokens":100,"a.cache_read_input_tokens":30`), included},
+		{"in the conventions' words", call(`"a.model":"claude-x","a.input_tokens":100,"a.cache_read.input_tokens":30`), included},
+	})
+}
+
+func TestCountsInAnySpelling(t *testing.T) {
+	var examples []example
+	for _, keys := range []string{
+		"InputTokens OutputTokens", "tokens.input tokens.output", "tokens.prompt tokens.completion", "tokens_in tokens_out",
+		"inputTokenCount outputTokenCount", "token_count.input token_count.output", "prompt_eval_count eval_count",
+		"usage.input usage.output", "request_tokens response_tokens", "input-tokens output-tokens",
+		"num_prompt_tokens num_generated_tokens", "token_usage.input token_usage.output",
+	} {
+		in, out, _ := strings.Cut(keys, " ")
+		attrs := fmt.Sprintf(`{"a.modelName":"m","a.%s":"100","a.%s":5}`, in, out)
+		examples = append(examples, example{keys, newSpan("x", "ask", attrs), wants("name=chat m", "input_tokens=100", "output_tokens=5")})
+	}
+	for _, usage := range []string{
+		`{"input":100,"output":50,"cached":20,"reasoning":30}`,
+		`{"promptTokens":100,"completionTokens":50,"promptTokensDetails":{"cachedTokens":20},"completionTokensDetails":{"reasoningTokens":30}}`,
+		`{"token_usage":{"prompt_tokens":100,"completion_tokens":50,"prompt_cache_hit_tokens":20,"completion_tokens_details":{"reasoning_tokens":30}}}`,
+		`{"inputTokens":{"total":100,"cacheRead":20},"outputTokens":{"total":50,"reasoning":30}}`,
+		`{'is_byok': False, 'prompt_tokens': 100, 'completion_tokens': 50, 'cached_tokens': 20, 'thinking_tokens': 30}`,
+		`Usage(input_tokens=100, tier=None, output_tokens=50, input_tokens_details=Details(cached_tokens=20), reasoning_tokens=30)`,
+	} {
+		want := wants("input_tokens=100", "output_tokens=50", "cache_read.input_tokens=20", "reasoning.output_tokens=30")
+		inKey, onEvent := newSpan("x", "c", `{"gen_ai.operation.name":"chat"}`), newSpan("x", "c", `{"gen_ai.operation.name":"chat"}`)
+		inKey.Attrs.AddStr("a.tokenUsage", usage)
+		onEvent.Events = []span.Event{{Name: "done", Time: onEvent.Start, Attrs: span.Attrs{{Key: "usage", Value: span.Str(usage)}}}}
+		examples = append(examples, example{usage, inKey, want}, example{"on an event " + usage, onEvent, want})
+	}
+	const chat = `"gen_ai.operation.name":"chat",`
+	checkExamples(t, plain, append(examples, []example{
+		{"in any response", newSpan("x", "c", `{`+chat+`"a.result":"{\"llm_output\":{\"token_usage\":{\"prompt_tokens\":9}}}"}`), wants("input_tokens=9")},
+		{"not in a request", newSpan("x", "c", `{`+chat+`"a.request":"{\"usage\":{\"prompt_tokens\":9}}"}`), wants("!input_tokens")},
+		{"details as keys", newSpan("x", "c", `{`+chat+`"a.input_token_details.cache_read":4,"a.output_tokens.reasoning":2}`), wants("cache_read.input_tokens=4", "reasoning.output_tokens=2")},
+		{"prices and parts", newSpan("x", "c", `{`+chat+`"a.price.input_tokens":3,"a.Max.OutputTokens":9,"a.audio.tokens.input":1}`), wants("!gen_ai.usage", "role=call")},
+		{"a total of milliseconds", newSpan("x", "c", `{`+chat+`"metrics":{"prompt_tokens":9,"completion_tokens":2,"total":1500}}`), wants("output_tokens=2")},
+		{"a disk", newSpan("x", "df", `{"disk.usage.input":1,"disk.usage.output":2,"disk.usage":"{\"input\":1,\"output\":2}"}`), wants("dialect=none")},
+	}...))
+}
+
+func TestOperationsAndToolsInOtherWords(t *testing.T) {
+	named := func(operation string) *span.Span {
+		const facts = `"gen_ai.tool.name":"t","gen_ai.agent.name":"a","gen_ai.request.model":"m","gen_ai.usage.input_tokens":5`
+		return newSpan("x", "work", fmt.Sprintf(`{"gen_ai.operation.name":%q,%s}`, operation, facts))
+	}
+	tool := wants("name=execute_tool t", "!"+canary)
+	checkExamples(t, plain, []example{
+		{"invoke_tool", named("invoke_tool"), tool},
+		{"tool.call", named("tool.call"), tool},
+		{"ExecuteTool", named("ExecuteTool"), tool},
+		{"function_call", named("function_call"), tool},
+		{"agent_run", named("agent_run"), wants("name=invoke_agent a", "role=wrapper")},
+		{"invoke_model", named("invoke_model"), wants("name=chat m", "role=call")},
+		{"camel case", newSpan("x", "work", `{"toolName":"t","toolCallId":"c"}`), tool},
+		{"arguments", newSpan("x", "work", `{"tool_name":"t","tool_args":"CANARY"}`), tool},
+		{"a result", newSpan("x", "work", `{"gen_ai.tool.name":"t","gen_ai.tool.call.result":"CANARY"}`), tool},
+		{"a run's type", newSpan("x", "work", `{"a.runType":"tool","a.tool.name":"t"}`), tool},
 	})
 }
 

@@ -1,6 +1,7 @@
 package semconv
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -10,61 +11,102 @@ import (
 
 // Some dialects report usage and settings only inside JSON that is about to be stripped.
 
-// usageMembers names the counts in the usage objects of providers and frameworks.
-var usageMembers = map[string]field{
-	"input_tokens": inputTokens, "inputTokens": inputTokens, "prompt_tokens": inputTokens, "promptTokens": inputTokens,
-	"prompt_token_count": inputTokens, "promptTokenCount": inputTokens,
-	"output_tokens": outputTokens, "outputTokens": outputTokens, "completion_tokens": outputTokens,
-	"completionTokens":       outputTokens,
-	"candidates_token_count": outputTokens, "candidatesTokenCount": outputTokens,
-	"total_tokens": totalTokens, "totalTokens": totalTokens, "total_token_count": totalTokens,
-	"totalTokenCount": totalTokens,
-	"cache_read":      cacheRead, "cached_tokens": cacheRead, "cache_read_input_tokens": cacheRead,
-	"cacheReadInputTokens": cacheRead, "cache_read_tokens": cacheRead, "cached_input_tokens": cacheRead,
-	"cachedPromptTokens": cacheRead, "cachedContentTokens": cacheRead,
-	"cached_content_token_count": cacheRead, "cachedContentTokenCount": cacheRead,
-	"cache_creation": cacheWrite, "cache_write_tokens": cacheWrite, "cache_creation_input_tokens": cacheWrite,
-	"cache_creation_tokens":    cacheWrite,
-	"cacheCreationInputTokens": cacheWrite, "cacheWriteInputTokens": cacheWrite,
-	"reasoning": reasoningTokens, "reasoning_tokens": reasoningTokens, "reasoningTokens": reasoningTokens,
-	"thoughts_tokens": reasoningTokens,
-	"thoughtsTokens":  reasoningTokens, "thoughts_token_count": reasoningTokens, "thoughtsTokenCount": reasoningTokens,
-}
+var (
+	reprToJSON = strings.NewReplacer("'", `"`, "None", "null", "True", "true", "False", "false", ")", "}")
+	reprClass  = regexp.MustCompile(`\w+\(`)
+	reprField  = regexp.MustCompile(`(\w+)=`)
+)
 
-var reprToJSON = strings.NewReplacer("'", `"`, "None", "null")
-
-// parseObject reads an object of numbers from JSON, JSON in a JSON string, or the repr of a Python dict.
+// parseObject reads an object of numbers from JSON, JSON in a JSON string, or the repr of a Python dict or object.
 func parseObject(text string) gjson.Result {
-	if strings.HasPrefix(text, "{'") {
+	switch {
+	case strings.HasPrefix(text, "{'"):
 		text = reprToJSON.Replace(text)
+	case strings.HasSuffix(text, ")"):
+		text = reprToJSON.Replace(reprField.ReplaceAllString(reprClass.ReplaceAllString(text, "{"), `"$1":`))
 	}
 	return gjson.Parse(unquoted(text))
 }
 
-// eachCount visits the counts in a usage object, and then those in the objects of details directly inside it.
-func eachCount(usage gjson.Result, visit func(field, span.Value)) {
-	visitCount := func(key, value gjson.Result) bool {
-		if f, ok := usageMembers[key.Str]; ok && value.Type != gjson.JSON && value.Type != gjson.Null {
+// countNamed returns the count that a member of a usage object is, or noField.
+// Without takesBare, the words for input, output and total need "tokens" with them.
+func countNamed(member string, takesBare bool) field {
+	h, start := hints.find(member)
+	if h == nil {
+		h, start = hints.find("usage." + member)
+		if h != nil && !takesBare && (h.field <= outputTokens || h.field == totalTokens) {
+			return noField
+		}
+	}
+	if h == nil || start != "" || !h.field.isCount() {
+		return noField
+	}
+	return h.field
+}
+
+// eachCount visits the counts in a usage object, and then those in the objects of details or of usage inside it.
+// That of a model call may name them by bare words, as in {"input":9,"output":2}.
+func eachCount(usage gjson.Result, isOfCall bool, visit func(field, span.Value)) {
+	const levels = 3
+	takesBare := isOfCall && (usage.Get("input").Exists() || usage.Get("prompt").Exists())
+	eachCountDown(usage, levels, takesBare, visit)
+}
+
+func eachCountDown(usage gjson.Result, levels int, takesBare bool, visit func(field, span.Value)) {
+	if levels == 0 || !usage.IsObject() {
+		return
+	}
+	usage.ForEach(func(key, value gjson.Result) bool {
+		f := countNamed(key.Str, takesBare)
+		if f != noField && value.IsObject() {
+			value = value.Get("total")
+		}
+		if f != noField && value.Type != gjson.JSON && value.Type != gjson.Null {
 			visit(f, scalar(value))
 		}
 		return true
-	}
-	usage.ForEach(visitCount)
+	})
 	usage.ForEach(func(key, value gjson.Result) bool {
-		if strings.HasSuffix(key.Str, "details") {
-			value.ForEach(visitCount)
+		if !value.IsObject() {
+			return true
+		}
+		h, _ := hints.find(key.Str)
+		if strings.HasSuffix(key.Str, "etails") || h != nil && (h.field.isCount() || h.sign == signUsageObject) {
+			eachCountDown(value, levels-1, false, visit)
 		}
 		return true
 	})
 }
 
+func (r *reading) countsIn(usage gjson.Result) (counts facts) {
+	eachCount(usage, r.isModelCall(), func(f field, v span.Value) {
+		if !counts.has(f) {
+			counts.set(f, v)
+		}
+	})
+	return counts
+}
+
 // readUsage offers the counts in a usage object.
 func (r *reading) readUsage(usage gjson.Result) {
-	eachCount(usage, r.offer)
-	// Only Anthropic's own object has these two and no total.
-	if usage.Get("cache_read_input_tokens").Exists() && !usage.Get("total_tokens").Exists() {
-		uncached := usage.Get("input_tokens")
-		r.cacheLeftOut = uncached.Exists() && uncached.Int() == r.count(inputTokens)
+	eachCount(usage, r.isModelCall(), r.offer)
+	var uncached gjson.Result
+	var isAnthropics, hasTotal bool
+	usage.ForEach(func(key, value gjson.Result) bool {
+		h, shown := hintFor(key.Str)
+		isAnthropics = isAnthropics || shown == signAnthropicUsage
+		hasTotal = hasTotal || h != nil && h.field == totalTokens
+		if h != nil && h.ending == "input_tokens" {
+			uncached = value
+		}
+		return true
+	})
+	isSame := uncached.Exists() && uncached.Int() == r.count(inputTokens)
+	switch {
+	case isAnthropics && !hasTotal: // as the API returns it
+		r.cacheLeftOut = isSame
+	case isAnthropics && isSame:
+		r.signs |= signAnthropicUsage
 	}
 }
 

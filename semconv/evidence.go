@@ -152,7 +152,7 @@ func (r *reading) becomeStep() {
 func (r *reading) isToolCall() bool {
 	isCall := r.has(toolName) && strings.HasSuffix(r.span.Name, r.text(toolName)) ||
 		r.has(toolCallID) || r.signs&signToolCall != 0 ||
-		slices.ContainsFunc(r.rules, func(by *rule) bool { return by.slot == content.Arguments })
+		slices.ContainsFunc(r.rules, func(by *rule) bool { return by.slot == content.Arguments || by.slot == content.ToolResult })
 	return isCall && (r.has(toolName) || slices.ContainsFunc(r.hinted, func(h hinted) bool { return h.field == toolName }))
 }
 

@@ -1,7 +1,6 @@
 package semconv
 
 import (
-	"encoding/binary"
 	"slices"
 	"strings"
 
@@ -24,56 +23,70 @@ type hint struct {
 // noField is the field of a hint that only shows a sign.
 const noField = fieldCount
 
-// hints goes by bucketOf the ending.
 var hints = listHints()
 
-// bucketOf hashes the last four bytes of a key, so that most keys are compared with no ending at all.
-func bucketOf(key string) uint8 {
-	if len(key) < 4 {
-		return 0
-	}
-	return uint8(binary.LittleEndian.Uint32([]byte(key[len(key)-4:])) * 0x9E3779B1 >> 24)
+// countWords name each count. Producers put "tokens" or the like before or after them.
+var countWords = map[field][]string{
+	inputTokens:     {"input", "prompt", "request", "in"},
+	outputTokens:    {"output", "completion", "response", "candidates", "generated", "out"},
+	totalTokens:     {"total"},
+	cacheRead:       {"cached", "cache_read", "cache_hit", "cached_input", "cached_prompt", "cached_content", "prompt_cache_hit"},
+	cacheWrite:      {"cache_write", "cache_creation"},
+	reasoningTokens: {"reasoning", "thoughts", "thinking"},
 }
 
-func listHints() (all [256][]hint) {
+func listHints() (all endings) {
 	add := func(f field, s sign, endings ...string) {
 		for _, ending := range endings {
-			at := bucketOf(ending)
-			all[at] = append(all[at], hint{ending, f, s})
+			all.add(hint{ending, f, s})
 		}
 	}
-	add(spanKind, 0, "span.type", "span.kind", "span_type", "span_kind", "sentry.op")
-	add(toolName, 0, "tool.name", "tool_name", "tool_call.name", "function_tool.name", "tool.definition.name")
-	add(toolCallID, signToolCall, "tool.call.id", "tool_call.id", "tool_call_id", "tool.call_id", "tool_use_id",
-		"function_tool.id")
-	add(noField, signToolCall, "tool.arguments", "tool.args", "tool.input", "tool.call.arguments", "function_tool.arguments")
-	add(someModel, 0, "model", "model_name", "model.name", "model_id", "model.id")
-	add(noField, signUsageObject, "usage", "token_usage", "usage_metadata", "usage_object", "metrics")
+	add(spanKind, 0, "span.type", "span.kind", "sentry.op", "run_type", "observation.type")
+	add(toolName, 0, "tool.name", "tool_call.name", "function_tool.name", "tool.definition.name")
+	add(toolCallID, signToolCall, "tool.call.id", "tool_use_id", "function_tool.id", "lc_tool_call_id")
+	add(noField, signToolCall, "tool.arguments", "tool.args", "tool.parameters", "tool.input", "tool.call.arguments",
+		"function_tool.arguments")
+	add(someModel, 0, "model", "model.name", "model.id")
+	add(noField, signUsageObject, "usage", "token_usage", "usage_metadata", "usage_object", "metrics", "billed_units")
 	add(noField, 0, "metadata", "request_data")
+	add(noField, signCost, "cost_usd", "total_cost", "total_cost_usd", "usage.cost", "response.cost", "cost.total",
+		"gen_ai.cost", "llm.cost")
 	// LangChain gives these to whatever traces it.
 	add(providerName, 0, "ls_provider")
 	add(requestModel, 0, "ls_model_name")
 	add(conversationID, 0, "metadata.thread_id")
 	add(noField, 0, "langgraph_node", "ls_integration", "lc_agent_name")
-	for member, f := range usageMembers {
-		if strings.Contains(member, "oken") {
-			add(f, 0, member)
+
+	for f, words := range countWords {
+		for _, w := range words {
+			add(f, 0, w+"_tokens", w+"_token_count", "num_"+w+"_tokens", "tokens."+w, "token_count."+w, "token_usage."+w, "usage."+w)
 		}
 	}
+	add(cacheRead, 0, "input_tokens.cached", "input_token_details.cache_read")
+	add(cacheWrite, 0, "input_token_details.cache_creation")
+	add(reasoningTokens, 0, "output_tokens.reasoning", "output_token_details.reasoning")
+	add(cacheRead, signAnthropicUsage, "cache_read_input_tokens")
+	add(cacheWrite, signAnthropicUsage, "cache_creation_input_tokens", "cache_write_input_tokens")
+	add(inputTokens, 0, "prompt_eval_count") // Ollama's
+	add(outputTokens, 0, "eval_count")
 	return all
 }
 
-// hintFor returns the hint for whole words at the end of a key, or nil.
-func hintFor(key string) *hint {
-	list := hints[bucketOf(key)]
-	for i := range list {
-		ending := list[i].ending
-		at := len(key) - len(ending)
-		if at >= 0 && key[at] == ending[0] && (at == 0 || key[at-1] == '.') && key[at:] == ending {
-			return &list[i]
-		}
+// hintFor returns the hint for a key, or nil, and the sign that the key shows.
+func hintFor(key string) (*hint, sign) {
+	h, start := hints.find(key)
+	switch {
+	case h == nil, (h.field.isCount() || h.sign == signCost) && !isPlainCount(start, h.field):
+		return nil, 0
+	case h.sign == signAnthropicUsage && !isAnthropicName(key[len(start):]):
+		return h, 0
 	}
-	return nil
+	return h, h.sign
+}
+
+// isAnthropicName tells the cache counts of Anthropic's API and Bedrock's from the conventions' and OpenAI's.
+func isAnthropicName(name string) bool {
+	return !strings.Contains(name, ".") && name != "cache_write_input_tokens"
 }
 
 // hinted is an attribute of the span that has a hint.
@@ -90,19 +103,27 @@ func (r *reading) findHints() {
 		if by != &passRule && (!by.isPrefix || by.slot != content.NoSlot) {
 			continue
 		}
-		h := hintFor(a.Key)
-		if h != nil && (!h.field.isCount() || isPlainCount(a.Key[:len(a.Key)-len(h.ending)], h.field)) {
+		h, shown := hintFor(a.Key)
+		if h != nil {
 			r.hinted = append(r.hinted, hinted{h, i})
-			r.signs |= h.sign
+			r.signs |= shown
 		}
 	}
 }
 
 // isPlainCount reports whether the start of a key leaves a count what its end says.
 func isPlainCount(start string, f field) bool {
-	has := func(word string) bool { return strings.Contains(start, word) }
-	return !slices.ContainsFunc([]string{"limit", "max", "budget", "remaining", "estimat", "cumulative", "session"}, has) &&
-		(f > outputTokens || !slices.ContainsFunc([]string{"cache", "reasoning", "audio", "image", "text.", "details"}, has))
+	start = strings.ToLower(start)
+	has := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(start, word) })
+	}
+	switch {
+	case has("limit", "max", "budget", "remaining", "estimat", "cumulative", "session", "price", "cost"):
+		return false
+	case f <= outputTokens:
+		return !has("cache", "reasoning", "audio", "image", "text.", "details")
+	}
+	return f != totalTokens && f != noField || !has("input", "output", "prompt", "completion")
 }
 
 // hintsAtAI reports whether a span that no dialect knows is a tool call or a model call, or has usage.
@@ -117,11 +138,13 @@ func (r *reading) hintsAtAI() bool {
 				return true
 			}
 		case h.sign == signUsageObject:
-			eachCount(objectIn(a), seen.set)
-			saysUsage = true
+			eachCount(objectIn(a), false, func(f field, v span.Value) {
+				seen.set(f, v)
+				saysUsage = true
+			})
 		case h.field != noField:
 			seen.set(h.field, a.Value)
-			saysUsage = saysUsage || h.field.isCount() && strings.Contains(a.Key, "usage")
+			saysUsage = saysUsage || h.field.isCount() && strings.Contains(a.Key, "usage") && strings.Contains(a.Key, "oken")
 		}
 	}
 	return seen.has(toolName) && r.signs&signToolCall != 0 && !r.isOutgoingHTTP() ||
@@ -139,46 +162,73 @@ func (r *reading) readHints(wanted ...field) {
 
 // readHintedUsage completes the counts from keys, usage objects and, for a model call, its response and events.
 func (r *reading) readHintedUsage() {
-	hasInput := r.has(inputTokens) || r.span.Tokens.Reported != 0
+	hadInput := r.has(inputTokens) || r.span.Tokens.Reported != 0
 	for _, h := range r.hinted {
-		a := &r.span.Attrs[h.position]
-		switch {
-		case h.sign == signUsageObject && (!hasInput || r.isModelCall()):
-			usage := objectIn(a)
-			var stated facts
-			eachCount(usage, stated.set)
-			if !hasInput || stated.values[inputTokens].Double() == float64(r.count(inputTokens)) { // the same call's
-				r.readUsage(usage)
-			}
-		case h.field.isCount():
-			r.offer(h.field, a.Value)
-			if strings.HasPrefix(h.ending, "cache_read_input") {
-				r.signs |= signAnthropicUsage
-			}
-			if r.rules[h.position].isPrefix && r.has(h.field) { // the application's own keys stay
-				r.rules[h.position] = &discardRule
-			}
+		if h.sign == signUsageObject && hadInput && !r.isModelCall() {
+			continue
+		}
+		r.readCount(h.hint, &r.span.Attrs[h.position], hadInput)
+		if h.field.isCount() && r.rules[h.position].isPrefix && r.has(h.field) { // the application's own keys stay
+			r.rules[h.position] = &discardRule
 		}
 	}
-	if r.has(inputTokens) || hasInput || !r.isModelCall() {
+	hasInput := hadInput || r.has(inputTokens)
+	if !r.isModelCall() || hasInput && !r.mayLackClaudesCache() {
 		return
 	}
-	for i, by := range r.rules {
+	for i := range r.span.Attrs {
 		a := &r.span.Attrs[i]
-		if (by.slot == content.Output || a.Key == "response_data") && strings.HasPrefix(a.Str, "{") {
-			for _, usage := range gjson.GetMany(a.Str, "usage", "usage_metadata", "usageMetadata") {
-				r.readUsage(usage)
+		if !strings.HasPrefix(a.Str, "{") || !isResponse(a.Key, r.rules[i]) {
+			continue
+		}
+		for _, path := range [...]string{"usage", "usage_metadata", "usageMetadata", "llm_output.token_usage", "response.usage"} {
+			r.readUsageOfCall(gjson.Get(a.Str, path), hasInput)
+		}
+	}
+	for _, event := range r.span.Events {
+		for i := range event.Attrs {
+			h, shown := hintFor(event.Attrs[i].Key)
+			if h != nil {
+				r.signs |= shown & signAnthropicUsage
+				r.readCount(h, &event.Attrs[i], hasInput)
 			}
 		}
 	}
-	for i := range r.span.Events {
-		for _, a := range r.span.Events[i].Attrs {
-			h := hintFor(a.Key)
-			if h != nil && h.field.isCount() && isPlainCount(a.Key[:len(a.Key)-len(h.ending)], h.field) {
-				r.offer(h.field, a.Value)
-			}
+}
+
+// readCount reads an attribute that is a count or a usage object, and skips any other.
+func (r *reading) readCount(h *hint, a *span.Attr, hasInput bool) {
+	switch {
+	case h.sign == signUsageObject:
+		r.readUsageOfCall(objectIn(a), hasInput)
+	case h.field == inputTokens && !r.has(inputTokens) && strings.Contains(h.ending, "prompt"):
+		r.offer(h.field, a.Value)
+		r.signs |= signOpenAIUsage
+	case h.field.isCount():
+		r.offer(h.field, a.Value)
+	}
+}
+
+// readUsageOfCall reads a usage object, unless the span has another input count: then it is another call's.
+func (r *reading) readUsageOfCall(usage gjson.Result, hasInput bool) {
+	if hasInput {
+		stated := r.countsIn(usage)
+		if stated.values[inputTokens].Double() != float64(r.count(inputTokens)) {
+			return
 		}
 	}
+	r.readUsage(usage)
+}
+
+// mayLackClaudesCache is true where an unknown emitter may have copied only the input and output of Anthropic's usage.
+func (r *reading) mayLackClaudesCache() bool {
+	return r.dialect == idGenAI && !r.has(cacheRead) && !r.has(cacheWrite) && r.isClaude()
+}
+
+func isResponse(key string, by *rule) bool {
+	isNamed := func(word string) bool { return strings.Contains(key, word) }
+	return by.slot == content.Output ||
+		by.slot == content.NoSlot && slices.ContainsFunc([]string{"respons", "output", "result", "reply", "completion"}, isNamed)
 }
 
 func objectIn(a *span.Attr) gjson.Result {

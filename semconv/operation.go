@@ -75,6 +75,13 @@ func listOperations() map[string]*operation {
 		"speech_to_text", "transcription")
 	alias(stepOperation, opStep, "chain", "step", "agent_step", "execute_task", "execute_event_loop_cycle",
 		"model_chunk", "model_step", "model_generation")
+	for noun, name := range map[string]string{"tool": opTool, "function": opTool, "agent": opAgent, "model": opChat} {
+		for _, verb := range [...]string{"call", "run", "invoke", "invocation", "execute", "execution"} {
+			for _, joint := range [...]string{"_", ".", ""} {
+				alias(all[name], verb+joint+noun, noun+joint+verb)
+			}
+		}
+	}
 	return all
 }
 

@@ -76,6 +76,8 @@ const (
 	signToolCall
 	signUsageObject
 	signAnthropicUsage // spelled as in Anthropic's API, whose input leaves the cache out
+	signOpenAIUsage    // the input is spelled as in OpenAI's, where it includes the cache
+	signCost
 	signMicrometer
 	signRoot // only where the value is true
 

@@ -1,10 +1,12 @@
 package semconv
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -76,7 +78,7 @@ func (r *reading) includeParts(u *span.Usage) {
 	case cache == 0 || !u.Has(span.Input):
 	case hasTwice(cache, input):
 		u.Set(span.Input, input-cache)
-	case cache > input || lacks(cache) || r.leavesCacheOut():
+	case cache > input || lacks(cache) || (reasoning == 0 || beyond != reasoning) && r.leavesCacheOut():
 		u.Add(span.Input, cache)
 	}
 	switch {
@@ -120,23 +122,39 @@ func isOlder(version string, than []int) bool {
 
 // leavesCacheOut reports whether the producer is one whose input count excludes the cache.
 func (r *reading) leavesCacheOut() bool {
-	scope := r.span.Origin.Scope
-	if r.cacheLeftOut || !r.isClaude() {
-		return r.cacheLeftOut
+	if r.cacheLeftOut {
+		return true
 	}
+	scope := r.span.Origin.Scope
 	if mendedIn, isListed := copiesClaudeUsage[scope]; isListed {
-		return mendedIn == nil || isOlder(r.span.Origin.ScopeVersion, mendedIn)
+		return r.isClaude() && (mendedIn == nil || isOlder(r.span.Origin.ScopeVersion, mendedIn))
 	}
 	// OpenLLMetry for Python has Anthropic's spelling, but has added the cache.
 	isUnknown := r.dialect == idGenAI && !strings.HasPrefix(scope, "opentelemetry.instrumentation.")
-	return isUnknown && r.signs&signAnthropicUsage != 0
+	isCopied := r.signs&(signAnthropicUsage|signOpenAIUsage) == signAnthropicUsage
+	return isUnknown && isCopied && (r.isClaude() || !r.namesOtherVendor())
 }
 
-// isClaude reports whether the usage comes from Anthropic's API or Bedrock's, which count alike.
+// openAIFormat lists the providers that answer in OpenAI's format, also for Claude.
+var openAIFormat = []string{"openai", "azure.ai.openai", "openrouter", "litellm"}
+
+// isClaude reports whether the usage comes from Anthropic's API, also in a cloud, or from Bedrock's, which counts alike.
 func (r *reading) isClaude() bool {
-	provider := r.text(providerName)
+	provider := providerNamed(r.text(providerName))
 	return provider == providerAnthropic || provider == providerBedrock ||
-		provider == "" && strings.Contains(r.text(requestModel), "claude")
+		strings.Contains(r.model(), "claude") && !slices.Contains(openAIFormat, provider)
+}
+
+func (r *reading) namesOtherVendor() bool {
+	provider, model := r.text(providerName), r.model()
+	isOfModel := func(family string) bool { return strings.Contains(model, family) }
+	return providers[provider] != "" || slices.Contains(openAIFormat, provider) ||
+		slices.ContainsFunc([]string{"gpt", "gemini", "grok", "deepseek", "mistral", "llama", "qwen"}, isOfModel) ||
+		len(model) > 1 && model[0] == 'o' && unicode.IsDigit(rune(model[1]))
+}
+
+func (r *reading) model() string {
+	return strings.ToLower(cmp.Or(r.text(responseModel), r.text(requestModel), r.text(someModel)))
 }
 
 func (r *reading) role() span.Role {

@@ -18,6 +18,7 @@ import (
 
 	"tracefixd/internal/config"
 	"tracefixd/internal/status/metrics"
+	"tracefixd/receiver"
 	"tracefixd/receiver/decode/decodetest"
 	"tracefixd/span"
 )
@@ -172,6 +173,46 @@ func TestCostAndTokensAddUpToTheirTotalsInAnyOrderAndAcrossRestarts(t *testing.T
 	})
 }
 
+func TestCostAndTokensAddUpInOtherPeoplesCaptures(t *testing.T) {
+	const samples = "../../../shared/samples/"
+	paths := slices.Concat(
+		must(filepath.Glob(samples+"frameworks/public-*/traces.otlp.jsonl")), must(filepath.Glob(samples+"public-traces/*.json*")),
+	)
+	if len(paths) == 0 {
+		t.Skip("third-party captures are not part of the repository")
+	}
+	const input = span.UsagePrefix + "input_tokens"
+	withTokens := 0
+	for _, path := range paths {
+		content := decodetest.Read(t, path)
+		format := receiver.Recognize(content)
+		if format == nil {
+			continue // it has only the keys of log events
+		}
+		for _, yaml := range []string{"", anyModel + splicing("http, step")} {
+			c := configured(t, yaml)
+			r := inMemory(t, c)
+			must(r.Ingest(t.Context(), format, bytes.Clone(content), c.Receiver.Options()))
+			sent, what := r.finish(), path[len(samples):]+" "+yaml
+			if sent.sum(input) == 0 {
+				continue
+			}
+			withTokens++
+			wantTotalsAndContext(t, what, sent)
+			wantUnchangedByASecondPass(t, c, sent)
+			byAgent := map[string]int64{}
+			for _, s := range sent {
+				byAgent[s.attr(keyAgent)] += s.count(input)
+			}
+			if slices.ContainsFunc(sent, func(s sentSpan) bool { return typeOf(s) == "agent" }) {
+				equal(t, what+": tokens of no agent", byAgent[""], 0)
+			}
+			equal(t, what+": has a cost", sent.sum(span.KeyCost) > 0, true)
+		}
+	}
+	equal(t, "any has tokens", withTokens > 0, true)
+}
+
 func (r *rig) spentBy(label string) map[string]float64 {
 	registry, spent := prometheus.NewRegistry(), map[string]float64{}
 	registry.MustRegister(r.usage)
@@ -277,6 +318,9 @@ func TestWhichSpanHasWhichCost(t *testing.T) {
 		"as JSON": {
 			[]string{`1 chat model=m in=5 langfuse.observation.cost_details={"input":1,"total":4}`}, "", "1:4,reported",
 		},
+		"under any key":       {[]string{"1 chat model=m in=5 acme.costUsd=2 acme.session.cost_usd=7"}, "", "1:2,reported"},
+		"in the usage object": {[]string{`1 chat model=m usage={"prompt_tokens":5,"cost":2}`}, "", "1:2,reported"},
+		"of what a tool sold": {[]string{"1 execute_tool order.cost_usd=2"}, "", ""},
 		"a reported 0, or nonsense": {
 			[]string{"1 /run", "2<1 chat model=m in=5 usd=0 at=0-1", "3<1 chat model=m in=6 usd=NaN at=1-2", "4<1 chat model=x in=7 usd=-1 at=2-3"},
 			"", "2:5,config 3:6,config",
