@@ -8,9 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"tracefixd/receiver/decode"
 	"tracefixd/receiver/decode/decodetest"
-	"tracefixd/semconv"
 	"tracefixd/span"
 )
 
@@ -130,7 +131,7 @@ func TestWhatComesAfterARunHasLeft(t *testing.T) {
 		{ended("llm", reply), update("a", named+reply+`,"error":"x"`), "chat(chat!)", "9/2"},
 		{ended("llm", `,"error":"x"`), update("a", `,"error":"x"`), "chat!", ""},
 		{ended("llm", ""), update("a", reply), "chat(chat)", "9/2"},
-		{ended("tool", ""), update("a", reply), "execute_tool a", ""},
+		{ended("tool", ""), update("a", reply), "a", ""},
 		{update("a", named), ended("llm", reply), "chat(chat)", "9/2"},
 	} {
 		d := mapping(t).Post(c.first).Expire(span.WaitMoment, span.WaitBatch)
@@ -142,9 +143,18 @@ func TestWhatComesAfterARunHasLeft(t *testing.T) {
 	}
 }
 
+// mapping returns a daemon that types model calls and reads their tokens, as the dialect does.
 func mapping(t *testing.T) *decodetest.Daemon {
-	d, mapper := decodetest.New(t, Format), semconv.New(semconv.DefaultConfig())
-	d.Map = func(s *span.Span) { mapper.Map(s, new(semconv.Scratch)) }
+	d := decodetest.New(t, Format)
+	d.Map = func(s *span.Span) {
+		if s.Type == span.TypeLLM || s.Attrs.Str("langsmith.span.kind") != "llm" {
+			return
+		}
+		var usage span.Usage
+		decode.SetCount(&usage, span.Input, gjson.Get(s.Attrs.Str("langsmith.usage_metadata"), "input_tokens"))
+		decode.SetCount(&usage, span.Output, gjson.Get(s.Attrs.Str("langsmith.usage_metadata"), "output_tokens"))
+		s.Name, s.Type, s.Tokens = "chat", span.TypeLLM, decode.CallTokens(&usage, s.ID)
+	}
 	return d
 }
 
