@@ -56,7 +56,9 @@ func eachCountDown(usage gjson.Result, levels int, takesBare bool, visit func(fi
 	if levels == 0 || !usage.IsObject() {
 		return
 	}
+	isFlat := true
 	usage.ForEach(func(key, value gjson.Result) bool {
+		isFlat = isFlat && !value.IsObject()
 		f := countNamed(key.Str, takesBare)
 		if f != noField && value.IsObject() {
 			value = value.Get("total")
@@ -66,6 +68,9 @@ func eachCountDown(usage gjson.Result, levels int, takesBare bool, visit func(fi
 		}
 		return true
 	})
+	if isFlat {
+		return
+	}
 	usage.ForEach(func(key, value gjson.Result) bool {
 		if !value.IsObject() {
 			return true
@@ -90,6 +95,13 @@ func (r *reading) countsIn(usage gjson.Result) (counts facts) {
 // readUsage offers the counts in a usage object.
 func (r *reading) readUsage(usage gjson.Result) {
 	eachCount(usage, r.isModelCall(), r.offer)
+	if strings.Contains(usage.Raw, "_input_tokens") || strings.Contains(usage.Raw, "InputTokens") {
+		r.noteAnthropicUsage(usage)
+	}
+}
+
+// noteAnthropicUsage looks for Anthropic's names of the cache counts, beside the input that the span reports.
+func (r *reading) noteAnthropicUsage(usage gjson.Result) {
 	var uncached gjson.Result
 	var isAnthropics, hasTotal bool
 	usage.ForEach(func(key, value gjson.Result) bool {
