@@ -47,41 +47,24 @@ func decodeLogs(t rapid.TB, format decode.Format, options decode.Options, body [
 
 func TestLogsAgreeWithPdataOnEveryField(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
+		logs := plog.NewLogs()
+		drawOrigins(t, logs.ResourceLogs().AppendEmpty,
+			func(rl plog.ResourceLogs) plog.ScopeLogs { return rl.ScopeLogs().AppendEmpty() },
+			func(sl plog.ScopeLogs) { drawLogRecord(t, sl.LogRecords().AppendEmpty()) })
 		check := func(format decode.Format, oracle plog.Unmarshaler, body []byte) {
-			logs, err := oracle.UnmarshalLogs(body)
+			read, err := oracle.UnmarshalLogs(body)
 			if err != nil {
 				t.Fatal(err)
 			}
 			got := decodeLogs(t, format, options, body)
-			if d := diff(fromPdataLogs(logs), got.records); d != "" || got.Rejected > 0 {
-				t.Fatalf("%s: %s (-pdata +ours):\n%s", format.Name, got.Message(), d)
-			}
+			got.wantAsPdata(t, diff(fromPdataLogs(read), got.records))
 		}
-		logs := drawLogs(t)
 		body, _ := new(plog.ProtoMarshaler).MarshalLogs(logs)
 		check(logsProto, new(plog.ProtoUnmarshaler), body)
 		body, _ = new(plog.JSONMarshaler).MarshalLogs(logs)
 		check(logsJSON, new(plog.JSONUnmarshaler), body)
 		check(logsJSON, new(plog.JSONUnmarshaler), shuffled(t, body))
 	})
-}
-
-func drawLogs(t *rapid.T) plog.Logs {
-	logs := plog.NewLogs()
-	for range upTo(t, 2) {
-		rl := logs.ResourceLogs().AppendEmpty()
-		rl.SetSchemaUrl(drawText(t))
-		drawResource(t, rl.Resource())
-		for range upTo(t, 2) {
-			sl := rl.ScopeLogs().AppendEmpty()
-			sl.SetSchemaUrl(drawText(t))
-			drawScope(t, sl.Scope())
-			for range upTo(t, 3) {
-				drawLogRecord(t, sl.LogRecords().AppendEmpty())
-			}
-		}
-	}
-	return logs
 }
 
 func drawLogRecord(t *rapid.T, r plog.LogRecord) {

@@ -65,8 +65,13 @@ func agreeWithPdata(t rapid.TB, format decode.Format, oracle ptrace.Unmarshaler,
 		t.Fatal(err)
 	}
 	got := mustDecode(t, format, body)
-	if d := diff(fromPdata(traces), got.spans); d != "" || got.Rejected > 0 {
-		t.Fatalf("%s: %s (-pdata +ours):\n%s", format.Name, got.Message(), d)
+	got.wantAsPdata(t, diff(fromPdata(traces), got.spans))
+}
+
+func (r *recorder) wantAsPdata(t rapid.TB, difference string) {
+	t.Helper()
+	if difference != "" || r.Rejected > 0 {
+		t.Fatalf("%s (-pdata +ours):\n%s", r.Message(), difference)
 	}
 }
 
@@ -117,32 +122,41 @@ func shuffled(t *rapid.T, body []byte) []byte {
 
 func drawTraces(t *rapid.T) ptrace.Traces {
 	traces := ptrace.NewTraces()
-	for range upTo(t, 2) {
-		rs := traces.ResourceSpans().AppendEmpty()
-		rs.SetSchemaUrl(drawText(t))
-		drawResource(t, rs.Resource())
-		for range upTo(t, 2) {
-			ss := rs.ScopeSpans().AppendEmpty()
-			ss.SetSchemaUrl(drawText(t))
-			drawScope(t, ss.Scope())
-			for range upTo(t, 3) {
-				drawSpan(t, ss.Spans().AppendEmpty())
-			}
-		}
-	}
+	drawOrigins(t, traces.ResourceSpans().AppendEmpty,
+		func(rs ptrace.ResourceSpans) ptrace.ScopeSpans { return rs.ScopeSpans().AppendEmpty() },
+		func(ss ptrace.ScopeSpans) { drawSpan(t, ss.Spans().AppendEmpty()) })
 	return traces
 }
 
-func drawResource(t *rapid.T, resource pcommon.Resource) {
-	resource.SetDroppedAttributesCount(drawCount(t))
-	drawMap(t, resource.Attributes(), 2)
+type resourceRecords interface {
+	Resource() pcommon.Resource
+	SetSchemaUrl(string)
 }
 
-func drawScope(t *rapid.T, scope pcommon.InstrumentationScope) {
-	scope.SetName(drawText(t))
-	scope.SetVersion(drawText(t))
-	scope.SetDroppedAttributesCount(drawCount(t))
-	drawMap(t, scope.Attributes(), 2)
+type scopeRecords interface {
+	Scope() pcommon.InstrumentationScope
+	SetSchemaUrl(string)
+}
+
+// drawOrigins draws the resources and scopes of a request of any signal.
+func drawOrigins[R resourceRecords, S scopeRecords](t *rapid.T, addResource func() R, addScope func(R) S, addRecord func(S)) {
+	for range upTo(t, 2) {
+		r := addResource()
+		r.SetSchemaUrl(drawText(t))
+		r.Resource().SetDroppedAttributesCount(drawCount(t))
+		drawMap(t, r.Resource().Attributes(), 2)
+		for range upTo(t, 2) {
+			s := addScope(r)
+			s.SetSchemaUrl(drawText(t))
+			s.Scope().SetName(drawText(t))
+			s.Scope().SetVersion(drawText(t))
+			s.Scope().SetDroppedAttributesCount(drawCount(t))
+			drawMap(t, s.Scope().Attributes(), 2)
+			for range upTo(t, 3) {
+				addRecord(s)
+			}
+		}
+	}
 }
 
 func drawSpan(t *rapid.T, s ptrace.Span) {
