@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"maps"
@@ -17,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"tracefixd/internal/status/metrics"
@@ -51,8 +53,6 @@ type agentRequest struct {
 type agentSession struct {
 	truth       sessionTotals
 	logs, spans []agentRequest
-	// lines are logs that are no events.
-	lines []agentRequest
 }
 
 func (s *agentSession) all() []agentRequest { return slices.Concat(s.logs, s.spans) }
@@ -73,9 +73,6 @@ func readSession(name string) *agentSession {
 	}
 	s := &agentSession{truth: sessionTruths()[name], spans: read("traces.otlp.jsonl.gz", "otlp")}
 	s.logs = append(read("logs.otlp.jsonl.gz", "otlp-logs"), read("logs.otlp.pb.b64.gz", "otlp-logs-proto")...)
-	if strings.HasPrefix(name, "opencode") {
-		s.logs, s.lines = nil, s.logs
-	}
 	return s
 }
 
@@ -93,7 +90,8 @@ func sessionTruths() (truths map[string]sessionTotals) {
 func (r *rig) report(requests ...agentRequest) *rig {
 	r.t.Helper()
 	for _, request := range requests {
-		if outcome, err := r.try(request.format, request.body); err != nil || outcome.Rejected > 0 {
+		outcome, err := r.try(request.format, request.body)
+		if err != nil || outcome.Rejected > 0 && !bytes.Contains(request.body, []byte("fiberId")) { // most of opencode's lines are no events
 			r.t.Fatalf("error %v, outcome %+v", err, outcome)
 		}
 	}
@@ -111,16 +109,34 @@ func (r *rig) fallSilent() *rig {
 
 func (r *rig) forget() *rig { return r.fallSilent().wait(r.config.Splice.Remember).fallSilent() }
 
+// failedInstall is in a trace of its own, since opencode could not reach npm while it was recorded.
+const failedInstall = "NpmInstallFailedError"
+
+func (o output) withoutFailedInstall() (rest output) {
+	for _, trace := range o.byTrace() {
+		if !trace.contains(failedInstall) || trace.contains("gen_ai.operation.name") {
+			rest = append(rest, trace...)
+		}
+	}
+	return rest
+}
+
 // totals fails the test unless every trace is one tree of agents, calls and tools, all with a conversation.
 func (o output) totals(t *testing.T) (got sessionTotals) {
 	t.Helper()
+	o = o.withoutFailedInstall()
 	shape := o.shape(t)
-	equal(t, "roots and orphans", [2]int{shape.roots, shape.orphans}, [2]int{shape.traces, 0})
+	equal(t, "roots and orphans of "+o.tree(), [2]int{shape.roots, shape.orphans}, [2]int{shape.traces, 0})
+	hasFailed := map[pcommon.SpanID]int{}
 	for _, s := range o {
-		failed := 0
-		if s.Status().Code() == ptrace.StatusCodeError {
-			failed = 1
+		if s.Status().Code() == ptrace.StatusCodeError && s.Name() == "late report" {
+			hasFailed[s.ParentSpanID()] = 1
+		} else if s.Status().Code() == ptrace.StatusCodeError {
+			hasFailed[s.SpanID()] = 1
 		}
+	}
+	for _, s := range o {
+		failed := hasFailed[s.SpanID()]
 		switch s.attr("gen_ai.operation.name") {
 		case "invoke_agent":
 			if s.ParentSpanID().IsEmpty() {
@@ -131,8 +147,7 @@ func (o output) totals(t *testing.T) (got sessionTotals) {
 		case "execute_tool":
 			got.Tools, got.FailedTools = got.Tools+1, got.FailedTools+failed
 		default:
-			equal(t, "a span of no operation "+s.json(), s.Name(), "late report")
-			got.FailedTools += failed
+			equal(t, "a span of no operation in "+o.tree(), s.Name(), "late report")
 			continue
 		}
 		if s.attr("gen_ai.conversation.id") == "" || private.MatchString(s.json()) || strings.Contains(s.json(), "removed_failure") {
@@ -169,8 +184,13 @@ func TestCodingAgentsWithOneSignal(t *testing.T) {
 		if len(s.logs) == 0 || len(s.spans) == 0 {
 			return
 		}
-		equal(t, "logs", inMemory(t, configured(t, shippedRule)).report(s.logs...).fallSilent().sent.totals(t), s.truth)
-		want := s.truth
+		want, logged := s.truth, inMemory(t, configured(t, shippedRule)).report(s.logs...).fallSilent()
+		if strings.HasPrefix(name, "opencode") { // its logs hold no tokens or exit codes, and no end of a tool
+			want.FailedTools, want.sessionUsage = 0, sessionUsage{}
+			logged.forget()
+		}
+		equal(t, "logs", logged.sent.totals(t), want)
+		want = s.truth
 		switch name { // what the spans do not hold
 		case "codex-A-logs-traces", "codex-C-logs-traces-codemode-tui":
 			want.FailedTools = 0
@@ -188,32 +208,87 @@ func TestCodingAgentsWithOneSignal(t *testing.T) {
 }
 
 func TestALateEventJoinsItsTurn(t *testing.T) {
-	eachSession(t, func(t *testing.T, name string, s *agentSession) {
+	eachSession(t, func(t *testing.T, _ string, s *agentSession) {
 		r := inMemory(t, configured(t, strings.Replace(shippedRule, "{", "{hold: 10s, ", 1)))
 		for _, request := range s.logs {
 			r.report(request).fallSilent()
 		}
 		equal(t, "logs, each after a silence, and then spans", r.report(s.spans...).forget().sent.totals(t), s.truth)
-		if name == "gemini-cli-A-detailed" { // its spans have some of the tokens, and those stand
-			return
-		}
 		r = inMemory(t, configured(t, shippedRule)).report(s.spans...).fallSilent().report(s.logs...)
 		equal(t, "spans, and logs after a silence", r.forget().sent.totals(t), s.truth)
 	})
 }
 
-func TestNoOrderOfSilencesMakesASecondRoot(t *testing.T) {
-	eachSession(t, func(t *testing.T, _ string, s *agentSession) {
-		random := rand.New(rand.NewPCG(2, 1))
-		for range 3 {
-			r, requests := inMemory(t, configured(t, strings.Replace(shippedRule, "{", "{hold: 10s, ", 1))), s.all()
-			for _, at := range random.Perm(len(requests)) {
-				r.report(requests[at]).fallSilent()
+var sessionRounds = flag.Int("session-rounds", 6, "orders in which each coding agent's session is tried")
+
+func TestNoOrderSilenceOrRestartChangesASessionsTotals(t *testing.T) {
+	eachSession(t, func(t *testing.T, _ string, s *agentSession) { wantInAnyOrder(t, s.all(), s.truth) })
+}
+
+// wantInAnyOrder has silences after all, most or some requests. Odd rounds cut those anew, as other batch timers would have.
+func wantInAnyOrder(t *testing.T, recorded []agentRequest, want sessionTotals) {
+	for round := range *sessionRounds {
+		t.Run(fmt.Sprint(round), func(t *testing.T) {
+			random, requests := rand.New(rand.NewPCG(2, uint64(round))), recorded
+			if round%2 == 1 {
+				requests = halved(requests, random)
 			}
-			shape := r.forget().sent.shape(t)
-			equal(t, "roots and orphans", [2]int{shape.roots, shape.orphans}, [2]int{shape.traces, 0})
+			r := onDisk(t, strings.Replace(shippedRule, "{", "{hold: 10s, remember: 1h, ", 1))
+			for _, at := range random.Perm(len(requests)) {
+				r.report(requests[at])
+				if random.IntN(len(requests)) == 0 {
+					r.kill()
+				}
+				if random.IntN(3) >= round/2%3 {
+					r.fallSilent()
+				}
+			}
+			equal(t, "totals of "+r.forget().sent.tree(), r.sent.totals(t), want)
+		})
+	}
+}
+
+// edited returns a JSON request with the spans or log records for which keep, which may change them, is true.
+func (request agentRequest) edited(keep func(record map[string]any) bool) agentRequest {
+	var visit func(node any)
+	visit = func(node any) {
+		members, _ := node.(map[string]any)
+		for _, key := range [...]string{"resourceSpans", "scopeSpans", "resourceLogs", "scopeLogs", "spans", "logRecords"} {
+			items, _ := members[key].([]any)
+			if len(items) > 0 && (key == "spans" || key == "logRecords") {
+				members[key] = slices.DeleteFunc(items, func(item any) bool { return !keep(item.(map[string]any)) })
+				continue
+			}
+			for _, item := range items {
+				visit(item)
+			}
 		}
-	})
+	}
+	var body any
+	decoder := json.NewDecoder(bytes.NewReader(request.body))
+	decoder.UseNumber()
+	must(0, decoder.Decode(&body))
+	visit(body)
+	return agentRequest{request.format, must(json.Marshal(body))}
+}
+
+// halved cuts each JSON request in two.
+func halved(requests []agentRequest, random *rand.Rand) (halves []agentRequest) {
+	for _, request := range requests {
+		if strings.HasSuffix(request.format, "proto") {
+			halves = append(halves, request)
+			continue
+		}
+		cut := random.IntN(1 + bytes.Count(request.body, []byte(`"observedTimeUnixNano"`)) + bytes.Count(request.body, []byte(`"endTimeUnixNano"`)))
+		for _, isFirst := range [...]bool{true, false} {
+			seen := 0
+			halves = append(halves, request.edited(func(map[string]any) bool {
+				seen++
+				return seen <= cut == isFirst
+			}))
+		}
+	}
+	return halves
 }
 
 func TestCodingAgentsTrees(t *testing.T) {
@@ -303,7 +378,7 @@ func TestWithoutARuleInternalSpansAreStepsThatCountNothing(t *testing.T) {
 
 func TestCodingAgentsLogsArePassedOnWithoutContent(t *testing.T) {
 	eachSession(t, func(t *testing.T, _ string, s *agentSession) {
-		r := onDisk(t, "otlp: {endpoint: 'http://backend', signals: [traces, logs]}").report(s.logs...).report(s.lines...)
+		r := onDisk(t, "otlp: {endpoint: 'http://backend', signals: [traces, logs]}").report(s.logs...)
 		records := r.take("otlp", span.Logs)
 		equal(t, "any records", len(records) > 0, true)
 		for _, record := range records {
@@ -316,7 +391,7 @@ func TestCodingAgentsLogsArePassedOnWithoutContent(t *testing.T) {
 
 func TestOtherLogRecordsAreRejectedAndCounted(t *testing.T) {
 	r := inMemory(t, configured(t, "{}"))
-	outcome := must(r.try("otlp-logs", readSession("opencode-A-aisdk-serve").lines[1].body))
+	outcome := must(r.try("otlp-logs", readSession("opencode-A-aisdk-serve").logs[1].body))
 	equal(t, "rejected", outcome.Rejected, 2)
 	equal(t, "counted", r.Snapshot().Intake[span.Logs].Dropped[metrics.IntakeNoDestination], 2)
 }

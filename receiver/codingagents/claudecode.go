@@ -23,7 +23,7 @@ var claudeCode = product{
 }
 
 func readClaudeLog(r *record) {
-	r.session = cmp.Or(r.text("session.id"), r.origin.Resource.Str("session.id"))
+	r.findSession("session.id")
 	var e *event
 	switch strings.TrimPrefix(r.name, claudePrefix) {
 	case "user_prompt":
@@ -108,12 +108,11 @@ func readClaudeSpan(r *record, s *span.Span) {
 	case name == "interaction":
 		e := r.spanEvent(kindRun, s, r.product.name)
 		e.traits |= endsTurn
-		r.holdOwn(e, true)
+		r.holdOwn(e)
 	case name == "llm_request":
-		isInTurn := r.text("llm_request.context") == "interaction" || r.text("llm_request.context") == "tool"
-		r.holdOwn(identifyClaudeCall(r, r.spanEvent(kindModel, s, "")), !isInTurn)
+		r.holdOwn(identifyClaudeCall(r, r.spanEvent(kindModel, s, "")))
 	case name == "tool":
-		r.holdOwn(claudeTool(r, r.spanEvent(kindTool, s, "")), false)
+		r.holdOwn(claudeTool(r, r.spanEvent(kindTool, s, "")))
 	case name == "tool.blocked_on_user" && r.text("decision") != "", name == "tool.execution" && r.reportsFailure():
 		e := r.newEvent(kindTool, note, "")
 		e.span, e.traits = s.Parent, lacksAgent

@@ -39,7 +39,7 @@ func readCodexEvent(r *record) {
 	case "codex.conversation_starts":
 		readCodexConversation(r)
 	case "codex.user_prompt":
-		r.hold(r.prompt(start))
+		r.hold(markIfFirst(r.prompt(start), r.session))
 	case "codex.api_request", "codex.websocket_request":
 		readCodexRequest(r, start)
 	case "codex.sse_event":
@@ -68,6 +68,14 @@ func readCodexEvent(r *record) {
 			r.link(r.text("sender_thread_id"), r.text("receiver_thread_id"))
 		}
 	}
+}
+
+// markIfFirst relies on a conversation's id being a UUID of version 7, which begins with the time in milliseconds.
+func markIfFirst(run *event, conversation string) *event {
+	const timeLength = len("01a2d5ee-1cc0")
+	created, _ := strconv.ParseUint(strings.ReplaceAll(conversation[:min(len(conversation), timeLength)], "-", ""), 16, 64)
+	run.mark(isFirst, distance(created*1e6, run.start) <= slack)
+	return run
 }
 
 func readCodexConversation(r *record) {
@@ -137,7 +145,9 @@ func readCodexResponse(r *record, from source) {
 func codexTool(r *record, from source) *event {
 	e := r.toolCall(from, "tool_name", "call_id")
 	name := r.text("tool_name")
-	e.mark(wraps, name == "exec" && from != note)
+	if name == "exec" && from != note {
+		e.traits, e.name = wraps, name
+	}
 	e.mark(isWrapped, strings.HasPrefix(r.text("call_id"), "exec-"))
 	e.mark(spawns, slices.Contains([]string{"spawn_agent", "send_input", "followup_task"}, name))
 	return e
@@ -227,7 +237,7 @@ func readCodexTurn(r *record, s *span.Span) {
 	if r.session != "" {
 		e := r.newEvent(kindRun, spanEnd, "")
 		e.start, e.traits = min(cmp.Or(s.Start, e.end), e.end), endsTurn
-		r.hold(e)
+		r.hold(markIfFirst(e, r.session))
 	}
 	s.Attrs = slices.DeleteFunc(s.Attrs, func(a span.Attr) bool { return strings.HasPrefix(a.Key, "codex.turn.token_usage.") })
 }

@@ -2,7 +2,7 @@
 //
 // Each agent has a file that reads its records as events. These wait in a group for their session. When a turn
 // is over, the Mender joins the events that tell of one call (match.go), finds each call's place (place.go) and
-// makes the spans (release.go). It remembers what it has sent, and late events go the same way as any others.
+// makes the spans (release.go). It remembers what it has sent (sent.go), and late events go the same way as any others.
 package codingagents
 
 import (
@@ -26,6 +26,8 @@ type product struct {
 	readSpan func(r *record, s *span.Span)
 	// keepsIDs says that its spans are a trace a turn already, so that they keep their ids and parents.
 	keepsIDs bool
+	// logsLines says that its log records are debugging lines, of which some leave the session to their trace.
+	logsLines bool
 }
 
 var products = [...]*product{&codex, &geminiCLI, &qwenCode, &claudeCode, &opencode}
@@ -34,11 +36,14 @@ var products = [...]*product{&codex, &geminiCLI, &qwenCode, &claudeCode, &openco
 func TakeLog(position int, log *span.LogRecord, sink decode.Sink) (taken bool) {
 	name := eventName(log)
 	for _, p := range products {
-		if p.ownsLog == nil || !p.ownsLog(log.Origin.Scope, name) {
+		if !p.ownsLog(log.Origin.Scope, name) {
 			continue
 		}
 		r := record{product: p, sink: sink, position: position, origin: log.Origin, name: name, attrs: log.Attrs}
 		r.trace, r.span, r.time = log.TraceID, log.SpanID, logTime(log)
+		if p.logsLines && len(log.Body.Items) > 1 {
+			r.fields = log.Body.Items[1].Str
+		}
 		p.readLog(&r)
 		return true
 	}
@@ -52,6 +57,9 @@ func eventName(log *span.LogRecord) string {
 	}
 	if name := log.Attrs.Str("event.name"); name != "" {
 		return name
+	}
+	if log.EventName == "" && len(log.Body.Items) > 0 { // a message, and its fields
+		return log.Body.Items[0].Str
 	}
 	return log.EventName
 }

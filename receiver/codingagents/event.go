@@ -10,6 +10,7 @@ const (
 	keyOperation      = "gen_ai.operation.name"
 	keyConversation   = "gen_ai.conversation.id"
 	keyProvider       = "gen_ai.provider.name"
+	keyModel          = "gen_ai.request.model"
 	keyAgentName      = "gen_ai.agent.name"
 	keyAgentID        = "gen_ai.agent.id"
 	keyCallID         = "gen_ai.tool.call.id"
@@ -61,11 +62,15 @@ const (
 	isWrapped                     // and this is one of those
 	lacksAgent                    // the tool may be a subagent's
 	isAnonymous                   // agent names a type of subagent, not one of them
+	fails                         // the call failed
+	succeeds                      // it is known not to have
+	isAttempt                     // it is a failed HTTP request of a model call
+	isGuess                       // it shows that a tool ran, but not which call that was
+	isFirst                       // the run began with its session, which may be one that another has started
 
-	// The Mender sets these on what it has sent.
-	hasTokens
-	hasFailed
-	isAmended // late events have come
+	// The Mender sets these on a turn.
+	isTraced   // its model calls are all in one trace of the agent's
+	inOwnTrace // it is sent in that trace
 )
 
 // event is what one record says about one run or call.
@@ -88,27 +93,60 @@ type event struct {
 	// hops counts the sessions that have passed it on.
 	hops uint8
 
-	// part is its fragment: the span that it would give alone.
+	// name is that of a tool that wraps others, or what the events of a subagent call it.
+	name string
+
+	// part is its fragment: the span that it would give alone. It is nil in an event that is only remembered.
 	part *span.Span
+	// Of the events of a call, the one that leads has what was sent.
+	sending
 }
 
-func (e *event) facts(f *decode.Facts) {
-	decode.Int(f, "kind", &e.kind)
-	decode.Int(f, "source", &e.source)
-	decode.Int(f, "traits", &e.traits)
-	f.Str("product", &e.product)
-	f.Str("session", &e.session)
-	f.Str("agent", &e.agent)
-	f.Str("related", &e.related)
-	f.ID("id", &e.id)
-	f.ID("span", &e.span)
-	f.ID("key", &e.key)
-	f.ID("turn", &e.turn)
-	f.Bytes("trace", e.trace[:])
-	f.ID("stamp", &e.stamp)
-	decode.Int(f, "start", &e.start)
-	decode.Int(f, "end", &e.end)
-	decode.Int(f, "hops", &e.hops)
+// sending is what has been sent of a run or call.
+type sending struct {
+	// sentTrace and sentID are set once a span has named it as its parent, or it has been sent.
+	sentTrace span.TraceID
+	sentID    span.ID
+	state     sendingState
+	reported  span.CounterSet
+}
+
+// sendingState is stored on disk.
+type sendingState uint8
+
+const (
+	notSent sendingState = iota
+	sent
+	sentAsFailed
+)
+
+func (s *sending) isSent() bool { return s.state != notSent }
+
+// fields lists what is stored of an event. A node or a sighting adds its own, from 32 on.
+func (e *event) fields(c *codec) {
+	duration := e.end - e.start
+	number(c, 1, &e.kind)
+	number(c, 2, &e.source)
+	number(c, 3, &e.traits)
+	number(c, 4, &e.start)
+	number(c, 5, &duration)
+	c.id(6, e.stamp[:])
+	c.id(7, e.id[:])
+	c.id(8, e.span[:])
+	c.id(9, e.key[:])
+	c.id(10, e.turn[:])
+	c.id(11, e.sentID[:])
+	number(c, 12, &e.reported)
+	number(c, 13, &e.state)
+	c.text(14, &e.agent)
+	c.text(15, &e.product)
+	c.text(16, &e.session)
+	c.text(17, &e.related)
+	c.text(18, &e.name)
+	c.id(19, e.trace[:])
+	c.id(20, e.sentTrace[:])
+	number(c, 21, &e.hops)
+	e.end = e.start + duration
 }
 
 func (e *event) is(t trait) bool { return e.traits&t != 0 }
@@ -139,11 +177,16 @@ func (e *event) hold(sink decode.Sink, position int) {
 	default:
 		endTurns(sink, group, e.start)
 	}
-	e.wait(sink, position, span.WaitSilence)
+	wait := span.WaitSilence
+	if e.session == "" {
+		wait = span.WaitLong
+	}
+	e.wait(sink, position, wait)
 }
 
 func (e *event) wait(sink decode.Sink, position int, wait span.Wait) {
-	e.group().Enter(e.part, wait, e.facts)
+	e.part.TraceID, e.part.TraceText = e.group().TraceID(), ""
+	e.part.Part = &span.Part{Mender: Mender, Wait: wait, Fragment: true, Provisional: true, Hints: encode(e.fields)}
 	e.part.Part.Trigger = e.kind == kindSession && e.related != "" || e.session == "" && e.kind != kindRun
 	sink.Span(position, e.part)
 }

@@ -22,36 +22,49 @@ var geminiCLI = product{
 }
 
 func readGeminiLog(r *record) {
-	r.session = cmp.Or(r.text("session.id"), r.origin.Resource.Str("session.id"))
 	name := strings.TrimPrefix(r.name, "gemini_cli.")
-	var e *event
-	switch name {
-	case "user_prompt":
-		e = r.prompt(logStart)
+	e := geminiEvent(r, name)
+	switch {
+	case name == "agent.start" || name == "agent.finish":
+		readGeminiSubagent(r, name == "agent.finish")
+		return
+	case e == nil:
+		return
+	case e.kind == kindRun:
 		e.span = r.span
-	case "api_request", "api_response", "api_error":
-		e = geminiModelCall(r, name)
+	case e.kind == kindModel:
 		if usage := &e.part.Tokens.Usage; usage.Has(span.Output) {
 			usage.Add(span.Output, usage.Get(span.Reasoning)) // which Gemini's API leaves out
 		}
 		e.part.Attrs.AddStr(keyProvider, geminiProvider(r.text("auth_type")))
-	case "tool_call":
-		e = geminiTool(r)
+	default:
 		metadata := gjson.Parse(r.text("metadata"))
 		readGeminiOutcome(e, metadata)
+		e.mark(succeeds, e.part.Status != span.StatusError)
 		e.related, e.span = metadata.Get("agentId").Str, r.span // that of its batch
 		e.mark(spawns, e.related != "" || geminiSpawns(r.text("function_name")))
-	case "agent.start", "agent.finish":
-		readGeminiSubagent(r, name == "agent.finish")
-		return
-	case "conversation_finished":
+	}
+	r.hold(e, r.text("function_args"))
+}
+
+// geminiEvent reads the log events that Gemini CLI and Qwen Code have in common. It returns nil for others, and for an end.
+func geminiEvent(r *record, name string) (e *event) {
+	r.findSession("session.id")
+	switch name {
+	case "user_prompt":
+		e = r.prompt(logStart)
+	case "api_request", "api_response", "api_error":
+		e = geminiModelCall(r, name)
+	case "tool_call":
+		e = geminiTool(r)
+	case "conversation_finished", "session.end":
 		r.endTurn()
-		return
+		return nil
 	default:
-		return
+		return nil
 	}
 	readPromptID(r, e, r.text("prompt_id"))
-	r.hold(e, r.text("function_args"))
+	return e
 }
 
 // geminiProvider returns nothing for the events that lack the kind of login.
@@ -81,7 +94,6 @@ func readPromptID(r *record, e *event, id string) {
 	}
 }
 
-// geminiModelCall reads the events that Gemini CLI and Qwen Code have in common.
 func geminiModelCall(r *record, name string) *event {
 	model := cmp.Or(r.text("model"), r.text("model_name"))
 	e := r.newEvent(kindModel, logEnd, model)
@@ -107,7 +119,6 @@ func geminiModelCall(r *record, name string) *event {
 	return e
 }
 
-// geminiTool reads the event that Gemini CLI and Qwen Code have in common.
 func geminiTool(r *record) *event {
 	e := r.toolCall(logEnd, "function_name", "call_id")
 	decode.Arguments.Of(r.content("function_args")).AddTo(e.part)
@@ -145,7 +156,7 @@ func readGeminiSubagent(r *record, isFinished bool) {
 }
 
 func readGeminiSpan(r *record, s *span.Span) {
-	r.session = cmp.Or(r.text("gen_ai.conversation.id"), r.origin.Resource.Str("session.id"))
+	r.findSession(keyConversation)
 	operation, promptID := r.text(keyOperation), r.text("gen_ai.prompt.name")
 	// Every span has the operation and the agent, though most are neither.
 	for _, key := range [...]string{keyOperation, keyAgentName, "gen_ai.agent.description", "gen_ai.prompt.name"} {
@@ -159,7 +170,7 @@ func readGeminiSpan(r *record, s *span.Span) {
 		e = r.spanEvent(kindRun, s, "")
 	case operation == "llm_call":
 		e = r.spanEvent(kindModel, s, "")
-		e.key = hashOf(r.text("gen_ai.request.model"))
+		e.key = hashOf(r.text(keyModel))
 		readPromptID(r, e, promptID)
 	case operation == "tool_call":
 		e = readGeminiToolSpan(r, s)
@@ -185,6 +196,7 @@ func readGeminiToolSpan(r *record, s *span.Span) *event {
 	if outcome.Get("status").Str == "error" {
 		e.fail(outcome.Get("response.errorType").Str, "")
 	}
+	e.mark(succeeds, outcome.Get("status").Str == "success" && s.Status != span.StatusError)
 	decode.Result.Of(outcome.Get("response.responseParts.0.functionResponse.response.output").Str).AddTo(s)
 	return e
 }

@@ -5,46 +5,37 @@ import (
 	"slices"
 	"time"
 
-	"tracefixd/receiver/decode"
 	"tracefixd/span"
 )
 
 // slack is how far apart the times may be that two events give for one call.
 const slack = uint64(time.Second)
 
-// node is a run or a call: the sum of its events.
+// node is a run or a call: the sum of its events. A run is remembered as a node, and a call as its events.
 type node struct {
 	event
-	// sources has a bit for the source of each event, and stamps their stamps.
+	// sources has a bit for the source of each event. stamps are those of a run's events.
 	sources uint8
-	stamps  []span.ID
-	// opened is the latest start that an event gives.
-	opened uint64
-	// sentTrace and sentID are set once a span has named it as its parent, or it has been sent.
-	sentTrace span.TraceID
-	sentID    span.ID
-	isSent    bool
+	stamps  []*span.ID
+	// opened and closed are the latest start and end that an event gives. The calls of a run do not move them.
+	opened, closed uint64
 
-	// The rest is not stored. members are the events that wait.
-	members []*event
+	// The rest is not stored. members are those of the events that wait.
+	events, members []*event
 	// run is the one that it is part of, and parent that or a tool. A turn has neither.
 	run, parent *node
 	// nodes are all that is in a turn, parents first. spawners are its tools that have not yet found their subagent.
 	nodes, spawners []*node
-	// name is what the events of a subagent call it.
-	name string
 	// isLone says that the turn is none: its model calls are each a trace.
 	isLone bool
 }
 
-func (n *node) facts(f *decode.Facts) {
-	n.event.facts(f)
-	decode.Int(f, "sources", &n.sources)
-	f.IDs("stamps", &n.stamps)
-	decode.Int(f, "opened", &n.opened)
-	f.Bytes("sent_trace", n.sentTrace[:])
-	f.ID("sent_id", &n.sentID)
-	f.Bool("sent", &n.isSent)
+func (n *node) fields(c *codec) {
+	n.event.fields(c)
+	number(c, 32, &n.sources)
+	number(c, 33, &n.opened)
+	number(c, 34, &n.closed)
+	list(c, 35, &n.stamps, func(stamp *span.ID, c *codec) { c.id(1, stamp[:]) })
 }
 
 func newNode(e *event) *node {
@@ -58,14 +49,23 @@ func (n *node) has(from source) bool { return n.sources&(1<<from) != 0 }
 func (n *node) lacks(from source) bool { return from == note || !n.has(from) }
 
 func (n *node) add(e *event) {
+	if n.sources == 0 && e.source != note { // a run that was only implied
+		n.opened = 0
+	}
 	switch {
-	case e.source == note:
+	case e.source == note && (!e.is(lacksStart) || !e.is(isComplete) || n.is(isComplete)):
 	case e.source == spanEnd && e.kind == kindTool: // a log's time may include that of other tools
 		n.start, n.end = e.start, e.end
 	case e.is(lacksStart):
 		n.end = max(n.end, e.end)
 	default:
 		n.start, n.end, n.opened = min(n.start, e.start), max(n.end, e.end), max(n.opened, e.start)
+	}
+	if e.source != note {
+		n.closed = max(n.closed, e.end)
+	}
+	if e.is(keepsIDs) || n.trace.IsZero() {
+		n.trace = e.trace
 	}
 	if n.agent == "" || n.is(isAnonymous) && e.agent != "" {
 		n.agent, n.traits = e.agent, n.traits&^isAnonymous|e.traits&isAnonymous
@@ -75,9 +75,15 @@ func (n *node) add(e *event) {
 		n.traits &^= lacksAgent
 	}
 	n.id, n.turn, n.related = cmp.Or(n.id, e.id), cmp.Or(n.turn, e.turn), cmp.Or(n.related, e.related)
-	n.span = cmp.Or(n.span, e.span)
+	n.span, n.sending = cmp.Or(n.span, e.span), cmp.Or(n.sending, e.sending)
 	n.sources |= 1 << e.source
-	n.stamps, n.members = append(n.stamps, e.stamp), append(n.members, e)
+	n.events = append(n.events, e)
+	if e.part != nil {
+		n.members = append(n.members, e)
+	}
+	if n.kind == kindRun {
+		n.stamps = append(n.stamps, &e.stamp)
+	}
 }
 
 func sortEvents(events []*event) {
@@ -112,8 +118,20 @@ type bucket struct {
 // A bucketOf returns false for an event that lacks what it goes by.
 type bucketOf func(e *event) (_ bucket, ok bool)
 
-func byID(e *event) (bucket, bool)   { return bucket{kind: e.kind, hash: e.id}, !e.id.IsZero() }
+func byID(e *event) (bucket, bool) {
+	b := bucket{kind: e.kind, hash: e.id}
+	if e.kind == kindRun && e.agent == "" {
+		b.hash = cmp.Or(e.id, e.turn)
+	}
+	return b, !b.hash.IsZero()
+}
+
 func bySpan(e *event) (bucket, bool) { return bucket{kind: e.kind, hash: e.span}, !e.span.IsZero() }
+
+// byFailure is for tools of one name that ran side by side, which their times tell apart badly.
+func byFailure(e *event) (bucket, bool) {
+	return bucket{kind: e.kind, hash: e.key}, e.kind == kindTool && e.is(fails) && e.source != note
+}
 
 func byKey(e *event) (bucket, bool) {
 	b := bucket{kind: e.kind, hash: e.key}
@@ -123,12 +141,13 @@ func byKey(e *event) (bucket, bool) {
 	return b, true
 }
 
-// match adds each event to the node of its call, and returns the nodes with the new ones. Repeats are left out.
-func match(nodes []*node, events []*event) []*node {
+// match adds each event to the node of its run or call, and returns the nodes with the new ones. Of repeats, the first counts.
+// strays are the notes that end a call which has not come.
+func match(nodes []*node, events []*event) (_ []*node, strays []*event) {
 	seen := map[span.ID]bool{}
 	for _, n := range nodes {
 		for _, stamp := range n.stamps {
-			seen[stamp] = true
+			seen[*stamp] = true
 		}
 	}
 	var bySource [note + 1][]*event
@@ -139,9 +158,10 @@ func match(nodes []*node, events []*event) []*node {
 	}
 	alignBatches(bySource[logEnd])
 	for from, rest := range bySource {
-		slices.SortStableFunc(rest, func(a, b *event) int { return cmp.Compare(a.anchor(), b.anchor()) })
+		slices.SortFunc(rest, func(a, b *event) int { return cmp.Or(cmp.Compare(a.anchor(), b.anchor()), compareEvents(a, b)) })
 		rest = join(nodes, rest, byID, false)
 		rest = join(nodes, rest, bySpan, false)
+		rest = join(nodes, rest, byFailure, true)
 		rest = join(nodes, rest, byKey, true)
 		noted := map[[2]span.ID]*node{}
 		for _, e := range rest {
@@ -150,6 +170,9 @@ func match(nodes []*node, events []*event) []*node {
 			case source(from) != note:
 				nodes = append(nodes, newNode(e))
 			case e.kind != kindTool: // it only adds to a call, and none has come
+				if e.part != nil && e.is(isComplete) {
+					strays = append(strays, e)
+				}
 			case n != nil:
 				n.add(e)
 			default:
@@ -158,7 +181,7 @@ func match(nodes []*node, events []*event) []*node {
 			}
 		}
 	}
-	return nodes
+	return nodes, strays
 }
 
 // alignBatches is for tools that began together, and were logged together when the last had ended.
@@ -189,10 +212,13 @@ func join(nodes []*node, events []*event, bucketOf bucketOf, byTime bool) (rest 
 			queues[b] = &queue{}
 		}
 	}
+	if len(queues) == 0 {
+		return events
+	}
 	for _, n := range nodes {
 		// Calls without a key follow each other, so an event cannot pass over one that needs no more.
-		b, _ := bucketOf(&n.event)
-		if queues[b] != nil && (n.lacks(events[0].source) || byTime && n.kind == kindModel && n.key.IsZero()) {
+		b, ok := bucketOf(&n.event)
+		if ok && queues[b] != nil && (n.lacks(events[0].source) || byTime && n.kind == kindModel && n.key.IsZero()) {
 			queues[b].after = append(queues[b].after, n)
 		}
 	}
@@ -200,8 +226,11 @@ func join(nodes []*node, events []*event, bucketOf bucketOf, byTime bool) (rest 
 		slices.SortStableFunc(q.after, func(a, b *node) int { return cmp.Compare(a.anchor(), b.anchor()) })
 	}
 	for _, e := range events {
-		b, _ := bucketOf(e)
-		if n := queues[b].take(e, byTime); n != nil {
+		var n *node
+		if b, ok := bucketOf(e); ok {
+			n = queues[b].take(e, byTime)
+		}
+		if n != nil {
 			n.add(e)
 		} else {
 			rest = append(rest, e)
@@ -212,9 +241,6 @@ func join(nodes []*node, events []*event, bucketOf bucketOf, byTime bool) (rest 
 
 // take returns the node for e, or nil. Unless e is a note, no other event gets that node.
 func (q *queue) take(e *event, byTime bool) *node {
-	if q == nil {
-		return nil
-	}
 	for len(q.after) > 0 && q.after[0].anchor() <= e.anchor() {
 		q.before, q.after = append(q.before, q.after[0]), q.after[1:]
 	}
@@ -225,8 +251,7 @@ func (q *queue) take(e *event, byTime bool) *node {
 	if len(q.after) > 0 && q.after[0].accepts(e, byTime) {
 		next = q.after[0]
 	}
-	isNext := next != nil && (previous == nil ||
-		cmp.Or(cmp.Compare(next.gap(e), previous.gap(e)), cmp.Compare(next.anchor()-e.anchor(), e.anchor()-previous.anchor())) < 0)
+	isNext := next != nil && (previous == nil || next.isCloser(e, previous))
 	switch {
 	case isNext && e.source != note:
 		q.after = q.after[1:]
@@ -242,9 +267,20 @@ func (q *queue) take(e *event, byTime bool) *node {
 	return previous
 }
 
+// isCloser reports whether e fits n better than the other node. The events of a model call agree on its start.
+func (n *node) isCloser(e *event, other *node) bool {
+	if e.kind != kindModel && n.gap(e) != other.gap(e) {
+		return n.gap(e) < other.gap(e)
+	}
+	return distance(n.anchor(), e.anchor()) < distance(other.anchor(), e.anchor())
+}
+
 // gap returns the time between n and e, which is 0 if they overlap.
 func (n *node) gap(e *event) uint64 {
 	start, end := max(n.start, e.start), min(n.end, e.end)
+	if n.kind == kindRun && n.sources != 0 {
+		start, end = max(n.opened, e.start), min(n.closed, e.end)
+	}
 	return start - min(start, end)
 }
 
@@ -253,25 +289,33 @@ func (n *node) isOnlyAnEnd() bool { return n.is(lacksStart) && !n.has(logStart) 
 
 // accepts reports whether e may be of the call that is its neighbour.
 func (n *node) accepts(e *event, byTime bool) bool {
-	isNear := n.gap(e) <= slack
+	tolerance := slack
+	if n.kind == kindModel && n.is(isComplete) && e.is(isComplete) && n.is(fails) != e.is(fails) { // such as a retry
+		tolerance /= 20
+	}
+	isNear := n.gap(e) <= tolerance
 	switch {
 	case !byTime:
 		return true
 	case !n.lacks(e.source) || !n.id.IsZero() && !e.id.IsZero():
 		return false
 	case e.source == note && e.is(lacksStart):
-		return n.start <= e.end && (n.kind == kindRun || !n.is(isComplete))
+		return n.start <= e.end && n.is(isUtility) == e.is(isUtility) && (!n.is(isComplete) || !e.is(fails) || n.is(fails) || isNear)
 	case e.source == note: // a refused call has no other event
 		return e.span.IsZero() && !e.is(isComplete) && isNear
-	case n.kind != kindModel:
-		return isNear
-	case n.isOnlyAnEnd():
-		return isNear && (e.is(lacksStart) || e.start <= n.end)
-	case e.is(lacksStart): // a request that failed has no end to come
-		return n.start <= e.end && (!n.is(isComplete) || n.is(lacksStart) && isNear)
-	case e.source <= spanStart && (n.has(logStart) || n.has(spanStart)): // two copies of one event
+	case n.is(fails) && e.is(succeeds), n.is(succeeds) && e.is(fails):
+		return false
+	case n.is(endsTurn) && e.start > n.closed, e.is(endsTurn) && n.opened > e.end: // the prompt of the next turn
+		return false
+	case n.kind != kindModel: // a subagent may have been sent without its beginning
+		return isNear || n.sources == 0 && n.agent != "" && !n.is(isAnonymous) && e.start <= n.start
+	case e.is(lacksStart) && n.is(isComplete): // a span ends just after its log. A request that failed has no end to come
+		return n.is(lacksStart) && n.end <= e.end+slack/20 && isNear
+	case e.is(lacksStart):
+		return n.start <= e.end
+	case e.source <= spanStart: // two copies of one event
 		return distance(n.start, e.start) <= slack/20
-	default:
-		return distance(n.start, e.start) <= slack
+	default: // calls that follow each other may begin within slack, but do not overlap
+		return distance(n.opened, e.start) <= tolerance && (!n.is(isComplete) || e.start <= n.end) && n.opened <= e.end
 	}
 }

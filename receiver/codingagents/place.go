@@ -31,8 +31,9 @@ type speaker struct {
 
 // place returns the turns of a session.
 func place(nodes []*node) []*node {
+	stretchRuns(nodes)
 	slices.SortFunc(nodes, func(a, b *node) int { return compareEvents(&a.event, &b.event) })
-	nodes = unwrap(nodes)
+	nodes = unwrap(dropGuesses(nodes))
 	p := placer{named: map[span.ID]*node{}, runs: map[string][]*node{}}
 	for _, n := range slices.Backward(nodes) {
 		switch {
@@ -44,6 +45,12 @@ func place(nodes []*node) []*node {
 	}
 	slices.Reverse(p.coming)
 	slices.SortStableFunc(p.speakers, func(a, b speaker) int { return cmp.Compare(a.time, b.time) })
+	for _, n := range nodes {
+		turn := p.named[n.turn]
+		if turn != nil && !n.turn.IsZero() && n.is(keepsIDs) && turn.trace.IsZero() && !n.is(isAside) {
+			turn.trace = n.trace
+		}
+	}
 	var asides []*node
 	for _, n := range nodes {
 		switch {
@@ -67,6 +74,32 @@ func place(nodes []*node) []*node {
 	return p.turns
 }
 
+// stretchRuns has the first run of each subagent begin with the first of its calls.
+func stretchRuns(nodes []*node) {
+	first := map[string]*node{}
+	for _, n := range nodes {
+		if n.kind == kindRun && n.agent != "" && !n.is(isAnonymous) && (first[n.agent] == nil || n.start < first[n.agent].start) {
+			first[n.agent] = n
+		}
+	}
+	for _, n := range nodes {
+		if run := first[n.agent]; run != nil {
+			run.start = min(run.start, n.start)
+		}
+	}
+}
+
+// dropGuesses leaves a guess only where no other event tells of a tool at that time.
+func dropGuesses(nodes []*node) []*node {
+	var toolsEnd uint64
+	return slices.DeleteFunc(nodes, func(n *node) bool {
+		if n.kind == kindTool && !n.is(isGuess) {
+			toolsEnd = max(toolsEnd, n.end)
+		}
+		return n.is(isGuess) && n.start <= toolsEnd
+	})
+}
+
 // unwrap puts tools under the tool that ran them. One that ran a single tool is that tool.
 func unwrap(nodes []*node) []*node {
 	latest, wrapped := map[string]*node{}, map[*node]int{}
@@ -84,12 +117,10 @@ func unwrap(nodes []*node) []*node {
 		if wrapped[wrapper] != 1 {
 			return false
 		}
-		if n.isSent && !wrapper.isSent {
-			wrapper.sentTrace, wrapper.sentID, wrapper.isSent = n.sentTrace, n.sentID, true
-		}
+		wrapper.sending = cmp.Or(wrapper.sending, n.sending)
 		wrapper.traits |= n.traits &^ (isWrapped | isComplete)
 		wrapper.related = cmp.Or(wrapper.related, n.related)
-		wrapper.stamps, wrapper.members = append(wrapper.stamps, n.stamps...), append(n.members, wrapper.members...)
+		wrapper.events, wrapper.members = append(n.events, wrapper.events...), append(n.members, wrapper.members...)
 		return true
 	})
 }
@@ -143,6 +174,9 @@ func (p *placer) putUnderTool(run *node) {
 // implied returns a run for n, of which no event has told.
 func implied(n *node, agent string) *node {
 	run := &node{event: event{kind: kindRun, product: n.product, session: n.session, agent: agent, turn: n.turn}}
+	if n.kind == kindModel || n.is(keepsIDs) {
+		run.trace = n.trace
+	}
 	run.start, run.end, run.opened, run.traits = n.start, n.end, n.start, n.traits&isAnonymous
 	run.stamp = decode.HashID("run", agent, string(n.stamp[:]), strconv.FormatUint(n.start, 10))
 	return run
@@ -157,20 +191,41 @@ func (p *placer) current(agent string) *node {
 
 // turnOf goes by the turn's id, or else by time.
 func (p *placer) turnOf(n *node) *node {
-	if turn := p.named[n.turn]; turn != nil && !n.turn.IsZero() {
-		return turn
+	turn := p.named[n.turn]
+	if turn == nil || n.turn.IsZero() {
+		turn = p.current("")
+		switch {
+		case turn != nil && turn.mayHold(n):
+		case len(p.coming) > 0 && p.coming[0].sources == 0 && p.coming[0].mayHold(n): // it was sent without its prompt
+			turn = p.coming[0]
+		default:
+			turn = p.begin(implied(n, ""))
+		}
+		turn.turn = cmp.Or(turn.turn, n.turn)
+		p.named[turn.turn] = turn
 	}
-	turn := p.current("")
-	isOver := turn == nil || turn.is(endsTurn) && turn.end < n.start && n.agent == ""
-	if isOver && len(p.coming) > 0 && p.coming[0].sources == 0 { // it was sent without its prompt
-		return p.coming[0]
+	if n.is(keepsIDs) && turn.trace.IsZero() {
+		turn.trace = n.trace
 	}
-	if isOver || !n.turn.IsZero() && !turn.turn.IsZero() {
-		return p.begin(implied(n, ""))
-	}
-	turn.turn = cmp.Or(turn.turn, n.turn)
-	p.named[turn.turn] = turn
+	turn.mark(isTraced, n.kind == kindModel && n.trace == turn.trace && !n.trace.IsZero())
 	return turn
+}
+
+// mayHold reports whether nothing shows that a call, which names no known turn, is of another turn than this one.
+func (n *node) mayHold(call *node) bool {
+	isElsewhere := !call.trace.IsZero() && call.trace != n.trace
+	switch {
+	case !call.turn.IsZero() && (!n.turn.IsZero() || n.sources == 0 && (isElsewhere || call.trace.IsZero())):
+		return false
+	case call.agent != "":
+		return true
+	case n.is(endsTurn) && n.closed < call.start:
+		return false
+	case call.is(isUtility) || !isElsewhere:
+		return true
+	}
+	// A warm-up before the prompt has a trace of its own, and so may a tool that is only logged.
+	return !call.is(keepsIDs) && (call.kind != kindModel || !n.is(isTraced) || call.start < n.opened)
 }
 
 func (p *placer) runOf(n *node) *node {

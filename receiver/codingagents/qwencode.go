@@ -2,45 +2,40 @@ package codingagents
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 
 	"tracefixd/span"
 )
 
-const qwenScope = "qwen-code"
+const qwenScope, fetchScope = "qwen-code", "@opentelemetry/instrumentation-undici"
 
 // Qwen Code's events descend from Gemini CLI's, but its output includes thoughts. Its spans follow the conventions.
 var qwenCode = product{
-	name:      "qwen-code",
-	ownsLog:   func(scope, event string) bool { return scope == qwenScope || strings.HasPrefix(event, "qwen-code.") },
-	ownsSpans: func(origin *span.Origin) bool { return origin.Scope == qwenScope },
-	readLog:   readQwenLog,
-	readSpan:  readQwenSpan,
-	keepsIDs:  true,
+	name:    "qwen-code",
+	ownsLog: func(scope, event string) bool { return scope == qwenScope || strings.HasPrefix(event, "qwen-code.") },
+	ownsSpans: func(origin *span.Origin) bool {
+		return origin.Scope == qwenScope || origin.Scope == fetchScope && origin.Resource.Str("service.name") == qwenScope
+	},
+	readLog:  readQwenLog,
+	readSpan: readQwenSpan,
+	keepsIDs: true,
 }
 
 func readQwenLog(r *record) {
-	r.session = cmp.Or(r.text("session.id"), r.origin.Resource.Str("session.id"))
 	name := strings.TrimPrefix(r.name, "qwen-code.")
-	var e *event
-	switch name {
-	case "user_prompt":
-		e = r.prompt(logStart)
+	e := geminiEvent(r, name)
+	switch {
+	case e == nil:
+		return
+	case e.kind == kindRun:
 		e.id = hashOf(r.text("prompt_id"))
-	case "api_request", "api_response", "api_error":
-		e = geminiModelCall(r, name)
+	case e.kind == kindModel:
 		r.copyText(e, keyProvider, "auth_type")
 		r.copyText(e, keyAgentName, "subagent_name")
-	case "tool_call":
-		e = geminiTool(r)
-		markQwenSpawn(e, r.text("function_name"), r.text("call_id"))
-	case "session.end", "conversation_finished":
-		r.endTurn()
-		return
 	default:
-		return
+		markQwenSpawn(e, r.text("function_name"), r.text("call_id"))
 	}
-	readPromptID(r, e, r.text("prompt_id"))
 	r.hold(e, r.text("function_args"))
 }
 
@@ -51,7 +46,26 @@ func markQwenSpawn(e *event, tool, callID string) {
 	}
 }
 
+// readQwenFetch is for the attempts that the model's client repeats by itself, of which nothing else tells.
+func readQwenFetch(r *record, s *span.Span) {
+	status, _ := r.number(keyHTTPStatus)
+	if status < 400 && s.Status != span.StatusError || r.text("http.request.method") != "POST" || !modelPath.MatchString(r.text("url.path")) {
+		r.sink.Span(r.position, s)
+		return
+	}
+	r.hold(&event{
+		kind: kindModel, source: spanEnd, traits: keepsIDs | isAttempt, id: s.ID, span: s.ID, key: s.Parent,
+		start: min(cmp.Or(s.Start, r.time), r.time), end: r.time, part: s,
+	})
+}
+
+var modelPath = regexp.MustCompile(`(/completions|/responses|/messages|[gG]enerateContent)$`)
+
 func readQwenSpan(r *record, s *span.Span) {
+	if r.origin.Scope == fetchScope {
+		readQwenFetch(r, s)
+		return
+	}
 	r.session = cmp.Or(r.text("session.id"), r.text(keyConversation))
 	promptID := r.text("qwen-code.prompt_id")
 	var e *event
@@ -64,7 +78,7 @@ func readQwenSpan(r *record, s *span.Span) {
 		e.agent = cmp.Or(r.text("qwen-code.subagent.id"), s.ID.String())
 	case "llm_request":
 		e = r.spanEvent(kindModel, s, "")
-		e.key = hashOf(r.text("gen_ai.request.model"))
+		e.key = hashOf(r.text(keyModel))
 	case "tool":
 		e = r.spanEvent(kindTool, s, "")
 		e.id, e.key, e.traits = hashOf(r.text(keyCallID)), hashOf(r.text("gen_ai.tool.name")), e.traits|lacksAgent
@@ -79,5 +93,8 @@ func readQwenSpan(r *record, s *span.Span) {
 		return
 	}
 	readPromptID(r, e, promptID)
-	r.holdOwn(e, e.is(endsTurn))
+	if e.kind == kindModel {
+		r.sightCall(e, r.text(keyModel))
+	}
+	r.holdOwn(e)
 }

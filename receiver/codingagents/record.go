@@ -1,6 +1,7 @@
 package codingagents
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -19,6 +20,8 @@ type record struct {
 
 	name  string
 	attrs span.Attrs
+	// fields is the JSON that follows the message of a debugging line.
+	fields string
 	// time is when it was logged, or ended.
 	time   uint64
 	trace  span.TraceID
@@ -34,6 +37,11 @@ func (r *record) text(key string) string {
 		return value.Text()
 	}
 	return ""
+}
+
+// findSession takes the session from an attribute, or else from the resource.
+func (r *record) findSession(key string) {
+	r.session = cmp.Or(r.text(key), r.origin.Resource.Str("session.id"))
 }
 
 func (r *record) reportsFailure() bool { return strings.EqualFold(r.text("success"), "false") }
@@ -55,7 +63,7 @@ func (r *record) content(key string) string {
 // newEvent returns an event that ends at the record's time, and lasts for its duration_ms.
 // subject is the agent, model or tool.
 func (r *record) newEvent(of kind, from source, subject string) *event {
-	e := &event{kind: of, source: from, start: r.time, end: r.time, part: &span.Span{Origin: r.origin}}
+	e := &event{kind: of, source: from, start: r.time, end: r.time, part: &span.Span{Origin: r.origin, Attrs: make(span.Attrs, 0, 8)}}
 	millis, _ := r.number("duration_ms")
 	if millis*1e6 < float64(r.time) {
 		e.start -= uint64(millis * 1e6)
@@ -86,12 +94,13 @@ func (r *record) spanEvent(of kind, s *span.Span, subject string) *event {
 
 // hold completes an event, and has it wait. distinct tells it from others of the same call and time.
 func (r *record) hold(e *event, distinct ...string) {
-	if r.time == 0 || r.session == "" && !r.isSpan {
+	if r.time == 0 || r.session == "" && !r.isSpan && (!r.logsLines || r.trace.IsZero()) {
 		r.sink.Reject(r.position, "the event of "+r.product.name+" has no time, or names no session")
 		return
 	}
 	e.product, e.session, e.trace = r.product.name, r.session, r.trace
 	e.mark(isLogged, !r.isSpan)
+	e.mark(fails, e.part.Status == span.StatusError)
 	e.mark(isComplete, e.source == logEnd || e.source == spanEnd)
 	e.stamp = decode.HashID(append(distinct, r.name, e.session, e.agent, string(e.id[:]), string(e.span[:]), string(e.key[:]),
 		strconv.Itoa(int(e.source)), strconv.FormatUint(e.start, 36), strconv.FormatUint(e.end, 36))...)
@@ -109,16 +118,23 @@ func (r *record) link(parent, child string) {
 }
 
 // holdOwn is hold for a span that keeps its ids. Without a session it has nothing to wait for.
-// With isLast it waits only a moment, unless the session has logs.
-func (r *record) holdOwn(e *event, isLast bool) {
+// The last of its trace waits only a moment, unless the session has logs.
+func (r *record) holdOwn(e *event) {
 	if r.session == "" {
 		r.sink.Span(r.position, e.part)
 		return
 	}
+	e.mark(isAside, r.isAside(e))
 	r.hold(e)
-	if isLast {
+	if e.is(endsTurn | isAside) {
 		r.sink.Memo(e.group().Address(decode.NewTimer(span.WaitMoment), false))
 	}
+}
+
+// isAside reports whether the agent's own span is of a model call outside any turn, whose parent may be another program's.
+func (r *record) isAside(e *event) bool {
+	isInTurn := slices.Contains([]string{"interaction", "tool", "subagent"}, r.text("llm_request.context"))
+	return e.kind == kindModel && (!isInTurn || e.part.Parent.IsZero())
 }
 
 // endTurn says that the turn in progress is over.

@@ -35,6 +35,8 @@ type session struct {
 	endedBefore uint64
 	// isSilent says that no event has come for splice.hold, and isHurried that spans wait for logs that may be off.
 	isSilent, isHurried bool
+	// If turns are about to be forgotten, those that stay begin at keptFrom or later.
+	keptFrom uint64
 	// hasWaited says that a memo is due.
 	hasWaited bool
 }
@@ -44,7 +46,7 @@ func Mend(parts []*span.Span, memos []*span.Memo) span.Mended {
 	events := make([]*event, len(parts))
 	for i, part := range parts {
 		events[i] = &event{part: part}
-		decode.ReadFacts(part.Part.Hints, events[i].facts)
+		read(part.Part.Hints, events[i].fields)
 	}
 	isSighting := func(m *span.Memo) bool { return m.Kind == memoSighting }
 	if len(events) > 0 && events[0].session == "" || slices.ContainsFunc(memos, isSighting) {
@@ -53,6 +55,7 @@ func Mend(parts []*span.Span, memos []*span.Memo) span.Mended {
 	s := &session{}
 	s.readMemos(memos)
 	s.readEvents(events)
+	s.renewLatest()
 	if s.link != nil && len(s.sent) == 0 {
 		s.passOn()
 	} else if len(s.events) > 0 {
@@ -63,7 +66,7 @@ func Mend(parts []*span.Span, memos []*span.Memo) span.Mended {
 			s.keep(e)
 		}
 	}
-	s.keepSent()
+	s.Memos = append(s.sent, s.Memos...)
 	return s.Mended
 }
 
@@ -92,9 +95,7 @@ func (s *session) readMemos(memos []*span.Memo) {
 
 func (s *session) readEvents(events []*event) {
 	for _, e := range events {
-		if e.part.Part.Wait == span.WaitSilence {
-			s.isSilent = e.part.Part.Due // if too much waits, the oldest are due and the latest is not
-		}
+		s.isSilent = e.part.Part.Due // if too much waits, the oldest are due and the latest is not
 		switch {
 		case e.kind != kindSession:
 			s.events = append(s.events, e)
