@@ -129,6 +129,25 @@ func TestQwensLastAttemptIsItsFailedCall(t *testing.T) {
 	equal(t, "tree", sent.tree(), "qwen-code(chat run_shell_command run_shell_command chat)")
 }
 
+func TestEachOfClaudesAttemptsIsAModelCall(t *testing.T) {
+	s := readSession("claude-code-documented")
+	s.spans = editedAll(s.spans, func(record map[string]any) bool {
+		if holds(record, "overloaded") {
+			var events []any
+			for i := range 3 {
+				at := must(strconv.Atoi(fmt.Sprint(record["startTimeUnixNano"]))) + i*int(time.Second)
+				events = append(events, json.RawMessage(fmt.Sprintf(
+					`{"name":"gen_ai.request.attempt","timeUnixNano":"%d","attributes":[{"key":"attempt","value":{"intValue":%d}}]}`, at, i+1)))
+			}
+			record["events"] = events
+		}
+		return true
+	})
+	s.truth.FailedCalls += 2
+	equal(t, "totals", inMemory(t, configured(t, shippedRule)).report(s.all()...).fallSilent().sent.totals(t), s.truth)
+	wantInAnyOrder(t, s.all(), s.truth)
+}
+
 func (s sessionTotals) twice() sessionTotals {
 	usage := sessionUsage{2 * s.Input, 2 * s.Cached, 2 * s.Output, 2 * s.Reasoning}
 	return sessionTotals{2 * s.Turns, 2 * s.Calls, 2 * s.FailedCalls, 2 * s.Tools, 2 * s.FailedTools, usage}

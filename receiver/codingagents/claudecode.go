@@ -100,6 +100,27 @@ func claudeTool(r *record, e *event) *event {
 	return e
 }
 
+// readClaudeAttempts gives a failed model call for each attempt that another followed. It lasts until that one begins.
+func readClaudeAttempts(r record, s *span.Span) {
+	r.position = 0
+	start := cmp.Or(s.Start, s.End)
+	for _, began := range s.Events {
+		number := began.Attrs.Get("attempt")
+		if began.Name != "gen_ai.request.attempt" || number == nil || number.Text() == "1" || began.Time <= start {
+			continue
+		}
+		failed := &span.Span{Origin: s.Origin, Parent: s.Parent, Start: start, End: began.Time}
+		failed.ID = decode.HashID(string(s.ID[:]), number.Text())
+		decode.Chat.Describe(failed, r.text("model"))
+		failed.Attrs.AddStr(keyProvider, "anthropic")
+		e := identifyClaudeCall(&r, &event{kind: kindModel, source: spanEnd, traits: keepsIDs, start: start, end: began.Time, part: failed})
+		e.id, e.span, e.key = failed.ID, failed.ID, failed.ID // no log tells of it
+		e.fail("", "")
+		r.holdOwn(e)
+		start = began.Time
+	}
+}
+
 func readClaudeSpan(r *record, s *span.Span) {
 	r.session = r.text("session.id")
 	switch name := strings.TrimPrefix(s.Name, claudePrefix); {
@@ -110,6 +131,7 @@ func readClaudeSpan(r *record, s *span.Span) {
 		e.traits |= endsTurn
 		r.holdOwn(e)
 	case name == "llm_request":
+		readClaudeAttempts(*r, s)
 		r.holdOwn(identifyClaudeCall(r, r.spanEvent(kindModel, s, "")))
 	case name == "tool":
 		r.holdOwn(claudeTool(r, r.spanEvent(kindTool, s, "")))

@@ -75,6 +75,7 @@ func TestSessions(t *testing.T) {
 		"calls without a prompt": {[]string{asked(1), answered(2), ran(3, "a", "")}, "agent(llm tool)"},
 		"a lost request":         {[]string{prompt(0), asked(1), answered(2), answered(9)}, "agent(llm llm)"},
 		"a refused tool":         {[]string{prompt(0), approved(1, "a", "denied"), approved(2, "b", "approved")}, "agent(tool! tool…)"},
+		"a refused host":         {[]string{prompt(0), approved(1, "a", "denied_with_network_policy_deny")}, "agent(tool!)"},
 		"two approvals of one call": {
 			[]string{prompt(0), approved(1, "a", "approved"), approved(2, "a", "approved"), ran(3, "a", "")}, "agent(tool)",
 		},

@@ -191,7 +191,7 @@ func (e *event) approve(decision, by string) {
 	decision = strings.ToLower(decision)
 	e.part.Attrs.AddStr(keyApproval, decision)
 	e.part.Attrs.AddStr(keyApprovalSource, strings.ToLower(by))
-	if slices.Contains([]string{"reject", "denied", "abort", "timed_out", "cancelled"}, decision) {
+	if strings.HasPrefix(decision, "denied") || slices.Contains([]string{"reject", "abort", "timed_out", "cancelled"}, decision) {
 		e.traits |= isComplete
 		e.fail("rejected", "")
 	}
