@@ -1,6 +1,8 @@
 package langsmith
 
 import (
+	"cmp"
+
 	"tracefixd/receiver/decode"
 	"tracefixd/span"
 )
@@ -49,6 +51,7 @@ func (r *sentRun) amend(late *span.Span) bool {
 	} else {
 		late.Tokens = span.Tokens{}
 	}
+	late.Start = cmp.Or(late.Start, late.End)
 	late.ID, late.Parent = decode.HashID(string(late.ID[:])+purpose), late.ID
 	r.failed, r.lacksTokens = r.failed || addsFailure, r.lacksTokens && !addsTokens
 	return true
