@@ -60,6 +60,8 @@ const (
 	WaitSilence              // splice.hold since the same
 	WaitBatch                // as long as an SDK may keep a batch: a fiftieth of splice.hold, but 6s if hold allows
 	WaitLong                 // splice.remember since it came
+	WaitWatch                // the same, and meanwhile all that comes to its group is a trigger
+	WaitWeek                 // a week since it came, or splice.remember if that is longer
 	WaitCount                // the number of waits
 )
 
@@ -83,7 +85,7 @@ type Mended struct {
 	// and new ones, of which only Wait, Kind and Facts count.
 	Memos []*Memo
 
-	// Only a provisional group has the following. They are stored in one step with the group's change.
+	// Only a group with a provisional part or memo has the following. They are stored in one step with the group's change.
 
 	// Made are new spans of any trace, or fragments for provisional groups. They take every stage that
 	// a decoder's spans take, in this order: they are tidied, sampled, mapped and counted as received.

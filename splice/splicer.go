@@ -150,11 +150,17 @@ func (t *Trace) IsOversized() bool { return t.waitingBytes+len(t.waiting)*waitin
 // Release decides the spans that can go: all of a whole trace, or else the overdue ones.
 // One call takes a few MiB of them, and reports whether to call again.
 func (s *Splicer) Release(t *Trace, now time.Duration) (more bool) {
+	if len(t.waiting) > 0 && t.IsWhole() {
+		return s.Flush(t)
+	}
+	return s.ReleaseOverdue(t, now)
+}
+
+// ReleaseOverdue is Release for a trace of which more is known to come, although it may look whole.
+func (s *Splicer) ReleaseOverdue(t *Trace, now time.Duration) (more bool) {
 	switch {
 	case len(t.waiting) == 0:
 		return false
-	case t.IsWhole():
-		return s.Flush(t)
 	case t.IsOversized():
 		return s.Flush(t) && (t.IsOversized() || s.config.Due(t) <= now)
 	case s.config.Due(t) <= now:

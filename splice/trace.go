@@ -68,6 +68,15 @@ func (w *waitingSpan) adoptedSize() int {
 // IsWhole reports whether the trace's top has come, and no parent that it waits for is missing.
 func (t *Trace) IsWhole() bool { return t.hasTop && t.awaited == 0 }
 
+// Has reports whether the span with the given id has come.
+func (t *Trace) Has(id span.ID) bool {
+	if t.index == nil {
+		return slices.ContainsFunc(t.nodes, func(n node) bool { return n.id == id && n.state != missing })
+	}
+	n, ok := t.index[id]
+	return ok && t.nodes[n].state != missing
+}
+
 // Spans returns the number of spans in the skeleton.
 func (t *Trace) Spans() int { return len(t.nodes) }
 

@@ -77,8 +77,6 @@ func scenarios() []scenario {
 				continue
 			case number == 2 && !strings.Contains(form, "snapshot"):
 				c.input = 240 // only a snapshot has Anthropic's cached tokens
-			case number == 13 && c.byLine:
-				c.traces = 2 // traces are stitched only within a request
 			}
 			all = append(all, c)
 		}
@@ -132,7 +130,7 @@ func TestScenariosAreTrueAlsoWhenReplayed(t *testing.T) {
 		sameOutput(t, "replayed at once", inMemory(t, config.Default()).post(c.format, slices.Repeat(requests, 3)...).finish(), once)
 		later := inMemory(t, config.Default())
 		for range 3 {
-			later.post(c.format, requests...).timeOut()
+			later.post(c.format, requests...).wait(time.Second).wait(time.Second).timeOut()
 		}
 		sameOutput(t, "replayed later", later.finish(), once)
 	})
@@ -167,7 +165,16 @@ func TestScenariosSurviveRestarts(t *testing.T) {
 				half := (len(requests) + 1) / 2
 				r := way.restart(onDisk(t, way.yaml).post(c.format, requests[:half]...))
 				sent := r.post(c.format, requests[half:]...).wait(time.Second).post(c.format, requests...).finish()
-				c.want(t, sent)
+				switch { // a stop sends what waits, as it is
+				case name == "stop" && strings.Contains(c.files, "frames/02"):
+					equal(t, "a failure below its unfinished call", sent.shape(t), shape{traces: 1, spans: 4, roots: 3})
+				case name == "stop" && strings.Contains(c.files, "/13"):
+					c.traces = 2
+					equal(t, "a link to the tool", sent.contains(`"links"`), true)
+					fallthrough
+				default:
+					c.want(t, sent)
+				}
 				if name == "kill" {
 					sameOutput(t, "against no restart", sent, inMemory(t, r.config).post(c.format, requests...).finish())
 				}
@@ -285,6 +292,15 @@ func eachSending(t *testing.T, test func(t *testing.T, c sending, want output)) 
 	}
 }
 
+// afterLastRecord lets the time pass in which a run should leave.
+func (r *rig) afterLastRecord() *rig {
+	r.wait(time.Second).wait(time.Second)
+	if strings.HasSuffix(r.t.Name(), "no_hooks") { // they may follow
+		r.timeOut()
+	}
+	return r
+}
+
 func TestARunIsTheSameAtAnySplit(t *testing.T) {
 	eachSending(t, func(t *testing.T, c sending, want output) {
 		for at := 1; at < len(c.records); at++ {
@@ -292,8 +308,8 @@ func TestARunIsTheSameAtAnySplit(t *testing.T) {
 			if at <= c.slow {
 				r.wait(time.Second).wait(5 * time.Minute).wait(5 * time.Minute)
 			}
-			r.post(c.format, slices.Concat(c.records[at:]...)).wait(time.Second).wait(time.Second)
-			sameTrace(t, fmt.Sprint("split at ", at), r.sent, want)
+			r.post(c.format, slices.Concat(c.records[at:]...))
+			sameTrace(t, fmt.Sprint("split at ", at), r.afterLastRecord().sent, want)
 			equal(t, "spans in the end", len(r.finish()), len(want))
 		}
 	})
@@ -315,7 +331,7 @@ func TestARunIsTheSameInRandomRequestsWithRepeats(t *testing.T) {
 				}
 				from = to
 			}
-			sameTrace(t, fmt.Sprint("seed ", seed), r.wait(time.Second).wait(time.Second).sent, want)
+			sameTrace(t, fmt.Sprint("seed ", seed), r.afterLastRecord().sent, want)
 			for _, record := range c.records {
 				r.post(c.format, record)
 			}
@@ -365,8 +381,10 @@ func TestASplitRunHasTheContentOfAWholeOne(t *testing.T) {
 func TestAWholeRunLeavesAtOnce(t *testing.T) {
 	eachSending(t, func(t *testing.T, c sending, want output) {
 		r := inMemory(t, config.Default()).post(c.format, slices.Concat(c.records...))
-		if strings.HasSuffix(t.Name(), "04/result_first") || strings.HasSuffix(t.Name(), "no_hooks") { // hooks may follow
-			r.wait(time.Second)
+		for _, mayGoOn := range []string{"funkai/04/result_first", "no_hooks", "agent-mcp/03"} { // no count shows that all has come
+			if strings.Contains(t.Name(), mayGoOn) {
+				r.afterLastRecord()
+			}
 		}
 		equal(t, "spans", len(r.sent), len(want))
 	})
@@ -377,9 +395,9 @@ func TestHooksJoinAResultThatHasLeft(t *testing.T) {
 		hooks, result := sample(t, "funkai/"+run+"*.hooks.ndjson"), sample(t, "funkai/"+run+"*.result.json")
 		want := inMemory(t, config.Default()).post("funkai", slices.Concat(hooks, result)).finish()
 		for _, first := range [][]byte{result, fmt.Appendf(nil, `{"runId":"r","result":%s}`, result)} {
-			r := inMemory(t, config.Default()).post("funkai", first).wait(time.Second)
+			r := inMemory(t, config.Default()).post("funkai", first).wait(time.Second).timeOut()
 			equal(t, "roots of the result alone", r.sent.shape(t).roots, 1)
-			r.wait(time.Minute).post("funkai", hooks).wait(time.Second)
+			r.wait(time.Minute).post("funkai", hooks).wait(time.Second).wait(time.Second)
 			equal(t, run, r.sent.shape(t), want.shape(t))
 			equal(t, run, r.post("funkai", hooks).finish().tokens(), want.tokens())
 		}

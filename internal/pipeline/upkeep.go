@@ -82,13 +82,13 @@ func (w *worker) flushKept(ctx context.Context, isFinal bool) error {
 	return w.tendParked(ctx)
 }
 
-// flushSampled goes round again if a Mender has handed anything to other traces.
+// flushSampled flushes the parts until no Mender hands anything to other traces, and only then the trees.
 func (w *worker) flushSampled(ctx context.Context, isFinal bool) error {
 	for before := int64(-1); before != w.handoffs; {
 		before = w.handoffs
-		if err := w.visitOpen(ctx, visit{flush: sampled, isFinal: isFinal}); err != nil {
+		if err := w.visitOpen(ctx, visit{flushParts: sampled, isFinal: isFinal}); err != nil {
 			return err
 		}
 	}
-	return nil
+	return w.visitOpen(ctx, visit{flush: sampled, isFinal: isFinal})
 }

@@ -59,6 +59,8 @@ type event struct {
 	// promptHash and agent are from the arguments of a delegation, and child is the key of the task that its result names.
 	promptHash, child span.ID
 	agent             string
+	// isSent says that the event has gone into the span of a call.
+	isSent bool
 }
 
 func readEvent(r *row, at uint64, position int) *event {
@@ -135,6 +137,8 @@ type call struct {
 
 func (c *call) first() *event { return cmp.Or(c.open, c.close) }
 
+func (c *call) last() *event { return cmp.Or(c.close, c.open) }
+
 func (c *call) isModel() bool {
 	return c.first().kind == modelRequest || c.first().kind == modelResponse
 }
@@ -142,7 +146,7 @@ func (c *call) isModel() bool {
 // pairEvents fills t.calls and t.state.
 // Events have no sequence number, so the order of the rows must not matter.
 func (t *task) pairEvents() {
-	slices.SortFunc(t.events, func(a, b *event) int {
+	slices.SortStableFunc(t.events, func(a, b *event) int {
 		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(closing(a.kind), closing(b.kind)),
 			cmp.Compare(a.progress, b.progress), strings.Compare(a.id, b.id))
 	})

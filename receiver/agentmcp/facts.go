@@ -1,6 +1,10 @@
 package agentmcp
 
-import "tracefixd/receiver/decode"
+import (
+	"cmp"
+
+	"tracefixd/receiver/decode"
+)
 
 // This file lists what of each type is stored while a task waits.
 
@@ -11,12 +15,15 @@ type heldRows struct {
 }
 
 func (h *heldRows) facts(f *decode.Facts) {
+	h.task = cmp.Or(h.task, &task{})
 	f.Str("id", &h.id)
 	decode.Int(f, "max_events", &h.maxEvents)
 	decode.Optional(f, "row", &h.row, (*state).facts)
 	decode.Optional(f, "usage", &h.usage, (*usageRow).facts)
 	decode.List(f, "events", &h.events, (*event).facts)
 	h.link.facts(f)
+	f.Bool("has_left", &h.hasLeft)
+	f.Bool("has_counted_all", &h.hasCountedAll)
 }
 
 func (s *state) facts(f *decode.Facts) {
@@ -64,6 +71,7 @@ func (e *event) facts(f *decode.Facts) {
 	f.ID("child", &e.child)
 	f.ID("prompt_hash", &e.promptHash)
 	f.Str("agent", &e.agent)
+	f.Bool("is_sent", &e.isSent)
 }
 
 func (l *link) facts(f *decode.Facts) {
@@ -81,13 +89,13 @@ func (c *child) facts(f *decode.Facts) {
 	decode.Int(f, "start", &c.start)
 }
 
-// facts are those of a task that has left.
-func (p *parent) facts(f *decode.Facts) {
-	f.Str("id", &p.id)
-	f.Str("root", &p.root)
-	f.Bool("root_known", &p.rootKnown)
-	f.Bool("final", &p.final)
-	decode.List(f, "delegations", &p.delegations, (*delegation).facts)
+func (s *sentTask) facts(f *decode.Facts) {
+	f.Str("id", &s.id)
+	f.Str("root", &s.root)
+	f.Bool("root_known", &s.rootKnown)
+	f.Bool("final", &s.final)
+	decode.List(f, "delegations", &s.delegations, (*delegation).facts)
+	decode.Optional(f, "rows", &s.rows, (*heldRows).facts)
 }
 
 func (d *delegation) facts(f *decode.Facts) {

@@ -71,11 +71,12 @@ func (w *writer) writeOrHold(t *task, body *tables) {
 	switch {
 	case t.isFinished:
 		w.task(t)
-	case !t.context && t.hasAllRows() && t.isLinked():
+	case t.leavesAtOnce():
 		p := t.asParent()
 		tellChildren(w.sink, p, nil, true, func(key span.ID) bool { return body.byKey[key] != nil })
-		w.sink.Memo(groupOf(t.key).Address(decode.NewMemo(kindSent, span.WaitRemember, p.facts), true))
+		w.awaitChildren(p, body)
 		w.task(t)
+		w.sink.Memo(groupOf(t.key).Address(w.remember(t, p), true))
 	default:
 		w.hold(t)
 	}

@@ -3,6 +3,7 @@ package agentmcp
 import (
 	"slices"
 
+	"tracefixd/receiver/assemble"
 	"tracefixd/receiver/decode"
 	"tracefixd/span"
 )
@@ -14,7 +15,7 @@ import (
 const (
 	kindLink  = "link"  // a parent tells a child its link
 	kindChild = "child" // a child asks its parent for that
-	kindSent  = "sent"  // the task has left, and is remembered as a parent
+	kindSent  = "sent"  // spans of the task have left
 )
 
 func groupOf(key span.ID) decode.Group { return decode.Group{Mender: formatName, Key: key} }
@@ -39,22 +40,23 @@ func (t *task) hasEnded() bool {
 func (t *task) looksWhole() bool {
 	var tools int64
 	for _, c := range t.calls {
-		if c.open == nil || c.close == nil && t.status == completed {
+		if c.open == nil || c.close == nil && (t.status == completed || !c.isModel()) {
 			return false
 		}
 		if !c.isModel() {
 			tools++
 		}
 	}
-	if t.usage == nil {
-		return t.status != completed
-	}
-	return !t.usage.running && tools >= t.usage.toolCalls
+	return t.usage != nil && !t.usage.running && tools >= t.usage.toolCalls
 }
 
 // hasAllRows reports whether no earlier request can have had a row that t lacks.
 // Only the counts in a usage row can show that.
-func (t *task) hasAllRows() bool { return t.usage != nil && t.hasEnded() && t.looksWhole() }
+func (t *task) hasAllRows() bool { return t.hasEnded() && t.looksWhole() }
+
+func (t *task) leavesAtOnce() bool {
+	return t.isFinished || !t.context && t.hasAllRows() && t.isLinked()
+}
 
 // hold has the task's rows wait for the others.
 func (w *writer) hold(t *task) {
@@ -87,10 +89,10 @@ type notes struct {
 	links    []*link
 	children []*child
 	asked    map[span.ID]bool // the keys of children
-	sent     *parent
+	sent     *sentTask
 	// waited says that the task has had a moment for rows that were overtaken.
 	waited bool
-	// kept are the memos of links, children and sent.
+	// kept are the memos of links and children.
 	kept []*span.Memo
 }
 
@@ -103,10 +105,9 @@ func readNotes(memos []*span.Memo) (n notes) {
 			decode.ReadFacts(m.Facts, told.facts)
 			n.links = append(n.links, told)
 			n.kept = append(n.kept, m)
-		case m.Kind == kindSent && n.sent == nil:
-			n.sent = &parent{}
+		case m.Kind == kindSent && !n.sent.hasLeft():
+			n.sent = &sentTask{stored: m}
 			decode.ReadFacts(m.Facts, n.sent.facts)
-			n.kept = append(n.kept, m)
 		case m.Kind == kindChild:
 			c := &child{}
 			decode.ReadFacts(m.Facts, c.facts)
@@ -129,23 +130,28 @@ func readNotes(memos []*span.Memo) (n notes) {
 func mend(parts []*span.Span, memos []*span.Memo) span.Mended {
 	var out decode.MendedSink
 	n := readNotes(memos)
-	if n.sent != nil { // further rows are repeats
-		tellChildren(&out, n.sent, n.children, true, func(key span.ID) bool { return !n.asked[key] })
-		out.Memos = slices.DeleteFunc(n.kept, func(m *span.Memo) bool { return m.Kind != kindSent })
-		return out.Mended
+	hasLeft := n.sent.hasLeft()
+	if hasLeft {
+		tellChildren(&out, &n.sent.parent, n.children, true, func(key span.ID) bool { return !n.asked[key] })
+		n.kept = nil
+		if n.sent.rows == nil { // none was missing, so these are repeats
+			parts = nil
+		}
 	}
 	if len(parts) > 0 {
-		t, maxEvents := readHeld(parts, n.links)
+		rows := readHeld(parts, &n)
+		t := rows.task
 		ended := t.hasEnded() && (n.waited || t.looksWhole())
-		leaves := parts[0].Part.Due || ended && t.isLinked() && !t.context
+		leaves := parts[0].Part.Due || ended && t.isLinked() && !t.context || hasLeft && n.waited
 		p := t.asParent()
 		p.final = p.final || leaves
 		tellChildren(&out, p, n.children, leaves, nil)
 		if leaves {
-			w := writer{sink: &out, origin: parts[0].Origin, maxEvents: maxEvents}
+			w := writer{sink: &out, origin: parts[0].Origin, maxEvents: rows.maxEvents}
 			w.task(t)
-			if isFinal(t.status) && !t.context {
-				out.Memos = []*span.Memo{decode.NewMemo(kindSent, span.WaitRemember, p.facts)}
+			if !t.context {
+				w.awaitChildren(p, nil)
+				out.Memos = []*span.Memo{w.remember(t, p)}
 			}
 			return out.Mended
 		}
@@ -155,28 +161,53 @@ func mend(parts []*span.Span, memos []*span.Memo) span.Mended {
 	}
 	out.Waiting = parts
 	out.Memos = append(out.Memos, n.kept...)
+	if n.sent != nil {
+		out.Memos = append(out.Memos, n.sent.stored)
+	}
 	return out.Mended
 }
 
-// readHeld puts a task together from the rows that wait, and from what its parent has told.
-func readHeld(parts []*span.Span, links []*link) (t *task, maxEvents int) {
+// awaitChildren has the trace wait for the tasks that p has started, but for those that leave with it in body.
+func (w *writer) awaitChildren(p *parent, body *tables) {
+	for _, d := range p.delegations {
+		switch {
+		case p.root == "":
+		case d.child.IsZero(): // if the task's rows have come, it leaves as soon as it learns that its parent has
+			w.sink.Memo(assemble.Await(decode.TraceID(p.root), decode.HashID(), span.WaitMoment))
+		case body == nil || body.byKey[d.child] == nil || !body.byKey[d.child].leavesAtOnce():
+			w.sink.Memo(assemble.Await(decode.TraceID(p.root), d.child, span.WaitHold))
+		}
+	}
+}
+
+// readHeld puts a task together from its earlier rows, from those that wait, and from what its parent has told.
+func readHeld(parts []*span.Span, n *notes) *heldRows {
 	var ts tables
-	var fromBodies []*link
-	for held := range decode.HeldRecords(parts) {
-		rows := heldRows{task: &task{}}
-		held.Read(rows.facts)
-		t, maxEvents = ts.task(rows.id, 0), rows.maxEvents
+	var all heldRows
+	var links []*link
+	add := func(rows *heldRows) {
+		t := ts.task(rows.id, 0)
+		all.task, all.maxEvents = t, rows.maxEvents
 		t.addRow(rows.row)
 		t.addUsage(rows.usage)
 		t.events = append(t.events, rows.events...)
 		if rows.rootKnown || rows.callerTask != "" {
-			fromBodies = append(fromBodies, &rows.link)
+			links = append(links, &rows.link)
 		}
 	}
-	t.pairEvents()
-	ts.linkAll()
-	for _, told := range slices.Concat(fromBodies, links) {
-		t.learn(told)
+	if n.sent != nil {
+		add(n.sent.rows)
+		all.hasLeft, all.hasCountedAll = n.sent.rows.hasLeft, n.sent.rows.hasCountedAll
 	}
-	return t, maxEvents
+	for held := range decode.HeldRecords(parts) {
+		rows := &heldRows{}
+		held.Read(rows.facts)
+		add(rows)
+	}
+	all.pairEvents()
+	ts.linkAll()
+	for _, told := range append(links, n.links...) {
+		all.learn(told)
+	}
+	return &all
 }

@@ -14,7 +14,7 @@ import (
 
 func TestWaitingRowsStoreNoContent(t *testing.T) {
 	d := decodetest.New(t, decodetest.Watched(t, Format, content, new(int)))
-	d.Post(decodetest.Lines(sample(t, "0[1-5]*.ndjson"))...)
+	d.Post(decodetest.Lines(sample(t, "0[1-5]*.ndjson"))...).Expire(span.WaitMoment)
 	if got, want := len(d.Sent), 5+15+12+6+15; got != want {
 		t.Errorf("%d spans, want %d", got, want)
 	}

@@ -73,6 +73,8 @@ type task struct {
 	position int
 	// isFinished says that the sender has vouched that no other rows of the task will come.
 	isFinished bool
+	// hasLeft says that the task's span has been written, and hasCountedAll that it had the total of a usage row.
+	hasLeft, hasCountedAll bool
 
 	row    *state
 	usage  *usageRow

@@ -1,6 +1,7 @@
 package agentmcp
 
 import (
+	"tracefixd/receiver/assemble"
 	"tracefixd/receiver/decode"
 	"tracefixd/span"
 )
@@ -17,7 +18,7 @@ type writer struct {
 	usage *usageRow
 }
 
-// task writes only what is final: of a task that still runs, the calls that have ended.
+// task writes what is final and has not been written: of a task that still runs, the calls that have ended.
 func (w *writer) task(t *task) {
 	switch {
 	case t.context:
@@ -36,27 +37,42 @@ func (w *writer) task(t *task) {
 	t.endOpenCalls()
 	var counted span.Usage
 	for _, c := range t.calls {
-		if c.end == 0 {
-			continue
+		if c.end != 0 && !c.last().isSent {
+			w.call(t, c)
 		}
-		s := w.begin(t, c.id, c.start, c.end)
-		s.Parent = t.key
-		if c.guessed {
-			s.Repairs |= span.RepairTime
+		if c.last().isSent {
+			counted.AddAll(&c.last().tokens)
 		}
-		if c.isModel() {
-			w.modelCall(t, c)
-			counted.AddAll(&s.Tokens.Usage)
-		} else {
-			w.toolCall(c)
-		}
-		w.sink.Span(c.first().position, s)
 	}
-	if !isFinal(t.status) {
+	switch {
+	case t.hasLeft:
+	case isFinal(t.status):
+		w.agentRun(t, &counted)
+		t.hasLeft, t.hasCountedAll = true, t.usage != nil
+	default:
 		w.sink.Reject(t.position, "the task has not ended, so only its ended calls were taken")
-		return
 	}
-	w.agentRun(t, &counted)
+}
+
+func (w *writer) call(t *task, c *call) {
+	s := w.begin(t, c.id, c.start, c.end)
+	s.Parent = t.key
+	if c.first().isSent { // as unfinished
+		s.ID, s.Parent = decode.HashID(t.id, c.close.id), c.id
+	}
+	if c.guessed {
+		s.Repairs |= span.RepairTime
+	}
+	if c.isModel() {
+		w.modelCall(t, c)
+	} else {
+		w.toolCall(c)
+	}
+	if t.hasCountedAll {
+		s.Tokens = span.Tokens{}
+	}
+	w.sink.Span(c.first().position, s)
+	c.first().isSent, c.last().isSent = true, true
 }
 
 // endOpenCalls ends a request without a response at the next request, and every open call with its task.
@@ -153,6 +169,9 @@ func (w *writer) agentRun(t *task, counted *span.Usage) {
 	t.failure.AddTo(s)
 	total := w.usage.total(counted.Reported != 0)
 	s.Tokens = decode.OwnTokens(&total, counted)
+	if t.end > t.start+uint64(assemble.Week) && (w.usage.hasUncached || counted.Reported != 0) {
+		s.Tokens = span.Tokens{} // the calls that are not here may have left, and been forgotten
+	}
 	for _, e := range t.events {
 		switch {
 		case e.kind != contextCompacted:

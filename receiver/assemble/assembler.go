@@ -24,6 +24,9 @@ type Output interface {
 	Survives(mend func()) bool
 }
 
+// Week is the least length of span.WaitWeek.
+const Week = 7 * 24 * time.Hour
+
 // Config holds the waits, and the Menders by name.
 type Config struct {
 	Hold, Remember time.Duration
@@ -45,8 +48,10 @@ func New(config Config, output Output) *Assembler { return &Assembler{config: co
 
 func (c *Config) length(wait span.Wait) time.Duration {
 	switch wait {
-	case span.WaitRemember, span.WaitLong:
+	case span.WaitRemember, span.WaitLong, span.WaitWatch:
 		return max(c.Remember, c.Hold)
+	case span.WaitWeek:
+		return max(c.Remember, c.Hold, Week)
 	case span.WaitMoment:
 		return min(c.Hold, time.Second)
 	case span.WaitBatch:

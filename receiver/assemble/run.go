@@ -16,15 +16,17 @@ type Run struct {
 	// triggered are to be mended by the next Release, and unsaved have changed since the last Append.
 	triggered, unsaved []*group
 	serial             uint64 // of the latest item
+	// awaited are the groups that Await has made. Some may have become empty.
+	awaited []*group
 
 	// oldest is, for each span.Wait, no later than the wait of any such item began. It is valid if hasWait.
 	oldest  [span.WaitCount]time.Duration
 	hasWait [span.WaitCount]bool
-	// spans counts the items that are spans, and timed those whose being due can give a span.
-	spans, timed int
-	items, bytes int
-	weight       int // of all items
-	handoffs     int // the number of such groups
+	// spans counts the items that are spans, children those with a parent, and timed those whose being due can give a span.
+	spans, children, timed int
+	items, bytes           int
+	weight                 int // of all items
+	handoffs               int // the number of such groups
 }
 
 type groupKey struct {
@@ -40,7 +42,9 @@ type group struct {
 	// active is when an item last came from outside.
 	active time.Duration
 	// dropped lists the saved items that have left since the last Append.
-	dropped                []uint64
+	dropped []uint64
+	// watchers counts the items that wait with span.WaitWatch.
+	watchers               int
 	isTriggered, isUnsaved bool
 }
 
@@ -53,8 +57,8 @@ type item struct {
 	// weight estimates its bytes on the heap while a Mender has it. It is 0 in a handoff.
 	weight int
 
-	isMemo, isSpan, isTimed bool
-	isSaved, isDropped      bool
+	isMemo, isSpan, isChild, isTimed bool
+	isSaved, isDropped               bool
 }
 
 // Waiting returns the number of spans that wait.
@@ -74,7 +78,7 @@ func (r *Run) Add(borrowed span.Borrowed, now time.Duration) {
 	g := r.group(groupKey{mender: part.Mender, id: part.Group})
 	g.active = now
 	r.insertAs(g, borrowed.Own(), &part, now)
-	if part.Trigger {
+	if part.Trigger || g.watchers > 0 {
 		r.trigger(g)
 	}
 }
@@ -98,6 +102,8 @@ func (r *Run) group(key groupKey) *group {
 		r.groups[key] = g
 		if key.isHandoff {
 			r.handoffs++
+		} else if key.mender == Awaited {
+			r.awaited = append(r.awaited, g)
 		}
 	}
 	return g
@@ -114,13 +120,14 @@ func (r *Run) insertAs(g *group, packed span.Packed, part *span.Part, arrived ti
 	it.weight = unpackedSize + len(packed.Record) + valueSize*span.Borrowed(packed).MostValues()
 	it.isMemo = span.Borrowed(packed).IsMemo()
 	it.isSpan = !it.isMemo && !part.Fragment && !g.isHandoff
+	it.isChild = it.isSpan && !span.Borrowed(packed).Outline().Parent.IsZero()
 	it.isTimed = it.isSpan || part.Provisional || g.isHandoff
 	if g.isHandoff {
 		it.wait, it.weight = span.WaitMoment, 0
 	}
 	g.items = append(g.items, it)
 	r.noteWait(g, it)
-	r.count(it, 1)
+	r.count(g, it, 1)
 	r.noteChange(g)
 	return it
 }
@@ -131,7 +138,7 @@ func (r *Run) drop(g *group, it *item) {
 	if it.isSaved {
 		g.dropped = append(g.dropped, it.serial)
 	}
-	r.count(it, -1)
+	r.count(g, it, -1)
 	r.noteChange(g)
 }
 
@@ -146,15 +153,21 @@ func (r *Run) sweep(g *group) {
 	}
 }
 
-func (r *Run) count(it *item, times int) {
+func (r *Run) count(g *group, it *item, times int) {
 	r.items += times
 	r.weight += times * it.weight
 	r.bytes += times * len(it.packed.Record)
 	if it.isSpan {
 		r.spans += times
 	}
+	if it.isChild {
+		r.children += times
+	}
 	if it.isTimed {
 		r.timed += times
+	}
+	if it.wait == span.WaitWatch {
+		g.watchers += times
 	}
 }
 

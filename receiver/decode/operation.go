@@ -17,6 +17,9 @@ type Operation struct {
 
 const keyOperation = "gen_ai.operation.name"
 
+// KeyAmbiguous is the attribute that MarkAmbiguous sets.
+const KeyAmbiguous = span.OwnPrefix + "ambiguous"
+
 // The operations.
 var (
 	InvokeWorkflow = Operation{"invoke_workflow", "gen_ai.agent.name", span.KindInternal, span.TypeAgent}
@@ -37,6 +40,9 @@ func (o *Operation) Describe(s *span.Span, subject string) {
 
 // MarkUnfinished says that the producer never reported the end of s.
 func MarkUnfinished(s *span.Span) { s.Attrs.Set(span.OwnPrefix+"unfinished", span.Bool(true)) }
+
+// MarkAmbiguous says that the evidence fits several parents of s, or several runs.
+func MarkAmbiguous(s *span.Span) { s.Attrs.Set(KeyAmbiguous, span.Bool(true)) }
 
 // HashID derives a span id from texts that together identify a span.
 func HashID(texts ...string) (id span.ID) {

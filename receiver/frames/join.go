@@ -54,8 +54,13 @@ func join(parts []*span.Span, memos []*span.Memo) span.Mended {
 				mended.Memos = append(mended.Memos, h.memo())
 			}
 		}
-		if call.span != nil && result.span != nil {
+		switch {
+		case result.span == nil:
+		case call.span != nil:
 			mended.Ready = append(mended.Ready, merge(call.span, result.span))
+		case result.span.Status == span.StatusError: // the call has left as unfinished, which must not hide that it failed
+			result.span.ID, result.span.Parent = decode.HashID(string(call.id[:])), call.id
+			mended.Ready = append(mended.Ready, completeAlone(result.span))
 		}
 	}
 	calls, results := unpaired(parts, memos)

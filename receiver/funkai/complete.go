@@ -1,6 +1,7 @@
 package funkai
 
 import (
+	"cmp"
 	"slices"
 
 	"tracefixd/span"
@@ -13,7 +14,6 @@ type hookCount struct {
 	starts, finishes, calls int
 	// hasFirst says that an event of the run's first step is there.
 	hasFirst bool
-	tokens   size
 }
 
 func (r *run) countHooks() (n hookCount) {
@@ -21,7 +21,6 @@ func (r *run) countHooks() (n hookCount) {
 		switch {
 		case h.call != nil:
 			n.calls++
-			n.tokens = n.tokens.plus(sizeOf(&h.call.usage))
 		case h.finish:
 			n.finishes++
 		default:
@@ -45,9 +44,11 @@ func (r *run) firstWait() span.Wait {
 // wait is how long after its last record the run leaves.
 func (r *run) wait() span.Wait {
 	switch {
+	case r.isAmbiguous && r.result == nil:
+		return span.WaitHold
 	case r.result == nil && r.end == 0, r.lacksHooks():
 		return span.WaitRemember
-	case r.result == nil, r.isInDoubt:
+	case r.result == nil, r.isInDoubt, (r.sent == nil || r.sent.isElsewhere) && r.lacksCalls():
 		return span.WaitHold
 	}
 	return span.WaitMoment
@@ -67,22 +68,44 @@ func (r *run) lacksSteps(n hookCount) bool {
 	return n.finishes < finished || n.starts > 0 && n.starts < len(r.result.steps)
 }
 
-// lacksCalls reports whether the result's agents have used more than the hooks' calls.
-func (r *run) lacksCalls(n hookCount) bool {
-	var used size
-	for _, step := range r.result.steps {
-		if step.kind == agentNode {
-			used = used.plus(sizeOf(&step.usage))
+// lacksCalls reports whether the result tells of an agent whose model calls no hook has brought.
+// The result of a flow that threw tells of none, and lacks everything without hooks.
+func (r *run) lacksCalls() bool {
+	if len(r.result.steps) == 0 {
+		return len(r.hooks) == 0 && !r.result.failure.IsEmpty()
+	}
+	var calls []*call
+	for _, h := range r.hooks {
+		if h.call != nil {
+			calls = append(calls, new(*h.call))
 		}
 	}
-	return !used.fits(n.tokens)
+	slices.SortStableFunc(calls, func(a, b *call) int { return cmp.Compare(a.at, b.at) })
+	// A step that failed may have made no call. Where records are sent as they happen, its calls precede the result.
+	isLive, wanted := len(r.hooks) > 0 && r.resultCameLast(), 0
+	for _, step := range r.result.steps {
+		if step.kind != agentNode {
+			continue
+		}
+		own := callsAddingUpTo(step, calls, slices.All)
+		for _, c := range own {
+			c.claimed = true
+		}
+		if len(own) == 0 && sizeOf(&step.usage) != (size{}) {
+			return true
+		}
+		wanted += len(period{}.wanted(step, own))
+		if len(own) == 0 && isLive {
+			wanted--
+		}
+	}
+	return wanted > len(chains(slices.DeleteFunc(calls, func(c *call) bool { return c.claimed })))
 }
 
 // resultCameLast reports whether the result follows all hooks, as it does where each record is sent when it happens.
 func (r *run) resultCameLast() bool { return r.resultAt >= r.lastHookAt }
 
-// lacksHooks reports whether some of the hooks have come, and others are still to come.
-// Calls alone prove nothing once the result has followed them, since not every agent needs to have the hook.
+// lacksHooks reports whether some of the steps' hooks have come, and others are still to come.
 func (r *run) lacksHooks() bool {
 	n := r.countHooks()
 	switch {
@@ -91,7 +114,7 @@ func (r *run) lacksHooks() bool {
 	case r.result.isTimed() && n.starts+n.finishes > 0:
 		return r.lacksSteps(n)
 	}
-	return !r.resultCameLast() && (n.starts > n.finishes || r.lacksCalls(n))
+	return !r.resultCameLast() && n.starts > n.finishes
 }
 
 // isComplete reports whether the records of one request are all of their run, so that it need not wait a moment.
@@ -105,10 +128,8 @@ func (r *run) isComplete() bool {
 		return false
 	case !r.result.isTimed():
 		return len(r.hooks) > 0 && r.resultCameLast() && n.starts <= n.finishes && (n.hasFirst || r.end != 0)
-	case n.calls == 0:
-		return !slices.ContainsFunc(r.result.steps, func(step *node) bool { return step.kind == agentNode })
 	}
-	return !r.lacksCalls(n)
+	return !r.lacksCalls()
 }
 
 // isOneEnvelope reports whether the run came in one envelope that no other record can add to.
@@ -118,7 +139,7 @@ func (r *run) isOneEnvelope() bool {
 		return false
 	}
 	if r.runID == "" {
-		return len(r.hooks)+len(r.usage) > 0 || r.result == nil
+		return r.records[0].listsHooks || len(r.usage) > 0 || r.result == nil
 	}
-	return r.end != 0 && r.isComplete()
+	return r.end != 0 && r.result != nil && (r.records[0].listsHooks && !r.lacksHooks() || r.isComplete())
 }

@@ -4,6 +4,8 @@ import "tracefixd/receiver/decode"
 
 // This file lists what of each type is stored while a run waits.
 
+const factRunID = "run"
+
 func (rec *record) facts(f *decode.Facts) {
 	decode.Int(f, "kind", &rec.kind)
 	rec.envelope.facts(f)
@@ -16,7 +18,7 @@ func (rec *record) facts(f *decode.Facts) {
 }
 
 func (e *envelope) facts(f *decode.Facts) {
-	f.Str("run", &e.runID)
+	f.Str(factRunID, &e.runID)
 	f.Str("flow", &e.flow)
 	f.Str("traceparent", &e.traceparent)
 	decode.Int(f, "start", &e.start)
@@ -89,5 +91,6 @@ func (s *sentRun) facts(f *decode.Facts) {
 	decode.Int(f, "start", &s.start)
 	decode.Int(f, "end", &s.end)
 	decode.Int(f, "until", &s.until)
+	f.Bool("elsewhere", &s.isElsewhere)
 	f.Attrs("records", &s.records)
 }

@@ -52,7 +52,7 @@ func gather(records []*record, sent []*run) []*run {
 	if len(g.calls) > 0 {
 		g.joinCalls(slices.Concat(open, g.runs[firstNew:]))
 	}
-	g.joinUntimed(open, slices.Clone(g.runs[firstNew:]))
+	g.joinUntimed(open, slices.DeleteFunc(slices.Clone(g.runs[firstNew:]), func(r *run) bool { return r.isAmbiguous }))
 	g.runs = slices.DeleteFunc(g.runs, func(r *run) bool { return r.isGone })
 	if len(g.usage) > 0 {
 		g.joinUsage()
@@ -106,10 +106,16 @@ func (g *gatherer) joinUntimed(open, hookRuns []*run) {
 		return
 	}
 	slices.SortFunc(hookRuns, func(a, b *run) int { return cmp.Compare(a.lastHookAt, b.lastHookAt) })
+	var previous *run
 	for i, r := range pairByOrder(hookRuns, untimed) {
-		if r != nil && !r.endedBefore(hookRuns[i].records[0]) {
-			r.absorb(hookRuns[i])
+		if r == nil || r.endedBefore(hookRuns[i].records[0]) {
+			continue
 		}
+		r.absorb(hookRuns[i])
+		if previous != nil && r.threwTogetherWith(previous) {
+			previous.isAmbiguous, r.isAmbiguous = true, true
+		}
+		previous = r
 	}
 	// A result that found no hooks repeats an equal one that did.
 	withHooks := map[span.ID]bool{}
@@ -121,6 +127,12 @@ func (g *gatherer) joinUntimed(open, hookRuns []*run) {
 	for _, r := range untimed {
 		r.isGone = r.sent == nil && r.runID == "" && len(r.hooks)+len(r.usage) == 0 && withHooks[r.result.digest]
 	}
+}
+
+// threwTogetherWith reports that only the order of two different results says whose each is: no hook came between them.
+func (r *run) threwTogetherWith(earlier *run) bool {
+	isBetween := func(at int) bool { return (at > earlier.resultAt) == (at < r.resultAt) }
+	return r.result.digest != earlier.result.digest && !isBetween(r.lastHookAt) && !isBetween(earlier.lastHookAt)
 }
 
 // endedBefore reports a line that came, and happened, after the run's result was received. It begins the next run.

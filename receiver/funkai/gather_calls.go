@@ -20,17 +20,29 @@ type period struct {
 	start, end uint64
 	// agent is the name that those calls must have, or empty.
 	agent string
+	// isTaken says that it has its calls.
+	isTaken bool
 }
 
 // wanted returns a period for each agent that has run in the step, and whose calls its usage does not show.
-func (p period) wanted(step *node, hasOwnCalls bool) (all []period) {
-	if !hasOwnCalls {
+// A sub-agent runs between two of the step's own calls.
+func (p period) wanted(step *node, own []*call) (all []period) {
+	if len(own) == 0 {
 		all = append(all, p)
 	}
 	for _, tool := range step.tools {
-		if agent, ok := strings.CutPrefix(tool.name, subAgentPrefix); ok {
-			all = append(all, period{p.run, p.start, p.end, agent})
+		agent, ok := strings.CutPrefix(tool.name, subAgentPrefix)
+		if !ok {
+			continue
 		}
+		during := period{run: p.run, start: p.start, end: p.end, agent: agent}
+		if turn := int(tool.turn); turn >= 0 && turn < len(own) {
+			during.end = own[turn].at
+			if turn > 0 {
+				during.start = own[turn-1].at
+			}
+		}
+		all = append(all, during)
 	}
 	return all
 }
@@ -81,7 +93,7 @@ func (g *gatherer) joinCalls(open []*run) {
 		owners.give(during.run, own...)
 		switch {
 		case step.end != running:
-			finished, wanting = append(finished, during), append(wanting, during.wanted(step, len(own) > 0)...)
+			finished, wanting = append(finished, during), append(wanting, during.wanted(step, own)...)
 		case during.run.sent == nil:
 			unfinished = append(unfinished, during)
 		default: // it may never finish, and must not take the calls of all later runs
@@ -91,7 +103,13 @@ func (g *gatherer) joinCalls(open []*run) {
 	for _, periods := range [...][]period{unfinished, finished, whole, withHooks} {
 		slices.SortStableFunc(periods, func(a, b period) int { return cmp.Compare(a.start, b.start) })
 	}
-	owners.giveChains(slices.DeleteFunc(slices.Clone(calls), func(c *call) bool { return c.claimed }), wanting, unfinished)
+	unclaimed := slices.DeleteFunc(slices.Clone(calls), func(c *call) bool { return c.claimed })
+	for _, chain := range owners.giveChains(unclaimed, wanting, unfinished) {
+		if owners[chain[0]] == nil { // rather in no run's figures than in the wrong one's
+			owners.give(g.newRun(), chain...)
+			owners[chain[0]].isAmbiguous = true
+		}
+	}
 
 	var rest *run
 	if len(withHooks) > 0 {
@@ -116,28 +134,76 @@ func (g *gatherer) joinCalls(open []*run) {
 	}
 }
 
-// giveChains gives each period the first of the agents' runs that lie within it: that of a failed step, or a sub-agent's.
-func (o callOwners) giveChains(calls []*call, wanting, unfinished []period) {
+// giveChains gives the runs of agents to the periods that want one: those of failed steps, and of sub-agents.
+// It returns those that fit periods of several flows' runs, where the choice would change a figure.
+func (o callOwners) giveChains(calls []*call, wanting, unfinished []period) (ambiguous [][]*call) {
 	all := chains(calls)
 	slices.SortStableFunc(all, func(a, b []*call) int { return cmp.Compare(a[0].at, b[0].at) })
-	for _, named := range [...]bool{true, false} {
-		for _, p := range wanting {
-			if named != (p.agent != "") {
+	slices.SortStableFunc(wanting, func(a, b period) int { return cmp.Compare(a.start, b.start) })
+	// What a chain takes can settle the choice for another.
+	const rounds = 3
+	for round := range rounds + 1 {
+		for i, chain := range all {
+			if chain[0].claimed {
 				continue
 			}
-			from := sort.Search(len(all), func(i int) bool { return all[i][0].at >= p.start })
-			at := slices.IndexFunc(all[from:min(from+lookback, len(all))], func(chain []*call) bool {
-				return !chain[0].claimed && chain[len(chain)-1].at <= p.end+moment && (!named || chain[0].agent == p.agent)
-			})
-			if at < 0 {
+			fitting := periodsFor(chain, wanting)
+			if len(fitting) == 0 {
 				continue
 			}
-			chain := all[from+at]
+			p := fitting[0]
+			isSure := !slices.ContainsFunc(fitting, func(other *period) bool { return other.run != p.run })
+			if !isSure && round < rounds {
+				continue
+			}
+			if !isSure && countAlike(all[i:min(i+lookback, len(all))], fitting) < len(fitting) {
+				ambiguous = append(ambiguous, chain)
+				continue
+			}
+			p.isTaken = true
 			o.give(p.run, chain...)
 			rival := runAt(unfinished, chain[0].at) // whose step may yet need the calls for its usage
-			p.run.isInDoubt = p.run.isInDoubt || !named && rival != nil && rival != p.run
+			p.run.isInDoubt = p.run.isInDoubt || p.agent == "" && rival != nil && rival != p.run
 		}
 	}
+	return ambiguous
+}
+
+// periodsFor returns the free periods that fit a chain best, in order of their starts.
+// One that names its agent is better than one that does not, and best if it also ends with the chain.
+func periodsFor(chain []*call, periods []period) (fitting []*period) {
+	last, best := chain[len(chain)-1], 0
+	end := sort.Search(len(periods), func(i int) bool { return periods[i].start > chain[0].at })
+	for i := max(end-lookback, 0); i < end; i++ {
+		p, rank := &periods[i], 0
+		switch {
+		case p.isTaken || last.at > p.end+moment || p.agent != "" && p.agent != last.agent:
+			continue
+		case p.agent != "" && p.end <= last.at+moment:
+			rank = 2
+		case p.agent != "":
+			rank = 1
+		}
+		if rank > best {
+			fitting, best = fitting[:0], rank
+		}
+		if rank == best {
+			fitting = append(fitting, p)
+		}
+	}
+	return fitting
+}
+
+// countAlike counts the free chains, from the first, that have its figures and begin within one of the periods.
+func countAlike(all [][]*call, periods []*period) (count int) {
+	end := slices.MaxFunc(periods, func(a, b *period) int { return cmp.Compare(a.end, b.end) }).end
+	isSame := func(a, b *call) bool { return a.agent == b.agent && a.usage == b.usage }
+	for _, chain := range all {
+		if !chain[0].claimed && chain[0].at <= end+moment && slices.EqualFunc(chain, all[0], isSame) {
+			count++
+		}
+	}
+	return count
 }
 
 // runAt returns the run of the last period to start of those around a time, or nil.

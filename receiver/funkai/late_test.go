@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"tracefixd/receiver/decode"
 	"tracefixd/receiver/decode/decodetest"
 	"tracefixd/span"
 )
@@ -199,4 +200,58 @@ func TestAnAbandonedRunTakesNoCallsOfLaterRuns(t *testing.T) {
 	lines := movedRun(t, "03", 1000, "")
 	alone := decodetest.New(t, Format).Post(joined(lines)).Finish()
 	wantTraces(t, "sent", traces(d.Post(joined(lines)).Expire(span.WaitMoment).Sent[abandoned:]), traces(alone))
+}
+
+func TestCallsThatFitSeveralRunsAreInNeithersFigures(t *testing.T) {
+	const start = 1798868800000
+	call := func(at, input int) string {
+		return fmt.Sprintf(`{"at":%d,"stepId":"a:0","usage":{"inputTokens":%d,"outputTokens":1}}`, start+at, input)
+	}
+	failed := func(name string, from, to int) string {
+		return fmt.Sprintf(`{"ok":true,"trace":[{"id":%q,"type":"agent","startedAt":%d,"finishedAt":%d,"error":{}}]}`, name, start+from, start+to)
+	}
+	for name, c := range map[string]struct {
+		calls string
+		want  []string
+	}{
+		"different":             {call(20, 5) + call(30, 7), []string{"x ", "y ", "? 5/1", "? 7/1"}},
+		"equal":                 {call(20, 5) + call(30, 5), []string{"x 5/1", "y 5/1"}},
+		"one fits only one run": {call(20, 5) + call(60, 7), []string{"x 5/1", "y 7/1"}},
+		"the other way round":   {call(5, 5) + call(30, 7), []string{"x 5/1", "y 7/1"}},
+	} {
+		byTrace := map[span.TraceID][]*span.Span{}
+		for _, s := range decodetest.New(t, Format).Post([]byte(c.calls + failed("x", 0, 50) + failed("y", 10, 90))).Finish() {
+			byTrace[s.TraceID] = append(byTrace[s.TraceID], s)
+		}
+		var got []string
+		for _, trace := range byTrace {
+			whose := trace[len(trace)-2].Attrs.Str("gen_ai.agent.name")
+			if trace[len(trace)-1].Attrs.Bool(decode.KeyAmbiguous) {
+				whose = "?"
+			}
+			got = append(got, whose+" "+decodetest.Counted(trace))
+		}
+		wantTraces(t, name, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(c.want)))
+	}
+}
+
+func TestFlowsThatThrowTogetherAreMarked(t *testing.T) {
+	first, second := movedRun(t, "04", 0, ""), movedRun(t, "04", 5, "")
+	for want, lines := range map[int][]timedLine{
+		0: slices.Concat(first, second),
+		2: slices.Concat(first[:3], second[:3], first[3:], second[3:]),
+	} {
+		sent := decodetest.New(t, Format).Post(joined(lines)).Finish()
+		marked := slices.DeleteFunc(sent, func(s *span.Span) bool { return !s.Attrs.Bool(decode.KeyAmbiguous) })
+		if len(marked) != want {
+			t.Errorf("%d roots are marked, want %d", len(marked), want)
+		}
+	}
+}
+
+func TestUsageRecordsWithARunIDCountOnce(t *testing.T) {
+	record := []byte(`{"runId":"r","modelId":"m","inputTokens":5,"outputTokens":1}`)
+	if got := decodetest.Counted(decodetest.New(t, Format).Post(record).Flush().Post(record).Finish()); got != "5/1" {
+		t.Errorf("got %s", got)
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"tracefixd/receiver/assemble"
 	"tracefixd/receiver/decode"
 	"tracefixd/span"
 )
@@ -42,6 +43,14 @@ func (w *writer) writeOrHold(records []*record) {
 			rec.runID, rec.completes = r.runID, complete && rec.result != nil
 		}
 		waiting = append(waiting, r.records...)
+		w.awaitRoot(r)
+		if r.runID != "" && r.result != nil && len(r.hooks)+len(r.usage) == 0 { // its hooks may come without the id
+			unnamed, s := groupOf("", service), &sentRun{isElsewhere: true}
+			s.keepRecords(r)
+			w.sink.Memo(unnamed.Address(s.memo(), false))
+			w.sink.Memo(unnamed.Address(&span.Memo{Kind: kindExpecting, Wait: span.WaitHold}, false))
+			timers[unnamed] = span.WaitMoment
+		}
 		if timers[group] != span.WaitMoment {
 			timers[group] = r.firstWait()
 		}
@@ -77,7 +86,7 @@ func mend(parts []*span.Span, memos []*span.Memo) span.Mended {
 			resumed = append(resumed, s.resume())
 		}
 	}
-	timers := readTimers(memos)
+	timers, expectsHooks := readTimers(memos), false
 	for _, r := range gather(records, resumed) {
 		if len(r.records) == 0 {
 			continue
@@ -88,6 +97,7 @@ func mend(parts []*span.Span, memos []*span.Memo) span.Mended {
 			leaving = append(leaving, r)
 			continue
 		}
+		expectsHooks = expectsHooks || r.result != nil && r.wait() == span.WaitHold
 		for _, rec := range r.records {
 			out.Waiting = append(out.Waiting, rec.part)
 		}
@@ -96,7 +106,26 @@ func mend(parts []*span.Span, memos []*span.Memo) span.Mended {
 		writeHeld(&out, r, len(leaving)-i <= maxSent)
 	}
 	out.Memos = append(out.Memos[max(len(out.Memos)-maxSent, 0):], timers.needed(memos)...)
+	out.Memos = append(out.Memos, poll(memos, expectsHooks)...)
 	return out.Mended
+}
+
+// poll returns the memos that have the Mender look every few seconds for hooks that follow a result, since no hook runs it.
+func poll(memos []*span.Memo, expectsHooks bool) (kept []*span.Memo) {
+	next := &span.Memo{Kind: kindPoll, Wait: span.WaitBatch}
+	for _, m := range memos {
+		switch {
+		case m.Due:
+		case m.Kind == kindExpecting:
+			kept = append(kept[:0], m)
+		case m.Kind == kindPoll:
+			next = m
+		}
+	}
+	if expectsHooks || len(kept) > 0 {
+		kept = append(kept, next)
+	}
+	return kept
 }
 
 // writeHeld makes the spans of r, and renews its memo.
@@ -104,17 +133,34 @@ func writeHeld(out *decode.MendedSink, r *run, remember bool) {
 	if r.sent != nil {
 		out.Memos = slices.DeleteFunc(out.Memos, func(m *span.Memo) bool { return m == r.sent.stored })
 	}
-	w := writer{sink: out, origin: r.records[0].part.Origin}
-	sent := w.run(r, remember)
-	if sent == nil || r.result == nil && r.timeless { // no later record could be recognised
+	if r.sent != nil && r.sent.isElsewhere {
+		forward(out, r)
 		return
 	}
-	out.Memos = append(out.Memos, sent.memo())
-	if r.runID != "" && r.result != nil && len(r.hooks)+len(r.usage) == 0 { // its hooks may yet come without the id
-		group := groupOf("", r.records[0].service)
-		out.Memo(group.Address(sent.memo(), false))
-		out.Memo(group.Address(decode.NewTimer(span.WaitHold), false))
+	w := writer{sink: out, origin: r.records[0].part.Origin}
+	sent := w.run(r, remember)
+	if sent == nil || r.result == nil && r.timeless && r.runID == "" { // no later record could be recognised
+		return
 	}
+	memo := sent.memo()
+	if r.runID != "" && r.result == nil && r.end == 0 { // it may only be silent, so its trace must be remembered too
+		memo.Wait = span.WaitWeek
+		out.Memo(assemble.Await(sent.trace, decode.HashID(), memo.Wait))
+	}
+	out.Memos = append(out.Memos, memo)
+}
+
+// forward gives records without a run id to the group of the named run that they have turned out to be of.
+func forward(out *decode.MendedSink, r *run) {
+	group := groupOf(r.runID, "")
+	for _, rec := range r.records {
+		rec.part.TraceID = group.TraceID()
+		rec.part.Part.Hints.Set(factRunID, span.Str(r.runID))
+		out.Made = append(out.Made, rec.part)
+	}
+	out.Memo(group.Address(decode.NewTimer(span.WaitMoment), false))
+	r.sent.keepRecords(r)
+	out.Memos = append(out.Memos, r.sent.memo())
 }
 
 // readRecords numbers the records in order of arrival, and returns their earliest time. That is 0 if one has none.
@@ -157,11 +203,19 @@ func (t *timers) haveWaited(wait span.Wait, position int) bool {
 	return position <= t[wait].done
 }
 
-// needed returns the timers that are to run on, or to start.
-func (t *timers) needed(memos []*span.Memo) []*span.Memo {
-	needed := slices.DeleteFunc(memos, func(m *span.Memo) bool {
-		return m.Kind != decode.KindTimer || m.Wait == span.WaitHold && t[m.Wait].wanted == 0
-	})
+// needed returns the timers that are to run on, or to start. Each has the group read again, so that of many only some run on.
+func (t *timers) needed(memos []*span.Memo) (needed []*span.Memo) {
+	const steps = 16
+	last, stride := 0, t[span.WaitHold].set/steps
+	for _, m := range memos {
+		switch {
+		case m.Kind != decode.KindTimer:
+		case m.Wait != span.WaitHold:
+			needed = append(needed, m)
+		case t[m.Wait].wanted > 0 && (last == 0 || m.After >= last+stride || m.After == t[m.Wait].set):
+			needed, last = append(needed, m), m.After
+		}
+	}
 	for _, wait := range [...]span.Wait{span.WaitMoment, span.WaitHold} {
 		if t[wait].wanted > t[wait].set {
 			needed = append(needed, decode.NewTimer(wait))

@@ -18,6 +18,8 @@ type record struct {
 	result *result
 	hooks  []*hook
 	usage  []*call
+	// listsHooks says that the envelope has a list of hooks, which may be empty.
+	listsHooks bool
 
 	// The rest is set only for a record that waits.
 
@@ -175,6 +177,7 @@ func (b *body) readEnvelope(rec *record, value decode.Record, f *fields) {
 		inner.read(f.Result)
 		rec.result = readResult(value, &inner, &b.room)
 	}
+	rec.listsHooks = f.Hooks.IsArray()
 	copies := copyCounter{}
 	b.room.each(f.Hooks, func(line decode.Record) {
 		inner.read(line)

@@ -30,6 +30,8 @@ type run struct {
 	borrowed []*hook
 	// isInDoubt says that a record may yet turn out to be another run's, and isGone that all of them have.
 	isInDoubt, isGone bool
+	// isAmbiguous says that several runs fit its calls, or several results its hooks.
+	isAmbiguous bool
 
 	// The rest is set by assemble.
 
@@ -149,8 +151,6 @@ type call struct {
 type size struct{ in, out int64 }
 
 func sizeOf(u *span.Usage) size { return size{u.Get(span.Input), u.Get(span.Output)} }
-
-func (s size) plus(other size) size { return size{s.in + other.in, s.out + other.out} }
 
 func (s size) minus(other size) size { return size{s.in - other.in, s.out - other.out} }
 

@@ -13,8 +13,12 @@ import (
 // A run that has left is remembered with its records, less their content. If more
 // come, it is put together again, and the spans that it did not have before are sent.
 
-// kindSent is the kind of memo that holds a sentRun. It is stored on disk.
-const kindSent = "sent"
+// The kinds of memo. They are stored on disk.
+const (
+	kindSent      = "sent"      // it holds a sentRun
+	kindExpecting = "expecting" // a result with a run id waits for its hooks, which may come without the id
+	kindPoll      = "poll"
+)
 
 // lateFailure names the span that stands for the failure of one that had left as a success.
 const lateFailure = "failure"
@@ -34,11 +38,13 @@ type sentRun struct {
 	start, end, until uint64
 	// records are the facts of one record that has them all.
 	records span.Attrs
+	// isElsewhere says that this only stands for a run that has a group of its own, and need not have left.
+	isElsewhere bool
 
 	stored *span.Memo
 }
 
-func (s *sentRun) memo() *span.Memo { return decode.NewMemo(kindSent, span.WaitRemember, s.facts) }
+func (s *sentRun) memo() *span.Memo { return decode.NewMemo(kindSent, span.WaitLong, s.facts) }
 
 // resume returns the run as it left.
 func (s *sentRun) resume() *run {
@@ -98,7 +104,7 @@ func (s *sentRun) number(r *run) (unsent []*node) {
 		number, isSent := numbers[n.key]
 		switch {
 		case n == &r.root:
-			n.id, isSent = decode.HashID(seed), r.sent != nil
+			n.id, isSent = rootID(s.seed), r.sent != nil
 		case isSent:
 			n.id = decode.HashID(seed, strconv.Itoa(number))
 		default:

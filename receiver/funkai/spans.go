@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 
+	"tracefixd/receiver/assemble"
 	"tracefixd/receiver/decode"
 	"tracefixd/span"
 )
@@ -74,8 +75,21 @@ func (w *writer) root(r *run) *span.Span {
 	}
 	decode.InvokeWorkflow.Describe(s, r.flow)
 	s.Attrs.AddStr("funkai.run.id", r.runID)
+	if r.isAmbiguous {
+		decode.MarkAmbiguous(s)
+	}
 	return s
 }
+
+// awaitRoot has a caller's trace wait for a run that names it. Without a run id the root's is not known, and it waits in full.
+func (w *writer) awaitRoot(r *run) {
+	if caller, _, linked := decode.Traceparent(r.traceparent); linked {
+		seed := w.identity(r)
+		w.sink.Memo(assemble.Await(caller, rootID(seed), span.WaitLong))
+	}
+}
+
+func rootID(seed span.TraceID) span.ID { return decode.HashID(string(seed[:])) }
 
 // identity is the same for a replay of the run, and differs for any other run.
 // Without a time nothing tells the two apart, and every copy counts as a run.

@@ -53,6 +53,8 @@ type batch struct {
 	running           bool
 	firstEnd, lastEnd uint64
 	withdrawn         withdrawals
+	// moves are those of the unlinked agents that the batch itself has stitched.
+	moves []*move
 }
 
 func (b *batch) add(r *record) {
@@ -79,8 +81,12 @@ func (b *batch) add(r *record) {
 
 // send gives the sink all records.
 func (b *batch) send() {
-	for _, r := range b.stitch() {
+	all := b.stitch()
+	for _, r := range all {
 		b.sink.Span(r.order, r.Span)
+	}
+	if !b.complete {
+		b.announce(all)
 	}
 }
 
@@ -173,21 +179,22 @@ func splitByVersion(records []*record) (old, current []*record) {
 }
 
 func (b *batch) makeParts() {
-	sizes := map[span.TraceID]int{}
-	for _, r := range b.records {
-		sizes[r.TraceID]++
-	}
 	for _, r := range b.records {
 		if r.Type == span.TypeOther || r.isLoneMCP() {
 			continue
 		}
 		r.part = span.Part{Mender: formatName, Wait: r.wait(), Hints: decode.WriteFacts(r.evidence)}
 		r.part.Fragment = r.Type == span.TypeMessage
-		// A root that comes alone waits its moment: requests sent side by side overtake each other.
-		closesRun := r.Type == span.TypeAgent && sizes[r.TraceID] > 1
-		r.part.Trigger = r.isTop() && (closesRun || b.complete && r.Type != span.TypeHTTP)
+		// Any other top waits its moment: requests overtake each other, and the next may bring a tool that ran it.
+		r.part.Trigger = r.isTop() && (b.covers(r) || b.complete && r.Type != span.TypeHTTP)
 		r.Part = &r.part
 	}
+}
+
+// covers reports an agent whose run lies within the batch:
+// that begins no later, and goes on for longer than requests overtake each other.
+func (b *batch) covers(r *record) bool {
+	return r.Type == span.TypeAgent && b.firstEnd <= r.Start && b.lastEnd-r.End > 1000*tick
 }
 
 // isLoneMCP reports an MCP span that the SDK gave a trace of its own, for want of a run.

@@ -49,7 +49,7 @@ func (w *withdrawals) add(r *record, from traceName) {
 		}
 		m = &span.Memo{
 			TraceID: from.id, TraceText: from.text, Mender: formatName,
-			Wait: span.WaitMoment, Trigger: true, Kind: kindWithdrawal,
+			Wait: span.WaitHold, Trigger: true, Kind: kindWithdrawal,
 		}
 		w.byTrace[from.id], w.memos = m, append(w.memos, m)
 	}
@@ -58,8 +58,8 @@ func (w *withdrawals) add(r *record, from traceName) {
 
 func isHeld(s *span.Span) bool { return s.Part.Hints.Get(hintHeld) != nil }
 
-// mend is the Mender. It sorts out the held spans of a trace, and leaves the rest to mendRun.
-func mend(parts []*span.Span, memos []*span.Memo) span.Mended {
+// mendTrace sorts out the held spans of a trace, and leaves the rest to mendRun.
+func mendTrace(parts []*span.Span, memos []*span.Memo) span.Mended {
 	var withdrawn, others []*span.Memo
 	for _, m := range memos {
 		if m.Kind == kindWithdrawal {
@@ -75,7 +75,7 @@ func mend(parts []*span.Span, memos []*span.Memo) span.Mended {
 	rest := make([]*span.Span, 0, len(parts))
 	var stitched, held []*span.Span
 	for _, s := range parts {
-		leaves := s.Part.Due || anyDue && s.Part.Wait != span.WaitRemember
+		leaves := s.Part.Due || anyDue && s.Part.Wait == span.WaitHold
 		switch {
 		case isHeld(s) && !leaves:
 			held = append(held, s)
@@ -88,29 +88,22 @@ func mend(parts []*span.Span, memos []*span.Memo) span.Mended {
 	mended := mendRun(rest, others)
 	mended.Ready = append(mended.Ready, stitched...)
 	mended.Waiting = append(mended.Waiting, held...)
+	if len(withdrawn) > 0 { // for an older export that this one has overtaken
+		mended.Memos = append(mended.Memos, withdrawn[len(withdrawn)-1])
+	}
 	return mended
 }
 
 // dropSuperseded drops the copies that a withdrawal or a later copy makes needless.
-// Only what came later supersedes, so the last export's copy is never lost.
 func dropSuperseded(parts []*span.Span, withdrawn []*span.Memo) []*span.Span {
 	kept := slices.Clone(parts)
-	copies := map[int64][]int{}
-	drop := func(name int64) {
-		for _, at := range copies[name] {
-			kept[at] = nil
-		}
-		delete(copies, name)
-	}
-	withdrawUpTo := func(at int) {
-		for ; len(withdrawn) > 0 && withdrawn[0].After <= at; withdrawn = withdrawn[1:] {
-			for _, fact := range withdrawn[0].Facts {
-				drop(fact.Int())
-			}
+	copies, isWithdrawn := map[int64][]int{}, map[int64]bool{}
+	for _, m := range withdrawn {
+		for _, fact := range m.Facts {
+			isWithdrawn[fact.Int()] = true
 		}
 	}
 	for at, s := range parts {
-		withdrawUpTo(at)
 		if s.Part.Fragment {
 			continue
 		}
@@ -118,17 +111,23 @@ func dropSuperseded(parts []*span.Span, withdrawn []*span.Memo) []*span.Span {
 		if hint := s.Part.Hints.Get(hintHeld); hint != nil {
 			name = hint.Int()
 		}
+		if isWithdrawn[name] {
+			kept[at] = nil
+			continue
+		}
 		if earlier := copies[name]; len(earlier) > 0 {
 			if first := parts[earlier[0]]; repeats(s, first) {
 				kept[at] = nil // the first stays, or a timer would renew its wait for ever
 				continue
 			} else if isHeld(s) || isHeld(first) {
-				drop(name)
+				for _, at := range earlier {
+					kept[at] = nil
+				}
+				delete(copies, name)
 			}
 		}
 		copies[name] = append(copies[name], at)
 	}
-	withdrawUpTo(len(parts))
 	return slices.DeleteFunc(kept, func(s *span.Span) bool { return s == nil })
 }
 

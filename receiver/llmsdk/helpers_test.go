@@ -53,7 +53,7 @@ func label(s *span.Span) string {
 		text = "h"
 	default:
 	}
-	if s.Attrs.Get(keyAmbiguous) != nil {
+	if s.Attrs.Get(decode.KeyAmbiguous) != nil {
 		text += "~"
 	}
 	return text + decodetest.Failed(s)

@@ -2,8 +2,8 @@
 // snapshot(), serialize() and toOtlpTraces().
 //
 // Every form becomes a batch of records. What moves spans between traces is
-// done on the batch, before sampling. What mends parents within a trace is left
-// to the Mender, which also sees the spans of other requests.
+// done on the batch, before sampling, as far as the batch shows it. The rest is
+// left to the Mender, which also sees the spans of other requests.
 package llmsdk
 
 import (
@@ -17,11 +17,7 @@ import (
 // Scope is the instrumentation scope of the SDK's OTLP export, and of every span decoded here.
 const Scope = "combycode.telemetry"
 
-const (
-	formatName = "llm-sdk"
-	// keyAmbiguous marks a span for which several parents fit the evidence.
-	keyAmbiguous = span.OwnPrefix + "ambiguous"
-)
+const formatName = "llm-sdk"
 
 // Format reads onTrace events, snapshot() and serialize().
 var Format = decode.Format{Name: formatName, Decode: decodeBody, Recognizes: recognizes, Mend: mend}

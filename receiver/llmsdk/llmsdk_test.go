@@ -51,7 +51,7 @@ func TestBadRecordsFailAlone(t *testing.T) {
 		if err != nil || len(d.Rejected) != 1 || d.Rejected[0].Position != 2 || !strings.Contains(d.Rejected[0].Reason, c.reason) || strings.Contains(d.Rejected[0].Reason, "SECRET") {
 			t.Errorf("%s: error %v, rejected %v", c.line, err, d.Rejected)
 		}
-		wantTree(t, d.Sent, "A(p)")
+		wantTree(t, d.Finish(), "A(p)")
 	}
 }
 
@@ -88,7 +88,7 @@ func TestService(t *testing.T) {
 	} {
 		d := daemon(t)
 		d.Options.Service = c.query
-		origin := d.Post(sample(t, "v3.3.1/01-tool-call."+c.form)).Sent[0].Origin
+		origin := d.Post(sample(t, "v3.3.1/01-tool-call."+c.form)).Finish()[0].Origin
 		if got := origin.Service() + origin.Resource.Str("service.version"); got != c.want || origin.Scope != Scope {
 			t.Errorf("%s: got %s in scope %s, want %s", c.form, got, origin.Scope, c.want)
 		}

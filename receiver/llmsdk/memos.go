@@ -14,6 +14,9 @@ const (
 	kindSent       = "sent"
 	kindRunning    = "running"
 	kindWithdrawal = "withdrawal"
+	kindSighting   = "sighting"
+	kindCandidate  = "candidate" // a move that is made unless another tool fits too
+	kindMoved      = "moved"
 )
 
 // maxMemos bounds the running agents, and the ended ones, that a trace remembers.
@@ -123,6 +126,8 @@ func (g *group) recall(memos []*span.Memo) {
 			decode.ReadFacts(memo.Facts, m.sentFacts)
 			m.Parent, m.ParentElsewhere = m.found.id, m.found.elsewhere
 			g.sent = append(g.sent, m)
+		case decode.KindTimer:
+			g.timers = append(g.timers, memo)
 		case kindRunning:
 			run := &runningAgent{stored: memo}
 			decode.ReadFacts(memo.Facts, run.facts)

@@ -43,6 +43,8 @@ type group struct {
 	// spans are in the order they end. sent have left, and are known from memos.
 	spans, sent, messages []*member
 	remembered            []*runningAgent
+	// timers came with spans from other traces.
+	timers []*span.Memo
 
 	byID               map[span.ID]*member
 	runningByID        map[key]*runningAgent
@@ -64,8 +66,10 @@ func mendRun(parts []*span.Span, memos []*span.Memo) span.Mended {
 	var kept []*span.Memo
 	// A run that came whole needs no memos.
 	whole := triggered && len(memos) == 0 && !slices.ContainsFunc(g.spans, (*member).stays)
-	if !whole {
-		kept = g.memos(closed)
+	if !slices.ContainsFunc(g.spans, func(m *member) bool { return m.leaving }) {
+		kept = slices.DeleteFunc(memos, func(m *span.Memo) bool { return m.Kind == kindCandidate })
+	} else if !whole {
+		kept = append(g.memos(closed), g.timers...)
 	}
 	ready := make([]*span.Span, 0, len(g.spans))
 	for _, m := range g.spans {
@@ -146,6 +150,13 @@ func (m *member) state() (due, trigger bool) {
 // a span that has waited in full. It reports whether a top leaves, and whether by its trigger.
 func (g *group) chooseLeaving() (closed, triggered bool) {
 	var horizon uint64
+	if slices.ContainsFunc(g.timers, func(timer *span.Memo) bool { return timer.Due }) {
+		for _, m := range g.sent {
+			if m.Type == span.TypeAgent && m.isTop() {
+				horizon = max(horizon, m.End)
+			}
+		}
+	}
 	for _, m := range g.spans {
 		due, trigger := m.state()
 		m.leaving = due

@@ -74,8 +74,12 @@ func (b *batch) topsAwaitingParent(s *oldExport, records []*record) map[*node]sp
 	waits := make(map[*node]span.Wait, len(tops))
 	for _, top := range tops {
 		waits[top] = span.WaitHold
-		if running && b.isRecent(top) {
+		switch {
+		case !b.isRecent(top):
+		case running:
 			waits[top] = span.WaitRemember
+		case b.isExport && top.Type == span.TypeLLM: // nothing in this form shows a run until its first tool has ended
+			waits[top] = span.WaitLong
 		}
 	}
 	return waits

@@ -92,6 +92,6 @@ func (n *node) inside(outer *node) bool {
 
 func (n *node) markIfAmbiguous() {
 	if n.ambiguous {
-		n.Attrs.Set(keyAmbiguous, span.Bool(true))
+		decode.MarkAmbiguous(n.Span)
 	}
 }

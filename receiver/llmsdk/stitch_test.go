@@ -54,12 +54,42 @@ func TestStitch(t *testing.T) {
 		{"an unlinked agent", "A(L p(A))", [][]byte{call("1", "agent:1", 0, 9, "x"), lone(11, 90), tool("p", "agent:1", 10, 90, "x"), agent("1", "", 0, 99, "x")}},
 		{"it ends too early", "A(L p) | A", [][]byte{call("1", "agent:1", 0, 9, "x"), lone(11, 50), tool("p", "agent:1", 10, 90, "x"), agent("1", "", 0, 99, "x")}},
 		{"it starts too late", "A(L p) | A", [][]byte{call("1", "agent:1", 0, 9, "x"), lone(50, 90), tool("p", "agent:1", 10, 90, "x"), agent("1", "", 0, 99, "x")}},
-		{"its first spans may have left", "A(p) | A", [][]byte{lone(11, 90), tool("p", "agent:1", 10, 90, "x"), agent("1", "", 0, 99, "x")}},
+		{"the request begins after it", "A(p(A))", [][]byte{lone(11, 90), tool("p", "agent:1", 10, 90, "x"), agent("1", "", 0, 99, "x")}},
 		{"two tools fit", "A(L p q) | A~", [][]byte{
 			call("1", "agent:1", 0, 9, "x"), lone(11, 90), tool("p", "agent:1", 10, 90, "x"), tool("q", "tool:p", 10, 90, "x"), agent("1", "", 0, 99, "x")}},
 	} {
 		t.Run(c.name, func(t *testing.T) { wantTree(t, daemon(t).Post(slices.Concat(c.events...)).Finish(), c.want) })
 	}
+}
+
+func TestUnlinkedAgentsMeetTheirToolsAcrossRequests(t *testing.T) {
+	root := func(name string, start, end int) []byte {
+		return event(name+":r", "agent:"+name, "", start, end, keyAgentID, name)
+	}
+	inner := event("y:r", "tool:i", "agent:y", 20, 80, keyAgentID, "y", keyToolName, "i")
+	p, q, outer := tool("p", "agent:1", 10, 90, "x"), tool("q", "tool:p", 10, 90, "x"), agent("1", "", 0, 99, "x")
+	for want, events := range map[string][][]byte{
+		"A(p(A))":       {p, outer, root("y", 11, 90)},
+		"A(p q) | A~":   {root("y", 11, 90), p, q, outer},
+		"A(p) | A":      {root("y", 11, 80), p, outer},
+		"A(p(A(i(A))))": {root("z", 21, 78), inner, root("y", 11, 90), p, outer},
+	} {
+		wantTree(t, daemon(t).Post(events...).Finish(), want)
+	}
+}
+
+func TestAnExportThatWasOvertakenAddsNothing(t *testing.T) {
+	body := sample(t, "v2.0.1/01-tool-call.otlp.json")
+	want := decodetest.Tree(daemon(t).Post(body).Finish(), label)
+	for count := 1; count < bytes.Count(body, []byte(`"spanId"`)); count++ {
+		wantTree(t, daemon(t).Post(body, exportUpTo(body, count)).Finish(), want)
+	}
+}
+
+func TestAnOldRunsFirstToolMayOutlastTheHold(t *testing.T) {
+	body := sample(t, "v2.0.1/01-tool-call.otlp.json")
+	want := decodetest.Tree(daemon(t).Post(body).Finish(), label)
+	wantTree(t, postSlowly(daemon(t), exportUpTo(body, 2), body).Finish(), want)
 }
 
 // exportUpTo returns what toOtlpTraces() gave when only the first spans had ended.

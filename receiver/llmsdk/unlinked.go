@@ -21,8 +21,11 @@ func (b *batch) stitchUnlinked() {
 	moves := traceMoves{}
 	for _, root := range roots {
 		// If the request begins after the agent did, part of its trace may have left already.
-		if b.complete || b.firstEnd <= root.Start {
-			moves.adopt(root, toolsAround(&tools, 0, &root.node))
+		if !b.complete && b.firstEnd > root.Start {
+			continue
+		}
+		if target := moves.adopt(root, toolsWrapping(&tools, &root.node)); target != nil {
+			b.moves = append(b.moves, &move{from: root.TraceID, to: *target, root: root.ID, tool: root.Parent})
 		}
 	}
 	if len(moves) == 0 {
@@ -37,6 +40,14 @@ func (b *batch) stitchUnlinked() {
 			r.Repairs |= span.RepairStitched
 		}
 	}
+}
+
+// toolsWrapping returns the tools of other traces that begin and end with root.
+func toolsWrapping(tools *timeline[*node], root *node) []*node {
+	found := slices.DeleteFunc(toolsAround(tools, 0, root), func(tool *node) bool {
+		return tool.TraceID == root.TraceID || !wraps(tool, root)
+	})
+	return slices.CompactFunc(found, func(a, b *node) bool { return a.ID == b.ID })
 }
 
 // withdrawMoved withdraws each span that moves from its own trace, and from those on its way.
@@ -58,14 +69,11 @@ type traceName struct {
 // traceMoves maps a trace to the one it moves into.
 type traceMoves map[span.TraceID]*traceName
 
-func (h traceMoves) adopt(root *record, tools []*node) {
-	tools = slices.DeleteFunc(tools, func(tool *node) bool {
-		return tool.TraceID == root.TraceID || !wraps(tool, &root.node)
-	})
-	tools = slices.CompactFunc(tools, func(a, b *node) bool { return a.ID == b.ID })
+// adopt puts root under the one tool that wraps it, and returns the trace that it moves into, or nil.
+func (h traceMoves) adopt(root *record, tools []*node) *traceName {
 	root.ambiguous = len(tools) > 1
 	if len(tools) != 1 {
-		return
+		return nil
 	}
 	tool := tools[0]
 	target := h.outermost(tool.TraceID)
@@ -73,11 +81,12 @@ func (h traceMoves) adopt(root *record, tools []*node) {
 		target = &traceName{tool.TraceID, tool.TraceText}
 	}
 	if earlier := h.outermost(root.TraceID); target.id == root.TraceID || earlier != nil && earlier.id != target.id {
-		return
+		return nil
 	}
 	h[root.TraceID] = target
 	root.Parent, root.parentType = tool.ID, span.TypeTool
 	root.Repairs |= span.RepairParent
+	return target
 }
 
 // outermost returns the trace that id ends up in, or nil if it stays.

@@ -28,6 +28,9 @@ func pack(s *span.Span) span.Packed {
 func (d *Daemon) assemble(spans []*span.Span, memos []*span.Memo) {
 	var touched []*assemble.Run
 	add := func(id span.TraceID, mender string, packed span.Packed) {
+		if mender == assemble.Awaited {
+			return // only the splice stage heeds it
+		}
 		if mender != d.Format.Name {
 			d.t.Fatalf("a part or memo names the mender %q", mender)
 		}
