@@ -97,7 +97,7 @@ func benchmarkRequests(b *testing.B, format string, requests [][]byte) {
 			must(p.Ingest(b.Context(), decoder, request, c.Receiver.Options()))
 			size += int64(len(request))
 		}
-		err := p.Flush(b.Context())
+		err := p.Finish(b.Context())
 		history.Close()
 		if err := errors.Join(err, p.Close(), disk.Close()); err != nil {
 			b.Fatal(err)
