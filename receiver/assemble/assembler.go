@@ -40,7 +40,7 @@ type Assembler struct {
 
 	// Scratch space.
 	was   span.Span
-	attrs [24]span.Attr
+	given given
 }
 
 // New returns an Assembler.

@@ -7,7 +7,7 @@ import (
 	"tracefixd/span"
 )
 
-// given is a group's items as its Mender sees them.
+// given is a group's items as its Mender sees them. Its memory serves the next group too.
 type given struct {
 	parts []*span.Span
 	memos []*span.Memo
@@ -16,6 +16,11 @@ type given struct {
 	// all is in the group's order, and byValue finds one by its *span.Span or *span.Memo.
 	all     []givenItem
 	byValue map[any]*givenItem
+
+	unpacker span.Unpacker
+	// spans are what parts have pointed to, with the room for their attributes.
+	spans []*span.Span
+	uses  int
 }
 
 type givenItem struct {
@@ -26,10 +31,13 @@ type givenItem struct {
 // mend runs the group's Mender, and acts on what it returns. Without one, or if it panics, the parts go as they came.
 func (a *Assembler) mend(r *Run, g *group, now time.Duration, isDue func(*group, *item) bool) {
 	defer r.sweep(g)
-	items, mender := a.unpack(g, isDue), a.config.Menders[g.mender]
+	items, mender := &a.given, a.config.Menders[g.mender]
+	defer items.release()
+	items.unpack(g, isDue)
 	var mended span.Mended
 	if mender == nil || !a.output.Survives(func() { mended = mender(items.parts, items.memos) }) {
-		items = a.unpack(g, isDue) // it may have changed some
+		*items = given{} // it may have changed anything
+		items.unpack(g, isDue)
 		mended = span.Mended{Ready: items.parts}
 	}
 
@@ -80,25 +88,42 @@ func (a *Assembler) asItCame(it *item, trace span.TraceID) *span.Span {
 	return &a.was
 }
 
-func (a *Assembler) unpack(g *group, isDue func(*group, *item) bool) given {
-	var unpacker span.Unpacker
-	defer clear(a.attrs[:])
-	items := given{all: make([]givenItem, len(g.items)), byValue: make(map[any]*givenItem, len(g.items))}
+func (v *given) unpack(g *group, isDue func(*group, *item) bool) {
+	if v.byValue == nil {
+		v.byValue = make(map[any]*givenItem, len(g.items))
+	}
+	v.all = slices.Grow(v.all, len(g.items))[:len(g.items)]
 	for i, it := range g.items {
-		one := &items.all[i]
-		one.item, one.isDue = it, isDue(g, it)
+		one := &v.all[i]
+		*one = givenItem{item: it, isDue: isDue(g, it)}
 		if it.isMemo {
 			m := new(span.Memo)
 			m.Decode(it.packed.Record)
-			m.Due, m.After = one.isDue, len(items.parts)
-			items.traceID, items.memos, items.byValue[m] = m.TraceID, append(items.memos, m), one
+			m.Due, m.After = one.isDue, len(v.parts)
+			v.traceID, v.memos, v.byValue[m] = m.TraceID, append(v.memos, m), one
 			continue
 		}
-		s := &span.Span{Attrs: a.attrs[:0]}
-		unpacker.Unpack(it.packed, s)
-		s.Attrs = slices.Clone(s.Attrs)
+		if len(v.parts) == len(v.spans) {
+			v.spans = append(v.spans, new(span.Span))
+		}
+		s := v.spans[len(v.parts)]
+		v.unpacker.Unpack(it.packed, s)
 		s.Part.Due = one.isDue
-		items.traceID, items.parts, items.byValue[s] = s.TraceID, append(items.parts, s), one
+		v.traceID, v.parts, v.byValue[s] = s.TraceID, append(v.parts, s), one
 	}
-	return items
+}
+
+// release empties v. It gives up its memory after a large group, and now and then, since that refers to old records.
+func (v *given) release() {
+	const mostItems, mostBytes, mostUses = 64, 64 << 10, 256
+	size := 0
+	for _, it := range v.all {
+		size += len(it.packed.Record) + it.packed.Origin.Size()
+	}
+	v.uses++
+	if len(v.all) > mostItems || size > mostBytes || v.uses > mostUses {
+		*v = given{}
+	}
+	clear(v.byValue)
+	v.parts, v.memos, v.all = v.parts[:0], v.memos[:0], v.all[:0]
 }

@@ -24,6 +24,8 @@ type Facts struct {
 	filter *filter
 	// inner converts the structs within, one at a time.
 	inner *Facts
+	// lists holds the encodings of the lists in attrs.
+	lists []byte
 }
 
 // WriteFacts returns the fields that list names.
@@ -141,13 +143,13 @@ func Optional[T any](f *Facts, key string, field **T, list func(*T, *Facts)) {
 // a long list takes little memory, and costs a Mender nothing unless it is read.
 func List[T any](f *Facts, key string, field *[]*T, list func(*T, *Facts)) {
 	if !f.reading {
-		var encoded []byte
+		start := len(f.lists)
 		for _, item := range *field {
 			list(item, f.nested())
-			encoded = f.inner.attrs.Append(encoded, 1)
+			f.lists = f.inner.attrs.Append(f.lists, 1)
 		}
-		if len(encoded) > 0 {
-			f.attrs.Add(key, span.Bytes(view.String(encoded)))
+		if len(f.lists) > start {
+			f.attrs.Add(key, span.Bytes(view.String(f.lists[start:])))
 		}
 	} else if value := f.attrs.Get(key); value != nil {
 		for items := tagged.Read(value.Str); items.Next(); {
@@ -164,7 +166,7 @@ func (f *Facts) nested() *Facts {
 	if f.inner == nil {
 		f.inner = &Facts{attrs: make(span.Attrs, 0, 8), reading: f.reading, filter: f.filter}
 	}
-	f.inner.attrs = f.inner.attrs[:0]
+	f.inner.attrs, f.inner.lists = f.inner.attrs[:0], f.inner.lists[:0]
 	return f.inner
 }
 

@@ -2,6 +2,7 @@ package decode
 
 import (
 	"iter"
+	"sync"
 
 	"tracefixd/span"
 )
@@ -39,8 +40,10 @@ func (g Group) Enter(s *span.Span, wait span.Wait, list func(*Facts)) {
 
 // Hold has a record, whose fields list names, wait in the group for as long as the group receives anything.
 func (g Group) Hold(sink Sink, origin *span.Origin, position int, trigger bool, list func(*Facts)) {
-	facts := Facts{attrs: make(span.Attrs, 0, 8), filter: &filter{sink: sink, origin: origin}}
-	list(&facts)
+	facts := spareFacts.Get().(*Facts)
+	facts.attrs, facts.lists = facts.attrs[:0], facts.lists[:0]
+	facts.filter.sink, facts.filter.origin = sink, origin
+	list(facts)
 	// A fragment needs an id and a time to be valid, but they are never sent.
 	s := &facts.filter.carrier
 	s.Reset()
@@ -49,7 +52,14 @@ func (g Group) Hold(sink Sink, origin *span.Origin, position int, trigger bool, 
 		Mender: g.Mender, Wait: span.WaitRemember, Trigger: trigger, Fragment: true, Provisional: true, Hints: facts.attrs,
 	}
 	sink.Span(position, s)
+	const mostSpare = 64 << 10
+	if cap(facts.lists) <= mostSpare {
+		facts.filter.sink = nil
+		spareFacts.Put(facts)
+	}
 }
+
+var spareFacts = sync.Pool{New: func() any { return &Facts{filter: &filter{}} }}
 
 // Held is a record that waits.
 type Held struct {

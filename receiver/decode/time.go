@@ -59,6 +59,13 @@ func ParseTime(text string) uint64 {
 	if text == "" {
 		return 0
 	}
+	if strings.ContainsAny(text, ":Tt ") {
+		return parseDate(text)
+	}
+	return parseEpoch(text)
+}
+
+func parseEpoch(text string) uint64 {
 	if epoch, err := strconv.ParseUint(text, 10, 64); err == nil {
 		return EpochNanos(epoch)
 	}
@@ -68,8 +75,11 @@ func ParseTime(text string) uint64 {
 		if micros > 0 && micros < math.MaxInt64/1e3 {
 			return uint64(micros) * 1e3
 		}
-		return 0
 	}
+	return 0
+}
+
+func parseDate(text string) uint64 {
 	const date = len("2006-01-02")
 	if len(text) > date && text[0] <= '9' && (text[date] != 'T' || text[4] == '/' || text[len(text)-1] == 'z') {
 		if text[date] == ' ' {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 
 	"tracefixd/receiver/decode"
 	"tracefixd/span"
@@ -18,11 +19,15 @@ type record struct {
 	// standalone says that a snapshot shows this model call outside any conversation.
 	standalone  bool
 	fingerprint int64
+	// text is what the span's strings are views into, if they are not views into the body.
+	text []byte
 }
 
+var spareRecords = sync.Pool{New: func() any { return new(record) }}
+
 func newRecord(position int) *record {
-	r := &record{node: node{order: position}}
-	r.Span = &r.span
+	r := spareRecords.Get().(*record)
+	*r = record{node: node{Span: &r.span, order: position}, span: span.Span{Attrs: r.span.Attrs[:0]}, text: r.text[:0]}
 	return r
 }
 
@@ -87,6 +92,12 @@ func (b *batch) send() {
 	}
 	if !b.complete {
 		b.announce(all)
+	}
+	const mostSpare, mostAttrs, mostText = 512, 32, 4 << 10
+	for _, r := range all[:min(len(all), mostSpare)] {
+		if cap(r.Attrs) <= mostAttrs && cap(r.text) <= mostText {
+			spareRecords.Put(r)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package llmsdk
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -80,7 +81,7 @@ func (r *record) fill(f *fields, options decode.Options) error {
 	if attributes := f.Attributes; attributes.IsObject() {
 		const usualCount, usualLength = 10, 24
 		limits := span.JSONLimits{Values: options.MaxAttributes, Depth: options.MaxDepth + 1}
-		r.Attrs = make(span.Attrs, 0, min(usualCount, len(attributes.Raw)/usualLength))
+		r.Attrs = slices.Grow(r.Attrs, min(usualCount, len(attributes.Raw)/usualLength))
 		r.Attrs.AddJSON(attributes.Raw, &limits)
 		if limits.Exceeded {
 			return decode.AttributesError(options)

@@ -7,6 +7,8 @@ import (
 
 	"tracefixd/receiver/decode"
 	"tracefixd/span"
+	"tracefixd/span/tagged"
+	"tracefixd/span/view"
 )
 
 // Export collects the spans that an OTLP request has under Scope, which come
@@ -24,6 +26,7 @@ func (e *Export) Add(sink decode.Sink, position int, s *span.Span, traceText, sp
 		return
 	}
 	r := newRecord(position)
+	room := r.Attrs
 	r.span = *s
 	if strings.Contains(spanText, ":") {
 		r.setIDs(cmp.Or(strings.Clone(traceText), s.TraceID.String()), strings.Clone(spanText), parentText)
@@ -36,12 +39,26 @@ func (e *Export) Add(sink decode.Sink, position int, s *span.Span, traceText, sp
 		sink.Span(position, r.Span) // which rejects it
 		return
 	}
-	r.span = *r.Clone()
+	r.own(room)
 	if s.Origin != e.origin {
 		e.Flush(sink)
 		e.batch, e.origin = batch{sink: sink, complete: true, isExport: true}, s.Origin
 	}
 	e.batch.add(r)
+}
+
+// own makes r a copy that shares nothing with the span that it was, with its attributes in room.
+func (r *record) own(room span.Attrs) {
+	attrs := r.Attrs // they go apart, since a span's record does not keep their order
+	r.Attrs = nil
+	r.text = r.Append(r.text)
+	rest := len(r.text)
+	r.text = attrs.Append(r.text, 1)
+	r.span = span.Span{Origin: r.Origin, Attrs: room}
+	r.Decode(view.String(r.text[:rest]))
+	field := tagged.Read(view.String(r.text[rest:]))
+	field.Next()
+	r.Attrs.Read(field.Text())
 }
 
 // Flush gives the sink the spans that e still has.
