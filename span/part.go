@@ -71,8 +71,8 @@ const (
 // When too much waits under one trace id, the oldest parts and memos are due early.
 //
 // At a shutdown, every part is due except the fragments, which stay in the store, and so is every memo
-// that waits a moment. Without a store, and at the end of a file, fragments are due as well.
-// Either is repeated until nothing is due, since a Mender may leave new memos.
+// that waits a moment, and every timer of splice.hold. Without a store, and at the end of a file,
+// fragments are due as well. Either is repeated until nothing is due, since a Mender may leave new memos.
 type Mender func(parts []*Span, memos []*Memo) Mended
 
 // Mended is a Mender's result. A part in neither Ready nor Waiting was merged into another span.

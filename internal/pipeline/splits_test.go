@@ -144,11 +144,17 @@ func TestACallersTotalsWaitForTheRunBelowIt(t *testing.T) {
 		"llm-sdk": decodetest.Lines(sample(t, "llm-sdk/v3.3.1/07-traceparent.ontrace.ndjson")),
 		"funkai":  {sample(t, "funkai/01*.ndjson"), envelope},
 	} {
-		sent := inMemory(t, configured(t, anyModel)).post(format, requests...).post("otlp", top).wait(time.Second).wait(time.Second).sent
+		sent := inMemory(t, configured(t, anyModel)).post(format, requests...).post("otlp", top).wait(time.Second).wait(time.Second).wait(time.Second).sent
 		equal(t, format, sent.shape(t), shape{traces: 1, spans: len(sent), roots: 1})
 		equal(t, format, len(sent) > 1, true)
 		wantTotalsAndContext(t, format, sent)
 	}
+}
+
+func TestAStopSendsAResultThatWaitsForItsHooks(t *testing.T) {
+	r := onDisk(t, "").post("funkai", sample(t, "funkai/01*.json")).wait(time.Second).wait(time.Minute)
+	equal(t, "before the stop", len(r.sent), 0)
+	equal(t, "after it", len(r.stop().sent), 8)
 }
 
 func TestAFlowMayBeSilentForDays(t *testing.T) {

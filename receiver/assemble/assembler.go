@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"tracefixd/receiver/decode"
 	"tracefixd/span"
 )
 
@@ -132,9 +133,21 @@ func (a *Assembler) Hurry(r *Run, now time.Duration, wait span.Wait) {
 
 // Flush lets every span go. Most memos stay, for spans that may still come. So do fragments, unless this is the end.
 func (a *Assembler) Flush(r *Run, now time.Duration, isEnd bool) {
-	isDue := func(_ *group, it *item) bool { return it.isSpan || it.wait == span.WaitMoment || isEnd && !it.isMemo }
+	isDue := func(_ *group, it *item) bool {
+		return it.isSpan || it.wait == span.WaitMoment || it.isHoldTimer() || isEnd && !it.isMemo
+	}
 	for a.mendDue(r, now, isDue) > 0 { //nolint:revive // a Mender may leave new memos that are due
 	}
+}
+
+// isHoldTimer reports a memo that ends a wait of splice.hold, which a flush ends as it does for spans.
+func (it *item) isHoldTimer() bool {
+	if !it.isMemo || it.wait != span.WaitHold {
+		return false
+	}
+	var m span.Memo
+	m.Decode(it.packed.Record)
+	return m.Kind == decode.KindTimer
 }
 
 // Bypass is Flush without the Menders, for a run in which a bug has interrupted the Assembler.

@@ -4,7 +4,11 @@ import "tracefixd/receiver/decode"
 
 // This file lists what of each type is stored while a run waits.
 
-const factRunID = "run"
+// The keys that are also read or written alone.
+const (
+	factRunID      = "run"
+	factLoneResult = "lone_result"
+)
 
 func (rec *record) facts(f *decode.Facts) {
 	decode.Int(f, "kind", &rec.kind)
@@ -15,6 +19,7 @@ func (rec *record) facts(f *decode.Facts) {
 	f.Str("service", &rec.service)
 	decode.Int(f, "received", &rec.received)
 	f.Bool("completes", &rec.completes)
+	f.Bool(factLoneResult, &rec.isLoneResult)
 }
 
 func (e *envelope) facts(f *decode.Facts) {

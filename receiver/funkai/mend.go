@@ -41,16 +41,10 @@ func (w *writer) writeOrHold(records []*record) {
 		complete := r.isComplete()
 		for _, rec := range r.records {
 			rec.runID, rec.completes = r.runID, complete && rec.result != nil
+			rec.isLoneResult = len(r.records) == 1 && r.runID == "" && r.result != nil && !complete
 		}
 		waiting = append(waiting, r.records...)
 		w.awaitRoot(r)
-		if r.runID != "" && r.result != nil && len(r.hooks)+len(r.usage) == 0 { // its hooks may come without the id
-			unnamed, s := groupOf("", service), &sentRun{isElsewhere: true}
-			s.keepRecords(r)
-			w.sink.Memo(unnamed.Address(s.memo(), false))
-			w.sink.Memo(unnamed.Address(&span.Memo{Kind: kindExpecting, Wait: span.WaitHold}, false))
-			timers[unnamed] = span.WaitMoment
-		}
 		if timers[group] != span.WaitMoment {
 			timers[group] = r.firstWait()
 		}
@@ -72,24 +66,41 @@ func (w *writer) writeOrHold(records []*record) {
 
 // mend is the Mender. A run leaves when one request has completed it, or when it has had no record for its wait.
 func mend(parts []*span.Span, memos []*span.Memo) span.Mended {
-	records, earliest := readRecords(parts)
 	var out decode.MendedSink
+	timers := readTimers(memos)
+	// A service that sends only results has many waiting. None can join another, so each is read only when it leaves.
+	hasOnlyResults := !slices.ContainsFunc(parts, func(s *span.Span) bool { return !s.Part.Hints.Bool(factLoneResult) })
+	records, earliest := readRecords(parts, func(held decode.Held) bool {
+		part := held.Parts[0]
+		stays := hasOnlyResults && !part.Part.Due && !timers.haveWaited(span.WaitHold, held.End)
+		if stays {
+			out.Waiting = append(out.Waiting, part)
+		}
+		return stays
+	})
 	var resumed, leaving []*run
+	isKnown := map[string]bool{}
 	for _, m := range memos {
 		if m.Kind != kindSent {
 			continue
 		}
 		s := &sentRun{stored: m}
 		decode.ReadFacts(m.Facts, s.facts)
+		if s.isElsewhere && isKnown[s.traceText] {
+			continue
+		}
+		isKnown[s.traceText] = true
 		out.Memos = append(out.Memos, m)
 		if s.until >= earliest {
 			resumed = append(resumed, s.resume())
 		}
 	}
-	timers, expectsHooks := readTimers(memos), false
 	for _, r := range gather(records, resumed) {
 		if len(r.records) == 0 {
 			continue
+		}
+		if r.sent == nil && r.runID != "" && r.result != nil && len(r.hooks)+len(r.usage) == 0 {
+			expectUnnamedHooks(&out, r)
 		}
 		last := slices.MaxFunc(r.records, func(a, b *record) int { return cmp.Compare(a.position, b.position) })
 		mustLeave := slices.ContainsFunc(r.records, (*record).isDue) || last.isStale()
@@ -97,7 +108,6 @@ func mend(parts []*span.Span, memos []*span.Memo) span.Mended {
 			leaving = append(leaving, r)
 			continue
 		}
-		expectsHooks = expectsHooks || r.result != nil && r.wait() == span.WaitHold
 		for _, rec := range r.records {
 			out.Waiting = append(out.Waiting, rec.part)
 		}
@@ -106,12 +116,21 @@ func mend(parts []*span.Span, memos []*span.Memo) span.Mended {
 		writeHeld(&out, r, len(leaving)-i <= maxSent)
 	}
 	out.Memos = append(out.Memos[max(len(out.Memos)-maxSent, 0):], timers.needed(memos)...)
-	out.Memos = append(out.Memos, poll(memos, expectsHooks)...)
+	out.Memos = append(out.Memos, poll(memos)...)
 	return out.Mended
 }
 
-// poll returns the memos that have the Mender look every few seconds for hooks that follow a result, since no hook runs it.
-func poll(memos []*span.Memo, expectsHooks bool) (kept []*span.Memo) {
+// expectUnnamedHooks tells the service's group of a named run, whose hooks may come without the id.
+func expectUnnamedHooks(out *decode.MendedSink, r *run) {
+	group, s := groupOf("", r.records[0].service), &sentRun{isElsewhere: true, traceText: r.runID}
+	s.keepRecords(r)
+	out.Memo(group.Address(s.memo(), false))
+	out.Memo(group.Address(&span.Memo{Kind: kindExpecting, Wait: span.WaitHold}, false))
+	out.Memo(group.Address(decode.NewTimer(span.WaitMoment), false))
+}
+
+// poll returns the memos that have the Mender look every few seconds for hooks that a named run expects, since no hook runs it.
+func poll(memos []*span.Memo) (kept []*span.Memo) {
 	next := &span.Memo{Kind: kindPoll, Wait: span.WaitBatch}
 	for _, m := range memos {
 		switch {
@@ -122,7 +141,7 @@ func poll(memos []*span.Memo, expectsHooks bool) (kept []*span.Memo) {
 			next = m
 		}
 	}
-	if expectsHooks || len(kept) > 0 {
+	if len(kept) > 0 {
 		kept = append(kept, next)
 	}
 	return kept
@@ -164,9 +183,12 @@ func forward(out *decode.MendedSink, r *run) {
 }
 
 // readRecords numbers the records in order of arrival, and returns their earliest time. That is 0 if one has none.
-func readRecords(parts []*span.Span) (records []*record, earliest uint64) {
+func readRecords(parts []*span.Span, skip func(decode.Held) bool) (records []*record, earliest uint64) {
 	earliest = math.MaxUint64
 	for held := range decode.HeldRecords(parts) {
+		if skip(held) {
+			continue
+		}
 		rec := &record{position: held.End, part: held.Parts[0]}
 		held.Read(rec.facts)
 		first, _ := (&run{result: rec.result, hooks: rec.hooks}).times()

@@ -103,3 +103,19 @@ func TestALongRunIsReadOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryLoneResultLeavesAfterAboutTheHold(t *testing.T) {
+	const runs = 200
+	d := decodetest.New(t, Format)
+	for i := range runs {
+		const result = `{"trace":[{"id":"a","type":"agent","startedAt":%d,"finishedAt":1798868899999,"usage":{"inputTokens":1}}]}`
+		d.Post(fmt.Appendf(nil, result, 1798868800000+i)).Expire(span.WaitMoment)
+	}
+	if _, waiting := d.Waiting(); len(d.Sent) > 0 || waiting > runs+runs/4 {
+		t.Errorf("%d spans have left, and %d records and memos wait", len(d.Sent), waiting)
+	}
+	d.Expire(span.WaitHold)
+	if len(d.Sent) != 2*runs {
+		t.Errorf("%d spans have left", len(d.Sent))
+	}
+}

@@ -29,6 +29,8 @@ type record struct {
 	received uint64
 	// completes says that the request had all that its run needs.
 	completes bool
+	// isLoneResult says that it is a result without a run id, whose request lacked the hooks that it needs.
+	isLoneResult bool
 }
 
 // envelope is what the sender adds to what the library gives.
