@@ -19,6 +19,8 @@ type Builder struct {
 	// Signal may be Logs too, whose requests have the same fields down to their items.
 	Signal  span.Signal
 	records []Record
+	// requests holds those of the records, end to end.
+	requests []byte
 
 	// The spans that are in no record yet, by resource and then by scope.
 	resources []resourceSpans
@@ -135,7 +137,13 @@ func (b *Builder) finishRecords() {
 // recordOf encodes scopes that are sorted by resource, and take at most size bytes.
 func (b *Builder) recordOf(scopes []*scopeSpans, size int) Record {
 	record := Record{Signal: b.Signal}
-	request := make([]byte, 0, size)
+	if len(b.records) == 0 {
+		b.requests = wire.Emptied(b.requests)
+	}
+	if size > cap(b.requests)-len(b.requests) {
+		b.requests = make([]byte, 0, size+size/4) // the earlier records keep the old room
+	}
+	request := b.requests[len(b.requests):]
 	for len(scopes) > 0 {
 		resource := scopes[0].origin.Resource
 		length := len(resource.Value())
@@ -153,7 +161,7 @@ func (b *Builder) recordOf(scopes []*scopeSpans, size int) Record {
 		}
 		scopes = scopes[count:]
 	}
-	record.Request = request
+	record.Request, b.requests = slices.Clip(request), b.requests[:len(b.requests)+len(request)]
 	return record
 }
 
@@ -172,7 +180,7 @@ func (s *scopeSpans) sizeAfter(scopes []*scopeSpans) int {
 // IsEmpty reports whether nothing has been added since the last Take.
 func (b *Builder) IsEmpty() bool { return len(b.scopes)+len(b.records) == 0 }
 
-// Take empties the Builder, and returns its records.
+// Take empties the Builder, and returns its records. They are valid until its next use.
 func (b *Builder) Take() []Record {
 	b.finishRecords()
 	records := b.records

@@ -1,7 +1,6 @@
 package otlp
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -15,8 +14,8 @@ const (
 	// batchSize is the size at which a batch is full. maxRequest is under gRPC's usual 4 MiB.
 	batchSize  = 1 << 20
 	maxRequest = 4<<20 - 64<<10
-	// linger is how long a batch waits to fill.
-	linger = 20 * time.Millisecond
+	// A batch waits to fill for linger, and until spacing has passed since the last. A request costs as much as 100 spans.
+	linger, spacing = 20 * time.Millisecond, 250 * time.Millisecond
 
 	// maxHeld bounds the batches in memory. Uncompressed, 25,000 spans/s of 600 bytes for 2 s are 29 MiB.
 	maxHeld = 32 << 20
@@ -28,7 +27,7 @@ const (
 
 // Queue is where a Forwarder takes records from.
 type Queue interface {
-	// Next returns the next records, which are then the caller's. It waits for some until ctx is done
+	// Next returns the next records, which are valid until the next call. It waits for some until ctx is done
 	// or until fires, and then returns none.
 	Next(ctx context.Context, until <-chan time.Time) []Record
 	// Done settles the oldest Receipt.Total() items that Next has returned.
@@ -81,6 +80,8 @@ type Forwarder struct {
 	// unbatched is what the queue has returned beyond the latest batch, and batched counts the items before it.
 	unbatched               []Record
 	batched                 int64
+	joiner                  joiner
+	lastBatch               time.Time
 	heldMemory, splitMemory *semaphore.Weighted
 	// splitting lets one batch at a time be uncompressed, which takes several times its size.
 	splitting sync.Mutex
@@ -167,31 +168,30 @@ func (f *Forwarder) startBatches(ctx context.Context, results chan<- chan Receip
 	}
 }
 
-// nextBatch waits for records, and joins them until they reach batchSize or linger has passed.
+// nextBatch waits for records, and joins them until they reach batchSize or their time is up.
 func (f *Forwarder) nextBatch(ctx context.Context) payload {
-	var records []Record
-	var client *Client
-	var until <-chan time.Time
-	size := 0
-	for size < batchSize {
-		if len(f.unbatched) == 0 {
-			f.unbatched = f.queue.Next(ctx, until)
-		}
-		if len(f.unbatched) == 0 {
-			break
-		}
-		if client == nil {
-			client, until = f.client.Load(), time.After(linger)
-		}
+	if !f.awaitRecord(ctx, nil) {
+		return payload{}
+	}
+	j := &f.joiner
+	j.start(f.client.Load())
+	until := time.After(max(linger, spacing-time.Since(f.lastBatch)))
+	for j.size < batchSize && f.awaitRecord(ctx, until) {
 		f.batched += int64(f.unbatched[0].Count)
-		record := client.Form(f.unbatched[0])
-		records = append(records, record)
-		size += len(record.Request)
-		f.unbatched[0] = Record{} // lets its request be collected
+		j.add(j.client.Form(f.unbatched[0]))
 		f.unbatched = f.unbatched[1:]
 	}
-	f.window.setBacklog(size >= batchSize)
-	return cmp.Or(client, f.client.Load()).join(records...)
+	f.window.setBacklog(j.size >= batchSize)
+	f.lastBatch = time.Now()
+	return j.finish()
+}
+
+// awaitRecord reports whether f.unbatched has one.
+func (f *Forwarder) awaitRecord(ctx context.Context, until <-chan time.Time) bool {
+	if len(f.unbatched) == 0 {
+		f.unbatched = f.queue.Next(ctx, until)
+	}
+	return len(f.unbatched) > 0
 }
 
 // weight is the memory that a batch takes, with its goroutine. The cap lets any batch be sent.

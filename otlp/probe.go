@@ -52,7 +52,7 @@ func (f *Forwarder) runRound(ctx context.Context) round {
 
 	probes, client := p.unaccepted, f.client.Load()
 	for wanted := fewestProbes + rand.IntN(mostProbes-fewestProbes+1); len(probes) < wanted; {
-		probes = append(probes, client.join(services[client.Signal].probe()))
+		probes = append(probes, client.payloadOf(services[client.Signal].probe()))
 	}
 	began := time.Now()
 	var all sync.WaitGroup

@@ -8,6 +8,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"tracefixd/span"
+	"tracefixd/span/wire"
 )
 
 // Record is a piece of a queue that is ready to send.
@@ -46,33 +47,59 @@ var gzipWriters = sync.Pool{New: func() any {
 	return writer
 }}
 
-// join makes one request of records that have the client's form. Protobuf messages merge on concatenation.
-func (c *Client) join(records ...Record) payload {
-	p := payload{client: c}
-	requests := make([][]byte, len(records))
-	for i, record := range records {
-		requests[i] = record.Request
-		if i > 0 && p.policy != record.Policy {
-			record.Policy = 0
-		}
-		p.policy = record.Policy
-		p.size += len(record.Request)
-		p.count += record.Count
+// joiner makes one request of records that have a client's form. Protobuf messages merge on concatenation.
+type joiner struct {
+	payload
+	buffer     []byte
+	compressor *gzip.Writer
+}
+
+// start begins a request, in the room of the last.
+func (j *joiner) start(c *Client) {
+	j.payload, j.buffer = payload{client: c}, wire.Emptied(j.buffer)
+	if c.Compression == Gzip {
+		j.compressor = gzipWriters.Get().(*gzip.Writer)
+		j.compressor.Reset(j)
 	}
-	if c.Compression == Uncompressed {
-		p.body = bytes.Join(requests, nil)
-		return p
+}
+
+// Write adds bytes as they are sent. It cannot fail.
+func (j *joiner) Write(b []byte) (int, error) {
+	j.buffer = append(wire.Grow(j.buffer, len(b)), b...)
+	return len(b), nil
+}
+
+func (j *joiner) add(record Record) {
+	if j.size > 0 && j.policy != record.Policy {
+		record.Policy = 0
 	}
-	var compressed bytes.Buffer
-	writer := gzipWriters.Get().(*gzip.Writer)
-	defer gzipWriters.Put(writer)
-	writer.Reset(&compressed)
-	for _, request := range requests {
-		_, _ = writer.Write(request) // a bytes.Buffer takes every write
+	j.policy = record.Policy
+	j.size += len(record.Request)
+	j.count += record.Count
+	var to io.Writer = j
+	if j.compressor != nil {
+		to = j.compressor
 	}
-	_ = writer.Close()
-	p.body = bytes.Clone(compressed.Bytes()) // without the buffer's spare room
+	_, _ = to.Write(record.Request)
+}
+
+func (j *joiner) finish() payload {
+	if j.compressor != nil {
+		_ = j.compressor.Close()
+		gzipWriters.Put(j.compressor)
+		j.compressor = nil
+	}
+	p := j.payload
+	p.body = bytes.Clone(j.buffer)
 	return p
+}
+
+// payloadOf makes a request of one record that has the client's form.
+func (c *Client) payloadOf(record Record) payload {
+	var j joiner
+	j.start(c)
+	j.add(record)
+	return j.finish()
 }
 
 // request returns the request uncompressed. The caller must not write to it.
@@ -81,7 +108,7 @@ func (p payload) request() []byte {
 		return p.body
 	}
 	request := make([]byte, p.size)
-	reader, _ := gzip.NewReader(bytes.NewReader(p.body)) // join wrote it, so it reads
+	reader, _ := gzip.NewReader(bytes.NewReader(p.body)) // a joiner wrote it, so it reads
 	_, _ = io.ReadFull(reader, request)
 	return request
 }
@@ -91,14 +118,14 @@ func (c *Client) adopt(p payload) payload {
 	if p.client == c {
 		return p
 	}
-	return c.join(c.Form(Record{Signal: c.Signal, Request: p.request(), Count: p.count, Policy: p.policy}))
+	return c.payloadOf(c.Form(Record{Signal: c.Signal, Request: p.request(), Count: p.count, Policy: p.policy}))
 }
 
 // split divides the items evenly among at most parts requests.
 func (p payload) split(parts int) (result []payload) {
 	whole := Record{Signal: p.client.Signal, Request: p.request(), Count: p.count, Policy: p.policy}
 	for _, part := range whole.Split(parts) {
-		result = append(result, p.client.join(part))
+		result = append(result, p.client.payloadOf(part))
 	}
 	return result
 }

@@ -33,6 +33,8 @@ const KeyStatusMessage = "status.message"
 // keySpanName stands for a span's name in Keep and Span.Stripped, as keyEventName does for an event's.
 const keySpanName = "span.name"
 
+const keySessionID = "session.id"
+
 // NoDialect is the Span.Dialect of a span that has nothing to do with AI.
 const NoDialect = "none"
 

@@ -69,6 +69,8 @@ type progress struct {
 	span    *span.Span
 	dialect dialectID
 	signs   sign
+	// isMeasured says that the span will not be sent.
+	isMeasured bool
 	// operation is nil until it is known, and for a span that has none.
 	operation *operation
 	// cacheLeftOut is the dialect's word that its input count excludes the cache.
@@ -84,9 +86,17 @@ type progress struct {
 
 // Map rewrites s and sets its Type, Tokens, Dialect and Stripped. The keys of
 // s must be unique. Afterwards s may point into scratch, until its next use.
-func (m *Mapper) Map(s *span.Span, scratch *Scratch) {
-	r := &scratch.reading
-	r.Mapper, r.progress, r.found, r.items = m, progress{span: s}, 0, r.items[:0]
+func (m *Mapper) Map(s *span.Span, scratch *Scratch) { m.read(progress{span: s}, scratch) }
+
+// Measure is Map for a span that is only counted, and never sent. It leaves the attributes
+// that say what the span is and whose, and drops the others, its events and its links unjudged.
+func (m *Mapper) Measure(s *span.Span, scratch *Scratch) {
+	m.read(progress{span: s, isMeasured: true}, scratch)
+}
+
+func (m *Mapper) read(start progress, scratch *Scratch) {
+	r, s := &scratch.reading, start.span
+	r.Mapper, r.progress, r.found, r.items = m, start, 0, r.items[:0]
 
 	if len(r.config.Rename) > 0 && s.Attrs.Get(KeyDialect) == nil {
 		r.rename()
@@ -117,7 +127,7 @@ func (m *Mapper) Map(s *span.Span, scratch *Scratch) {
 	}
 
 	r.readFailure()
-	if m.config.Content != ContentNone && r.isAI() {
+	if m.config.Content != ContentNone && r.isAI() && !r.isMeasured {
 		r.rebuildContent()
 	}
 	r.stripSpan()

@@ -30,7 +30,7 @@ func (r *reading) stripSpan() {
 	r.stripName() // while the span's URL and statement are whole
 	for i, by := range r.rules {
 		a := &s.Attrs[i]
-		if r.consumed(a, by) || !r.passes(a, by, elsewhere) {
+		if r.consumed(a, by) || r.isMeasured && !isMeasure(a, by) || !r.passes(a, by, elsewhere) {
 			continue
 		}
 		if kept != i {
@@ -41,6 +41,9 @@ func (r *reading) stripSpan() {
 	// refine may have added attributes after those that have rules.
 	s.Attrs = append(s.Attrs[:kept], s.Attrs[len(r.rules):]...)
 
+	if r.isMeasured {
+		s.StatusMessage, s.TraceState, s.Events, s.Links = "", "", s.Events[:0], s.Links[:0]
+	}
 	if r.wanted(KeyStatusMessage) {
 		s.StatusMessage = r.policy.MaskText(s.StatusMessage, content.Text)
 	} else {
@@ -58,6 +61,11 @@ func (r *reading) stripSpan() {
 		link.TraceState = r.policy.TraceState(link.TraceState)
 		r.stripList(&link.Attrs, elsewhere)
 	}
+}
+
+// isMeasure reports whether the usage metrics or the history may want an attribute.
+func isMeasure(a *span.Attr, by *rule) bool {
+	return by.action == actMove || by.action == actCopy || a.Key == keySessionID
 }
 
 func (r *reading) stripEvent(e *span.Event) {

@@ -205,29 +205,34 @@ func matches(pattern, text string) bool {
 
 // index finds the value of a text, or else of its longest prefix.
 type index[V any] struct {
-	exact map[string]V
-	// Both go by first byte. lengths has a bit for each length in exact, so that most misses cost no hashing.
-	lengths  [256]uint64
-	prefixes [256][]prefixed[V]
+	// exact goes by bucketOfText, which costs a fraction of a map's hash. prefixes go by first byte.
+	exact    [1 << bucketBits][]indexed[V]
+	prefixes [256][]indexed[V]
 }
 
-type prefixed[V any] struct {
-	prefix string
-	value  V
+const bucketBits = 10
+
+// bucketOfText hashes the length, and four bytes of a text that is not empty.
+func bucketOfText(text string) uint32 {
+	n := len(text)
+	sample := uint32(text[0]) | uint32(text[n/2])<<8 | uint32(text[n*3/4])<<16 | uint32(text[n-1])<<24
+	return (sample + uint32(n)<<5) * 0x9E3779B1 >> (32 - bucketBits)
+}
+
+type indexed[V any] struct {
+	text  string
+	value V
 }
 
 func (x *index[V]) add(pattern string, value V) {
 	if prefix, ok := strings.CutSuffix(pattern, "*"); ok {
 		list := &x.prefixes[prefix[0]]
-		*list = append(*list, prefixed[V]{prefix, value})
-		slices.SortStableFunc(*list, func(a, b prefixed[V]) int { return len(b.prefix) - len(a.prefix) })
+		*list = append(*list, indexed[V]{prefix, value})
+		slices.SortStableFunc(*list, func(a, b indexed[V]) int { return len(b.text) - len(a.text) })
 		return
 	}
-	if x.exact == nil {
-		x.exact = make(map[string]V)
-	}
-	x.exact[pattern] = value
-	x.lengths[pattern[0]] |= 1 << (len(pattern) % 64)
+	list := &x.exact[bucketOfText(pattern)]
+	*list = slices.Insert(*list, 0, indexed[V]{pattern, value}) // the latest wins
 }
 
 func (x *index[V]) addAll(patterns []string, value V) {
@@ -240,14 +245,14 @@ func (x *index[V]) find(text string, missing V) V {
 	if text == "" {
 		return missing
 	}
-	if x.lengths[text[0]]&(1<<(len(text)%64)) != 0 {
-		if value, ok := x.exact[text]; ok {
-			return value
+	for _, p := range x.exact[bucketOfText(text)] {
+		if p.text == text {
+			return p.value
 		}
 	}
 	for _, p := range x.prefixes[text[0]] {
-		last := len(p.prefix) - 1
-		if last < len(text) && text[last] == p.prefix[last] && text[:last] == p.prefix[:last] {
+		last := len(p.text) - 1
+		if last < len(text) && text[last] == p.text[last] && text[:last] == p.text[:last] {
 			return p.value
 		}
 	}

@@ -69,26 +69,26 @@ func (b Borrowed) Part() Part {
 func (b Borrowed) MostValues() int { return strings.Count(b.Record, "\n") }
 
 // Outline returns the span's outline.
-func (b Borrowed) Outline() Outline {
-	outline, _, _ := readOutline(b.Record)
+func (b Borrowed) Outline() (outline Outline) {
+	outline.read(b.Record)
 	return outline
 }
 
 // OutlineAndDetails returns all that the span's outline holds.
-func (b Borrowed) OutlineAndDetails() (Outline, Details) {
-	outline, details, _ := readOutline(b.Record)
+func (b Borrowed) OutlineAndDetails() (outline Outline, details Details) {
+	details, _ = outline.read(b.Record)
 	return outline, details
 }
 
 // OnlyOutline returns the span as AppendOutline would have encoded it.
 func (b Borrowed) OnlyOutline() Borrowed {
-	_, _, length := readOutline(b.Record)
+	_, length := new(Outline).read(b.Record)
 	return Borrowed{NoOrigin, b.Record[:length]}
 }
 
 // Tokens returns the span's claim to usage.
 func (b Borrowed) Tokens() Tokens {
-	_, details, _ := readOutline(b.Record)
+	details, _ := new(Outline).read(b.Record)
 	return details.Tokens()
 }
 

@@ -216,7 +216,7 @@ func appendAttrs(b []byte, number tagged.Number, attrs Attrs) []byte {
 // append appends a KeyValue message.
 func (a *Attr) append(b []byte, number tagged.Number) []byte {
 	b, start := tagged.Begin(b, number)
-	b = tagged.Text(b, 1, a.Key)
+	b = append(tagged.Header(b, 1, len(a.Key)), a.Key...)
 	b = a.Value.append(b, 2)
 	return tagged.End(b, start)
 }

@@ -1,11 +1,14 @@
 package span
 
 import (
+	"encoding/binary"
 	"errors"
 	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
+
+	"tracefixd/span/view"
 )
 
 // Why a span cannot be made valid.
@@ -129,8 +132,24 @@ func tidyName(name *string) Repairs {
 	return RepairName
 }
 
+// isASCII looks at eight bytes at a time, also at the end, where utf8.ValidString spends most on a short text.
+func isASCII(text string) bool {
+	var bits uint64
+	b := view.Bytes(text)
+	if len(b) < 8 {
+		for _, c := range b {
+			bits |= uint64(c)
+		}
+		return bits < utf8.RuneSelf
+	}
+	for bits = binary.LittleEndian.Uint64(b[len(b)-8:]); len(b) > 8; b = b[8:] {
+		bits |= binary.LittleEndian.Uint64(b)
+	}
+	return bits&0x8080808080808080 == 0
+}
+
 func tidyText(text *string) Repairs {
-	if utf8.ValidString(*text) {
+	if isASCII(*text) || utf8.ValidString(*text) {
 		return 0
 	}
 	*text = strings.ToValidUTF8(*text, "\uFFFD")
@@ -164,36 +183,45 @@ func tidyValues(attrs Attrs) (repairs Repairs) {
 }
 
 // tidyKeys drops empty keys and, of repeated ones, all but the last, as SDKs do.
-func tidyKeys(list *Attrs) (repairs Repairs) {
-	attrs := *list
-	// A repeat is found by comparing in a short list, and by a map in a long one.
+func tidyKeys(list *Attrs) Repairs {
 	const shortList = 48
-	overridden := func(i int) bool { return attrs[i+1:].Get(attrs[i].Key) != nil }
-	if len(attrs) > shortList {
-		last := lastUses.Get().(map[string]int)
-		defer func() {
-			if clear(last); len(attrs) <= maxPooledKeys {
-				lastUses.Put(last)
-			}
-		}()
-		for i := range attrs {
-			last[attrs[i].Key] = i
-		}
-		overridden = func(i int) bool { return len(last) < len(attrs) && last[attrs[i].Key] != i }
+	if len(*list) <= shortList && !hasBadKeys(*list) {
+		return 0
+	}
+	attrs, last := *list, lastUses.Get().(map[string]int)
+	for i := range attrs {
+		last[attrs[i].Key] = i
 	}
 	kept := 0
 	for i := range attrs {
-		if attrs[i].Key == "" || overridden(i) {
-			repairs |= RepairKeys
-			continue
-		}
-		if kept != i {
+		if attrs[i].Key != "" && (len(last) == len(attrs) || last[attrs[i].Key] == i) {
 			attrs[kept] = attrs[i]
+			kept++
 		}
-		kept++
+	}
+	clear(last)
+	if len(attrs) <= maxPooledKeys {
+		lastUses.Put(last)
 	}
 	*list = attrs[:kept]
-	return repairs
+	if kept == len(attrs) {
+		return 0
+	}
+	return RepairKeys
+}
+
+// hasBadKeys reports whether one is empty or repeated. It looks back only from the keys that have the length of an earlier one.
+func hasBadKeys(attrs Attrs) bool {
+	var lengths uint64
+	for i := range attrs {
+		key := attrs[i].Key
+		bit := uint64(1) << (len(key) % 64)
+		if key == "" || lengths&bit != 0 && attrs[:i].Get(key) != nil {
+			return true
+		}
+		lengths |= bit
+	}
+	return false
 }
 
 // Clearing a map takes time in proportion to its largest size, so only small ones are reused.

@@ -191,7 +191,7 @@ func (t *Trace) Apply(message string, resolve span.Resolve, restart time.Duratio
 		case traceHasTop:
 			t.hasTop = true
 		case traceRoot:
-			t.setRoot(t.find(span.ReadID(&r)))
+			t.setRoot(t.find(span.ReadID(r)))
 		case traceHasAI:
 			t.progress.HasAI = true
 		case traceSums:
@@ -232,7 +232,7 @@ func (t *Trace) readLedger(message string) {
 func (t *Trace) readNode(message string, lastContext *int32) *node {
 	r := tagged.Read(message)
 	r.Next()
-	n := t.find(span.ReadID(&r))
+	n := t.find(span.ReadID(r))
 	delete(t.below, n)
 	for r.Next() {
 		switch r.Number() {
@@ -244,9 +244,9 @@ func (t *Trace) readNode(message string, lastContext *int32) *node {
 		case nodeStamp:
 			t.nodes[n].stamp = r.Fixed32()
 		case nodeParent:
-			t.link(n, t.find(span.ReadID(&r)))
+			t.link(n, t.find(span.ReadID(r)))
 		case nodeReplacement:
-			replacement := t.find(span.ReadID(&r))
+			replacement := t.find(span.ReadID(r))
 			t.nodes[n].shortcut = replacement
 		case nodeMarks:
 			t.addMarks(n, marks(r.Uint()))
@@ -271,7 +271,7 @@ func (t *Trace) readNode(message string, lastContext *int32) *node {
 func (t *Trace) readWaiting(message string, resolve span.Resolve, restart time.Duration) {
 	r := tagged.Read(message)
 	r.Next()
-	n := t.find(span.ReadID(&r))
+	n := t.find(span.ReadID(r))
 	w, earlier := &waitingSpan{node: n, arrived: restart, saved: true}, t.nodes[n].waiting
 	for r.Next() {
 		switch r.Number() {

@@ -66,6 +66,8 @@ type Splicer struct {
 	shares    []usage.Share
 	sums      []sum
 	context   []span.ContextAttr
+	// spare are emptied, and take the next spans.
+	spare []*waitingSpan
 }
 
 // New returns a Splicer that calls report once for each span that it is given.
@@ -101,15 +103,31 @@ func (s *Splicer) Add(t *Trace, a *Arrival, arrived time.Duration) {
 		s.report(&s.outcome)
 		return
 	}
-	nd.waiting = newWaitingSpan(a, &outline, n, arrived)
+	nd.waiting = s.newWaitingSpan(a, &outline, n, arrived)
 	nd.waiting.treeRepairs, nd.waiting.expected = repairs, expected
 	t.addWaiting(nd.waiting)
 }
 
-func newWaitingSpan(a *Arrival, o *span.Outline, n ref, arrived time.Duration) *waitingSpan {
-	return &waitingSpan{
-		Outline: *o, packed: a.Span.Own(), verdict: a.Verdict, labels: strings.Clone(a.Labels), node: n, arrived: arrived,
+func (s *Splicer) newWaitingSpan(a *Arrival, o *span.Outline, n ref, arrived time.Duration) *waitingSpan {
+	if len(s.spare) == 0 {
+		s.spare = append(s.spare, new(waitingSpan))
 	}
+	last := len(s.spare) - 1
+	w := s.spare[last]
+	s.spare[last], s.spare = nil, s.spare[:last]
+	w.Outline, w.packed, w.labels = *o, a.Span.Own(), strings.Clone(a.Labels)
+	w.verdict, w.node, w.arrived = a.Verdict, n, arrived
+	return w
+}
+
+// recycle takes the spans of a pass, to which nothing refers any more.
+func (s *Splicer) recycle() {
+	const mostSpare = 512
+	for _, w := range s.going[:min(len(s.going), mostSpare-len(s.spare))] {
+		*w = waitingSpan{}
+		s.spare = append(s.spare, w)
+	}
+	clear(s.going)
 }
 
 func (s *Splicer) reportDuplicate(record span.Borrowed) {
@@ -207,6 +225,6 @@ func (s *Splicer) release(t *Trace, arrivedBy time.Duration) (more bool) {
 		return false
 	}
 	s.decidePass(t)
-	clear(s.going)
+	s.recycle()
 	return more
 }

@@ -6,7 +6,8 @@ import (
 )
 
 // evict moves the least recently used entries out of memory, if the cache is over its size. Finished
-// traces are seldom asked for again, so they go first, and never take more than a quarter.
+// traces are seldom asked for again, so they go first, and never take more than a sixteenth:
+// they are then archived while they are still in the processor's cache.
 func (t *Table[S]) evict() {
 	t.mu.Lock()
 	limit := t.config.MaxMemory
@@ -15,8 +16,8 @@ func (t *Table[S]) evict() {
 	}
 	var leaving []*Entry[S]
 	// Each makes room for more than it must, so that writes come in batches.
-	if room := min(limit/4, limit-t.open.memory); t.finished.memory > room {
-		leaving = t.lockOldest(leaving, &t.finished, t.finished.memory-room*7/8)
+	if room := min(limit/16, limit-t.open.memory); t.finished.memory > room {
+		leaving = t.lockOldest(leaving, &t.finished, t.finished.memory-room/2)
 	}
 	if t.open.memory > limit {
 		leaving = t.lockOldest(leaving, &t.open, t.open.memory-limit*7/8)

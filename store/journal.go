@@ -174,16 +174,17 @@ func readRecord(message string) (record otlp.Record) {
 }
 
 // checkpoint records the cursors and a new floor, if either has moved, and deletes the segments before them all.
+// Every commit has the cursors, so they alone are worth a sync only once none has come for the given time.
 // It erases the content in those that stay only for queues that want none.
 // Whatever replaced the entries before floor must be durable, or earlier in this journal.
-func (j *Journal) checkpoint(ctx context.Context, now time.Duration, floor uint64) error {
+func (j *Journal) checkpoint(ctx context.Context, now, quiet time.Duration, floor uint64) error {
 	starts := j.starts()
 	j.mu.Lock()
 	moved := floor != j.last.floor
 	j.last.floor = floor
 	for _, q := range j.queues {
 		saved, _ := j.last.cursor(q.id)
-		moved = moved || q.delivered.items != saved.items
+		moved = moved || q.delivered.items != saved.items && now-j.last.clock >= quiet
 	}
 	needed := min(floor, j.oldestCursor(anyQueue))
 	contentNeeded := min(floor, j.oldestCursor(wantsContent))

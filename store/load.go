@@ -45,7 +45,9 @@ func (t *Table[S]) read(e *Entry[S], reader *entryReader) error {
 	if !isOpen {
 		snapshot, err := t.archive.get(e.ID)
 		e.State = t.config.New()
-		applySnapshot(e.State, snapshot)
+		if snapshot != "" {
+			applySnapshot(e.State, snapshot)
+		}
 		return err
 	}
 	e.chain, e.summary, e.indexed = found.chain, found.summary, indexed{true, found.summary.Due}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tracefixd/otlp"
+	"tracefixd/span/wire"
 )
 
 // Queue is one destination's way through a Journal's records of one signal. It is an otlp.Queue.
@@ -14,6 +15,8 @@ type Queue struct {
 	id      QueueID
 	// unreadable says that reading fails, and that this has been logged.
 	unreadable bool
+	// payload is that of the latest frame.
+	payload []byte
 
 	// The Journal's lock guards the rest.
 	config QueueConfig
@@ -117,7 +120,8 @@ func (q *Queue) Configure(config QueueConfig) {
 	}
 }
 
-// Next returns the records of the next synced frame that has any. Only one goroutine may call it.
+// Next returns the records of the next synced frame that has any. They are valid until the next call.
+// Only one goroutine may call it.
 func (q *Queue) Next(ctx context.Context, until <-chan time.Time) []otlp.Record {
 	for {
 		durable, moved := q.journal.durableEnd()
@@ -156,7 +160,8 @@ func (q *Queue) readFrame() ([]otlp.Record, error) {
 	q.journal.mu.Lock()
 	from := q.next
 	q.journal.mu.Unlock()
-	payload, next, err := q.journal.readFrame(from.position)
+	payload, next, err := q.journal.readFrame(wire.Emptied(q.payload), from.position)
+	q.payload = payload
 	if err != nil && !q.unreadable {
 		q.journal.store.log.Error().Err(err).Msg("cannot read from store.dir; delivery waits for it")
 	}

@@ -51,15 +51,15 @@ func (e extent) read(b []byte, position, size uint64) ([]byte, error) {
 }
 
 // readFrame returns the payload of the synced frame at position, and the position of the next frame.
-// The payload is nil if the frame is damaged or trimmed.
-func (l *Log) readFrame(position uint64) (payload []byte, next uint64, err error) {
+// The payload is nil if the frame is damaged or trimmed. It may be in the room of spare.
+func (l *Log) readFrame(spare []byte, position uint64) (payload []byte, next uint64, err error) {
 	e := l.extentAt(position)
-	header, err := e.read(nil, position, frameHeader)
+	header, err := e.read(spare[:0], position, frameHeader)
 	if err != nil {
 		return nil, position, err
 	}
 	if length, sum, ok := parseHeader(header, position); ok {
-		payload, err = e.read(nil, position+frameHeader, length)
+		payload, err = e.read(header[:0], position+frameHeader, length)
 		if err != nil {
 			return nil, position, err
 		}
@@ -91,7 +91,7 @@ func (e extent) findFrame(position uint64) (uint64, error) {
 // eachFrame visits the payloads of the intact frames between two positions, with the position of each payload.
 func (l *Log) eachFrame(from, to uint64, visit func(payload []byte, position uint64)) error {
 	for from < to {
-		payload, next, err := l.readFrame(from)
+		payload, next, err := l.readFrame(nil, from)
 		if err != nil {
 			return err
 		}

@@ -88,7 +88,7 @@ func TestEachQueueHasItsOwnCursor(t *testing.T) {
 	check(errors.Join(q.add(0, "one"), q.add(span.Logs, "line"), q.add(0, "two")))
 	q.want(q.a, "one/0 two/0")
 	check(q.add(0, "three"))
-	check(q.checkpoint(t.Context(), 0, q.floor()))
+	check(q.checkpoint(t.Context(), 0, 0, q.floor()))
 	q.close()
 
 	q = openQueued(t, dir)
@@ -102,7 +102,7 @@ func TestEachQueueHasItsOwnCursor(t *testing.T) {
 	q.want(q.a, "three/0 four/0")
 	q.want(q.b, "one/0 two/0 three/0 four/0")
 	q.want(late, "four/0")
-	check(q.checkpoint(t.Context(), 0, q.floor()))
+	check(q.checkpoint(t.Context(), 0, 0, q.floor()))
 	if files := segmentFiles(dir); len(files) > 2 {
 		t.Errorf("%d segments are left", len(files))
 	}

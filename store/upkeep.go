@@ -43,6 +43,9 @@ func (t *Table[S]) CheckRoom() error {
 	return t.Log.CheckRoom(t.Stats().Live + t.index.size())
 }
 
+// cursorDelay is how long a moved cursor waits for a commit to carry it.
+const cursorDelay = 200 * time.Millisecond
+
 // Maintain gives back the disk that is no longer needed. Call it a few times a second.
 // others is the part of the store's limit that is in other use.
 func (t *Table[S]) Maintain(ctx context.Context, others int64) error {
@@ -54,7 +57,7 @@ func (t *Table[S]) Maintain(ctx context.Context, others int64) error {
 	t.mu.Unlock()
 	err := errors.Join(t.checkFiles(), t.archive.log.checkFiles(), t.compact(ctx, now))
 	t.evict()
-	err = errors.Join(err, t.dropOldest(), t.checkpointFloor(ctx))
+	err = errors.Join(err, t.dropOldest(), t.checkpointFloor(ctx, cursorDelay))
 
 	maxSize := t.store.MaxSize()
 	room := max(maxSize-others-t.store.RingsSize()-t.Size()-t.Stats().Live-t.index.size(), maxSize/8)
@@ -73,10 +76,10 @@ func (t *Table[S]) Maintain(ctx context.Context, others int64) error {
 func (t *Table[S]) Checkpoint(ctx context.Context) error {
 	t.upkeep.Lock()
 	defer t.upkeep.Unlock()
-	return t.checkpointFloor(ctx)
+	return t.checkpointFloor(ctx, 0)
 }
 
-func (t *Table[S]) checkpointFloor(ctx context.Context) error {
+func (t *Table[S]) checkpointFloor(ctx context.Context, quiet time.Duration) error {
 	floor := t.floor()
 	var err error
 	if floor != t.syncedFloor {
@@ -87,7 +90,7 @@ func (t *Table[S]) checkpointFloor(ctx context.Context) error {
 	if err != nil {
 		floor = t.syncedFloor
 	}
-	return errors.Join(err, t.checkpoint(ctx, t.config.Now(), floor))
+	return errors.Join(err, t.checkpoint(ctx, t.config.Now(), quiet, floor))
 }
 
 // compact frees the oldest segments from the few states that still need them, by writing those again.

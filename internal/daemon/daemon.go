@@ -106,6 +106,7 @@ func (d *Daemon) openHistory(options *pipeline.Options) {
 
 // Run serves until ctx is done. Then it finishes the requests in flight, sends what it can, and closes the store.
 func (d *Daemon) Run(ctx context.Context) error {
+	loosenTimers()
 	var intake sync.WaitGroup
 	servers, serving := errgroup.WithContext(ctx)
 	servers.Go(d.receiver.Serve)

@@ -28,7 +28,9 @@ func (r *rig) take(destination string, signal span.Signal) (records []otlp.Recor
 	queue := r.output.Queue(id)
 	for next := queue.Next(r.t.Context(), atOnce); next != nil; next = queue.Next(r.t.Context(), atOnce) {
 		for _, record := range next {
-			records = append(records, r.Form(id)(record))
+			formed := r.Form(id)(record)
+			formed.Request = bytes.Clone(formed.Request)
+			records = append(records, formed)
 			queue.Done(otlp.Receipt{Forwarded: record.Count})
 		}
 	}

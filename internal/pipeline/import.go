@@ -127,7 +127,8 @@ func (im *Importer) Parked(items []ImportedParked) error {
 		return w.visitTraces(ctx, ids, visit{arrive: func(position int) bool {
 			for _, it := range runs[ids[position]] {
 				record := span.Borrowed(it.Packed)
-				w.unsampled.add(&item{isPart: record.Part().Mender != "", isSpan: park.IsSpan(record)}, record)
+				head := itemHead{isPart: record.Part().Mender != "", isSpan: park.IsSpan(record)}
+				w.unsampled.add(&item{itemHead: head}, record)
 			}
 			return true
 		}})

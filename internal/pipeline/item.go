@@ -3,112 +3,61 @@ package pipeline
 import (
 	"tracefixd/internal/status/account"
 	"tracefixd/span"
-	"tracefixd/span/tagged"
+	"tracefixd/span/view"
 	"tracefixd/splice"
 )
 
 // item is a span, a fragment or a memo of a Request. Its strings are borrowed.
 type item struct {
-	traceID span.TraceID
-	route   route
-	origin  int // its position in Request.origins, or noOrigin
-	record  string
-	isPart  bool // or a memo
-	verdict splice.Verdict
-	labels  string
+	itemHead
+	record, labels string
+	// These are only for what counts as a span. The event is for the account.
+	dialect, event string
+}
 
-	// The rest is only for what counts as a span.
+// itemHead holds no pointers, so that a chunk can take it as bytes.
+type itemHead struct {
+	traceID span.TraceID
+	origin  int32 // its position in Request.origins, or noOrigin
+	verdict splice.Verdict
+	route   route
+	isPart  bool // or a memo
+
 	isSpan, isRecalled, failed bool
-	dialect                    string
-	event                      string // for the account
 	rank                       account.Rank
+	// lengths are those of the texts, which follow the head in a chunk.
+	lengths [4]uint32
 }
 
 const noOrigin = -1
 
 func memoItem(id span.TraceID, to route, record string) *item {
-	return &item{traceID: id, route: to, origin: noOrigin, record: record, isPart: true}
+	return &item{itemHead: itemHead{traceID: id, route: to, origin: noOrigin, isPart: true}, record: record}
 }
 
-// The fields of an item. The record comes last, and ends it.
-const (
-	itemTraceID = iota + 1
-	itemRoute
-	itemOrigin
-	itemIsPart
-	itemAction
-	itemRule
-	itemDemotedAction
-	itemDemotedRule
-	itemLabels
-	itemIsSpan
-	itemIsRecalled
-	itemFailed
-	itemDialect
-	itemEvent
-	itemRank
-	itemRecord
-)
+func (it *item) texts() [4]*string {
+	return [...]*string{&it.record, &it.labels, &it.dialect, &it.event}
+}
 
 func (it *item) append(b []byte) []byte {
-	b = tagged.Text(b, itemTraceID, it.traceID[:])
-	b = tagged.Uint(b, itemRoute, it.route)
-	b = tagged.Uint(b, itemOrigin, it.origin)
-	b = tagged.Flag(b, itemIsPart, it.isPart)
-	b = tagged.Uint(b, itemAction, it.verdict.Action)
-	b = tagged.Uint(b, itemRule, it.verdict.Rule)
-	b = tagged.Uint(b, itemDemotedAction, it.verdict.DemotedAction)
-	b = tagged.Uint(b, itemDemotedRule, it.verdict.DemotedRule)
-	b = tagged.Text(b, itemLabels, it.labels)
-	b = tagged.Flag(b, itemIsSpan, it.isSpan)
-	b = tagged.Flag(b, itemIsRecalled, it.isRecalled)
-	b = tagged.Flag(b, itemFailed, it.failed)
-	b = tagged.Text(b, itemDialect, it.dialect)
-	b = tagged.Text(b, itemEvent, it.event)
-	b = tagged.Uint(b, itemRank, it.rank)
-	b = tagged.Header(b, itemRecord, len(it.record))
-	return append(b, it.record...)
+	for i, text := range it.texts() {
+		it.lengths[i] = uint32(len(*text))
+	}
+	b = append(b, view.Raw(&it.itemHead)...)
+	for _, text := range it.texts() {
+		b = append(b, *text...)
+	}
+	return b
 }
 
 // readItems appends the items in encoded, and lends them its strings.
 func readItems(items []item, encoded string) []item {
-	var it item
-	for r := tagged.Read(encoded); r.Next(); {
-		switch r.Number() {
-		case itemTraceID:
-			copy(it.traceID[:], r.Text())
-		case itemRoute:
-			it.route = route(r.Uint())
-		case itemOrigin:
-			it.origin = int(r.Uint())
-		case itemIsPart:
-			it.isPart = true
-		case itemAction:
-			it.verdict.Action = splice.Action(r.Uint())
-		case itemRule:
-			it.verdict.Rule = uint16(r.Uint())
-		case itemDemotedAction:
-			it.verdict.DemotedAction = splice.Action(r.Uint())
-		case itemDemotedRule:
-			it.verdict.DemotedRule = uint16(r.Uint())
-		case itemLabels:
-			it.labels = r.Text()
-		case itemIsSpan:
-			it.isSpan = true
-		case itemIsRecalled:
-			it.isRecalled = true
-		case itemFailed:
-			it.failed = true
-		case itemDialect:
-			it.dialect = r.Text()
-		case itemEvent:
-			it.event = r.Text()
-		case itemRank:
-			it.rank = account.Rank(r.Uint())
-		case itemRecord:
-			it.record = r.Text()
-			items = append(items, it)
-			it = item{}
+	for encoded != "" {
+		items = append(items, item{})
+		it := &items[len(items)-1]
+		encoded = encoded[copy(view.Raw(&it.itemHead), encoded):]
+		for i, text := range it.texts() {
+			*text, encoded = encoded[:it.lengths[i]], encoded[it.lengths[i]:]
 		}
 	}
 	return items

@@ -47,13 +47,13 @@ type resourceKey struct {
 }
 
 // enter makes an origin the latest, and returns its position.
-func (o *origins) enter(next *span.Origin, mapper *semconv.Mapper) int {
+func (o *origins) enter(next *span.Origin, mapper *semconv.Mapper) int32 {
 	if len(o.open) == 0 || o.latest().Origin != next {
 		service := o.serviceOf(next, mapper)
 		o.encodeFinished(mapper)
 		o.open = append(o.open, openOrigin{Origin: next, service: service})
 	}
-	return len(o.encoded) + len(o.open) - 1
+	return int32(len(o.encoded) + len(o.open) - 1)
 }
 
 func (o *origins) latest() *openOrigin { return &o.open[len(o.open)-1] }
@@ -130,7 +130,7 @@ func (o *origins) estimate(open *openOrigin, encoded encodedOrigin) int {
 }
 
 // packed returns the origin at a position, once all are finished.
-func (o *origins) packed(position int) span.PackedOrigin {
+func (o *origins) packed(position int32) span.PackedOrigin {
 	encoded := o.encoded[position]
 	return span.PackedOrigin{Resource: o.texts.share(encoded.resource), Scope: o.texts.share(encoded.scope)}
 }

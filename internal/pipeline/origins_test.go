@@ -3,6 +3,7 @@ package pipeline_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -49,8 +50,9 @@ func (r *rig) takeRecords() (all []otlp.Record) {
 		}
 		for _, record := range records {
 			r.queue.Done(otlp.Receipt{Forwarded: record.Count})
+			record.Request = slices.Clone(record.Request)
+			all = append(all, record)
 		}
-		all = append(all, records...)
 	}
 }
 

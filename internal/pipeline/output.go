@@ -116,7 +116,7 @@ func (q *Queued) status() outputStatus {
 // Direct gives the records of one destination to a function, and commits nothing.
 // The store is written only when memory is full.
 type Direct struct {
-	// Emit may be nil.
+	// Emit may be nil. It must copy what it keeps.
 	Emit    func(otlp.Record)
 	emitted atomic.Int64
 }

@@ -36,9 +36,12 @@ func (r *Request) Span(position int, s *span.Span) {
 	if position > 0 { // position is 0 for a span that a mender made
 		r.Outcome.Accepted++
 	}
-	it := r.newItem(s)
+	it := r.newItem(s.TraceID, s.Origin)
 	it.route = r.route(s, s.Part != nil && s.Part.Provisional)
-	if it.route != dropped {
+	switch {
+	case it.route == metered && s.Part == nil:
+		r.mapper.Measure(s, &r.mapping)
+	case it.route != dropped:
 		r.mapper.Map(s, &r.mapping) // before anything is copied, so that content never is
 	}
 	if it.route.maySend() {
@@ -185,7 +188,7 @@ func (r *Request) addRecalled(id span.TraceID, records []span.Packed, reason sam
 			}
 			continue
 		}
-		it := r.newItem(s)
+		it := r.newItem(s.TraceID, s.Origin)
 		it.route = sampled
 		r.origins.latest().cleaned = packed.Origin
 		if s.Part == nil {

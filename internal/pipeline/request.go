@@ -85,9 +85,10 @@ func (r *Request) policyOf(signal span.Signal) uint64 {
 	return r.forms[signal].widest.PolicyID()
 }
 
-// newItem starts the item of a span.
-func (r *Request) newItem(s *span.Span) item {
-	return item{traceID: s.TraceID, origin: r.origins.enter(s.Origin, r.mapper), isPart: s.Part != nil}
+// newItem starts the item of a span or a log record.
+func (r *Request) newItem(id span.TraceID, origin *span.Origin) (it item) {
+	it.traceID, it.origin = id, r.origins.enter(origin, r.mapper)
+	return it
 }
 
 // service returns that of the latest item.
@@ -95,7 +96,7 @@ func (r *Request) service() string { return r.origins.latest().service }
 
 // add adds an item with as much of its span as its route needs.
 func (r *Request) add(it *item, s *span.Span) {
-	r.record = r.record[:0]
+	r.record, it.isPart = r.record[:0], s.Part != nil
 	switch {
 	case it.route == dropped:
 	case it.route.maySend() || it.isPart:

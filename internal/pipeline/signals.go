@@ -30,7 +30,8 @@ func (r *Request) Log(position int, record *span.LogRecord, isUsed bool) {
 		r.Outcome.Reject(position, noDestination(span.Logs))
 		return
 	}
-	it := item{traceID: record.TraceID, route: logged, origin: r.origins.enter(record.Origin, r.mapper)}
+	it := r.newItem(record.TraceID, record.Origin)
+	it.route = logged
 	isAIEvent := mapper.MapLog(record, &r.mapping)
 	r.record = record.Append(r.record[:0])
 	it.record = view.String(r.record)
@@ -59,7 +60,8 @@ func (r *Request) addRecalledLog(packed span.Packed) bool {
 	if memo.Kind != parkedLog {
 		return false
 	}
-	it := item{route: logged, origin: r.origins.enter(&span.Origin{}, r.mapper), record: memo.Facts[0].Str}
+	it := r.newItem(span.TraceID{}, &span.Origin{})
+	it.route, it.record = logged, memo.Facts[0].Str
 	r.origins.latest().cleaned = packed.Origin
 	r.addItem(&it)
 	r.intake[span.Logs].Recalled++

@@ -101,7 +101,7 @@ func (r *Run) applyGroup(message string, resolve span.Resolve, restart time.Dura
 		case groupMender:
 			key.mender = fields.Text()
 		case groupID:
-			key.id = span.ReadID(&fields)
+			key.id = span.ReadID(fields)
 		case groupIsHandoff:
 			key.isHandoff = true
 		case groupActive:

@@ -31,7 +31,7 @@ func read(encoded span.Attrs, fields func(*codec)) {
 }
 
 func (c *codec) read(message string, fields func(*codec)) {
-	c.in, c.isReading = tagged.Read(message), true
+	c.in, c.isReading = *tagged.Read(message), true
 	c.hasNext = c.in.Next()
 	fields(c)
 }

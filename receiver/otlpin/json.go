@@ -74,15 +74,15 @@ func (b *builder) rejectRecord(reason string) {
 
 // values reads requests, or arrays of them, up to the end of text.
 func (r *jsonReader) values(text []byte) {
-	r.in.ResetBytes(text)
-	for r.err == nil && r.in.Next() != jx.Invalid {
-		if r.in.Next() == jx.Array {
+	r.take().ResetBytes(text)
+	for r.err == nil && r.peek() != jx.Invalid {
+		if r.peek() == jx.Array {
 			r.elements(r.value)
 		} else {
 			r.value()
 		}
 	}
-	if r.err == nil && r.in.Skip() != io.EOF { //nolint:errorlint // a wrapped EOF is an unexpected one
+	if r.err == nil && r.take().Skip() != io.EOF { //nolint:errorlint // a wrapped EOF is an unexpected one
 		r.fail(errNotJSON)
 	}
 }
@@ -257,7 +257,7 @@ func (r *jsonReader) scopeRecords(origin span.Origin) (shared *span.Origin) {
 func (r *jsonReader) scope(origin *span.Origin) {
 	r.beginOrigin()
 	defer r.endOrigin()
-	if r.in.Next() == jx.String {
+	if r.peek() == jx.String {
 		origin.Scope = r.scalar()
 		r.repairs |= span.RepairValue
 		return

@@ -17,6 +17,8 @@ var errNotJSON = errors.New("the body is not valid JSON")
 type jsonReader struct {
 	*builder
 	in jx.Decoder
+	// peeked is the type of the next value, or jx.Invalid if that is not known yet.
+	peeked jx.Type
 	// requests counts the values that were OTLP requests. foreign says what the first other value was.
 	requests int
 	foreign  error
@@ -28,10 +30,24 @@ func (r *jsonReader) check(err error) {
 	}
 }
 
+// peek returns the type of the next value, which several callers ask for in turn.
+func (r *jsonReader) peek() jx.Type {
+	if r.peeked == jx.Invalid {
+		r.peeked = r.in.Next()
+	}
+	return r.peeked
+}
+
+// take returns the decoder, to read on with.
+func (r *jsonReader) take() *jx.Decoder {
+	r.peeked = jx.Invalid
+	return &r.in
+}
+
 // raw passes over the next value and returns its text.
 func (r *jsonReader) raw() []byte {
-	kind := r.in.Next()
-	raw, err := r.in.Raw()
+	kind := r.peek()
+	raw, err := r.take().Raw()
 	r.check(err)
 	if (kind == jx.Object || kind == jx.Array) && decode.TooDeep(raw, r.options.MaxDepth-r.depth) {
 		r.fail(decode.DepthError(r.options))
@@ -42,16 +58,16 @@ func (r *jsonReader) raw() []byte {
 // within runs read on a value that raw returned earlier.
 func (r *jsonReader) within(raw []byte, read func()) {
 	outer := r.in
-	r.in.ResetBytes(raw)
+	r.take().ResetBytes(raw)
 	read()
-	r.in = outer
+	*r.take() = outer
 }
 
 // members calls each for every member of the object that comes next. It must read the value.
 func (r *jsonReader) members(each func(key string)) {
 	r.descend()
 	if r.err == nil {
-		r.check(r.in.ObjBytes(func(_ *jx.Decoder, key []byte) error {
+		r.check(r.take().ObjBytes(func(_ *jx.Decoder, key []byte) error {
 			each(view.String(key))
 			return r.err
 		}))
@@ -62,12 +78,12 @@ func (r *jsonReader) members(each func(key string)) {
 // fields calls each for the members that are among names and not null, under their proper names.
 // It reports whether it passed over a member that could have held spans.
 func (r *jsonReader) fields(names []string, each func(name string)) (hasUnknown bool) {
-	if r.in.Next() != jx.Object {
+	if r.peek() != jx.Object {
 		r.skipWrongType()
 		return true
 	}
 	r.members(func(key string) {
-		at, kind := decode.FieldIndex(names, key), r.in.Next()
+		at, kind := decode.FieldIndex(names, key), r.peek()
 		if at < 0 || kind == jx.Null {
 			hasUnknown = hasUnknown || kind != jx.Null
 			r.raw()
@@ -85,7 +101,7 @@ func (r *jsonReader) fields(names []string, each func(name string)) (hasUnknown 
 func (r *jsonReader) elements(each func()) {
 	r.descend()
 	if r.err == nil {
-		r.check(r.in.Arr(func(*jx.Decoder) error {
+		r.check(r.take().Arr(func(*jx.Decoder) error {
 			each()
 			return r.err
 		}))
@@ -95,13 +111,13 @@ func (r *jsonReader) elements(each func()) {
 
 // repeated calls each for the elements of a repeated field that are not null. A lone value is a list of one.
 func (r *jsonReader) repeated(each func()) {
-	if r.in.Next() != jx.Array {
+	if r.peek() != jx.Array {
 		r.repairs |= span.RepairValue
 		each()
 		return
 	}
 	r.elements(func() {
-		if r.in.Next() == jx.Null {
+		if r.peek() == jx.Null {
 			r.raw()
 		} else {
 			each()
@@ -126,7 +142,7 @@ func (r *jsonReader) scalar() string {
 
 // str reads a field that should be a string.
 func (r *jsonReader) str() string {
-	if r.in.Next() != jx.String {
+	if r.peek() != jx.String {
 		r.repairs |= span.RepairValue
 	}
 	return r.scalar()

@@ -26,7 +26,7 @@ var (
 
 func (r *jsonReader) record(origin *span.Origin) {
 	outer := r.beginRecord(origin)
-	if r.in.Next() != jx.Object {
+	if r.peek() != jx.Object {
 		r.problem = "the record is not a JSON object"
 	}
 	if r.signal == span.Logs {
@@ -92,7 +92,7 @@ func (r *jsonReader) readAlias(name string, missing bool) {
 }
 
 func (r *jsonReader) status() {
-	if r.in.Next() != jx.Object {
+	if r.peek() != jx.Object {
 		r.repairs |= span.RepairEnum
 		r.span.Status = span.Status(r.enumerated(statusWords))
 		return
@@ -163,7 +163,7 @@ func (r *jsonReader) link() {
 
 // id fills id from its proper form, or returns what was there as text.
 func (r *jsonReader) id(id []byte) (improper string) {
-	if kind := r.in.Next(); kind == jx.String || kind == jx.Number {
+	if kind := r.peek(); kind == jx.String || kind == jx.Number {
 		return idFromText(id, r.scalar())
 	}
 	// JavaScript prints bytes as an array, as an object of indexes, or as a Buffer with the array under "data".
@@ -192,7 +192,7 @@ var (
 
 // enumerated reads an enum's number, or its name spelled like SPAN_KIND_CLIENT, SpanKind.CLIENT or client.
 func (r *jsonReader) enumerated(words []string) uint8 {
-	if r.in.Next() != jx.Number {
+	if r.peek() != jx.Number {
 		r.repairs |= span.RepairEnum
 	}
 	text := strings.TrimSpace(r.scalar())
@@ -226,7 +226,7 @@ func (r *jsonReader) count() uint32 {
 
 // time leaves a whole number in the unit it has, for rescaleTimes.
 func (r *jsonReader) time() uint64 {
-	kind, text := r.in.Next(), r.scalar()
+	kind, text := r.peek(), r.scalar()
 	if nanos, err := strconv.ParseUint(text, 10, 64); err == nil {
 		return nanos
 	}

@@ -37,7 +37,7 @@ func (r *jsonReader) attributeList() span.Attrs {
 
 // attributes appends a list of keys and values, or the members of a plain object, to list.
 func (r *jsonReader) attributes(list *span.Attrs) {
-	if r.in.Next() == jx.Object {
+	if r.peek() == jx.Object {
 		r.members(func(key string) { r.member(key, list) })
 		return
 	}
@@ -73,7 +73,7 @@ func (r *jsonReader) item(key string, list *span.Attrs) {
 
 // anyValue reads an AnyValue, or plain JSON in its place.
 func (r *jsonReader) anyValue(value *span.Value) {
-	if r.in.Next() != jx.Object {
+	if r.peek() != jx.Object {
 		r.bareValue(value)
 		return
 	}
@@ -83,7 +83,7 @@ func (r *jsonReader) anyValue(value *span.Value) {
 		switch {
 		case at < 0 && !typed:
 			r.item(key, &r.open)
-		case at < 0 || r.in.Next() == jx.Null:
+		case at < 0 || r.peek() == jx.Null:
 			r.raw()
 		default:
 			if !typed {
@@ -108,7 +108,7 @@ func (r *jsonReader) anyValue(value *span.Value) {
 // bareValue reads plain JSON other than an object. The elements of an array may be AnyValues again.
 func (r *jsonReader) bareValue(value *span.Value) {
 	r.repairs |= span.RepairValue
-	switch r.in.Next() {
+	switch r.peek() {
 	case jx.String:
 		*value = span.Str(r.scalar()) // which, unlike FromJSON, keeps invalid text for TidyText to mark
 	case jx.Number, jx.Bool:
@@ -126,7 +126,7 @@ func (r *jsonReader) arrayItems() { r.elements(func() { r.item("", &r.open) }) }
 
 // typedValue reads one field of an AnyValue. What the field cannot hold keeps the type it has.
 func (r *jsonReader) typedValue(name string, value *span.Value) {
-	switch kind := r.in.Next(); {
+	switch kind := r.peek(); {
 	case name == "arrayValue" && kind == jx.Object:
 		*value = span.Array(r.listValue(r.arrayItems))
 	case name == "kvlistValue" && kind == jx.Object:
@@ -156,7 +156,7 @@ func (r *jsonReader) typedValue(name string, value *span.Value) {
 func (r *jsonReader) listValue(readValues func()) span.Attrs {
 	mark := len(r.open)
 	r.members(func(key string) {
-		switch kind, isValues := r.in.Next(), strings.EqualFold(key, "values"); {
+		switch kind, isValues := r.peek(), strings.EqualFold(key, "values"); {
 		case isValues && kind == jx.Array:
 			readValues()
 		case isValues && kind != jx.Null:

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"tracefixd/receiver/decode"
+	"tracefixd/span/view"
 )
 
 // A log record has its ids, flags and attributes in common with a span, and they are read into builder.span.
@@ -51,32 +52,32 @@ var severityWords = func() []string {
 }()
 
 // logRecordFields reads a LogRecord of opentelemetry/proto/logs/v1/logs.proto.
-func (r *protoReader) logRecordFields(data []byte) {
+func (r *protoReader) logRecordFields(data string) {
 	s := &r.span
-	for m := (&message{rest: data}); r.next(m); {
-		switch m.FieldNum {
+	for m := r.fields(data); m.Next(); {
+		switch m.Number() {
 		case 1:
-			r.log.Time = r.number(m)
+			r.log.Time = number(m)
 		case 2:
-			r.log.Severity = r.enum(r.number(m), maxSeverity)
+			r.log.Severity = r.enum(number(m), maxSeverity)
 		case 3:
-			r.log.SeverityText = r.str(m)
+			r.log.SeverityText = m.Text()
 		case 5:
-			r.anyValue(r.bytes(m), &r.log.Body)
+			r.anyValue(m.Text(), &r.log.Body)
 		case 6:
-			r.keyValue(r.bytes(m), &s.Attrs)
+			r.keyValue(m.Text(), &s.Attrs)
 		case 7:
-			s.DroppedAttrs = uint32(r.number(m))
+			s.DroppedAttrs = uint32(number(m))
 		case 8:
-			s.Flags = uint32(r.number(m))
+			s.Flags = uint32(number(m))
 		case 9:
-			r.ids.trace = idFromBytes(s.TraceID[:], r.bytes(m))
+			r.ids.trace = idFromBytes(s.TraceID[:], view.Bytes(m.Text()))
 		case 10:
-			r.ids.span = idFromBytes(s.ID[:], r.bytes(m))
+			r.ids.span = idFromBytes(s.ID[:], view.Bytes(m.Text()))
 		case 11:
-			r.log.ObservedTime = r.number(m)
+			r.log.ObservedTime = number(m)
 		case 12:
-			r.log.EventName = r.str(m)
+			r.log.EventName = m.Text()
 		}
 	}
 }

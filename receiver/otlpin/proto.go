@@ -1,13 +1,14 @@
 package otlpin
 
 import (
-	"bytes"
 	"fmt"
+	"strings"
 
-	"github.com/VictoriaMetrics/easyproto"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"tracefixd/receiver/decode"
 	"tracefixd/span"
+	"tracefixd/span/tagged"
 	"tracefixd/span/view"
 )
 
@@ -22,63 +23,38 @@ type protoReader struct {
 	// malformed is set by bytes that do not parse and by a field of the wrong wire type.
 	malformed bool
 	// firstRecord and timed tell the signals apart, whose envelopes are the same.
-	firstRecord []byte
+	firstRecord string
 	timed       bool
 	broken      int
 }
 
-// message is a position in an encoded message. Loops hold it by pointer, since Go would copy it on every turn.
-type message struct {
-	easyproto.FieldContext
-	rest []byte
+// fields returns a reader for a message.
+func (r *protoReader) fields(message string) *tagged.Reader {
+	return tagged.ReadForeign(message, &r.malformed)
 }
 
-// next moves to the next field of m.
-func (r *protoReader) next(m *message) bool {
-	if len(m.rest) == 0 || r.err != nil {
-		return false
-	}
-	var err error
-	m.rest, err = m.NextField(m.rest)
-	if err != nil || m.FieldNum == 0 {
-		r.malformed = true
-		return false
-	}
-	return true
-}
-
-func (r *protoReader) bytes(m *message) []byte {
-	field, ok := m.Bytes()
-	if !ok {
-		r.malformed = true
-	}
-	return field
-}
-
-func (r *protoReader) str(m *message) string { return view.String(r.bytes(m)) }
+// canGoOn reports whether nothing is wrong with the body so far.
+func (r *protoReader) canGoOn() bool { return !r.malformed && r.err == nil }
 
 // number reads an unsigned field of any width, since hand-written encoders mix them up.
-func (r *protoReader) number(m *message) uint64 {
-	if n, ok := m.Fixed64(); ok {
-		return n
+func number(m *tagged.Reader) uint64 {
+	switch m.Kind() {
+	case protowire.Fixed64Type:
+		return m.Fixed64()
+	case protowire.Fixed32Type:
+		return uint64(m.Fixed32())
+	default:
+		return m.Uint()
 	}
-	if n, ok := m.Uint64(); ok {
-		return n
-	}
-	n, ok := m.Fixed32()
-	if !ok {
-		r.malformed = true
-	}
-	return uint64(n)
 }
 
 func readProto(b *builder, body []byte) error {
 	r := protoReader{builder: b}
 	known := false
-	for m := (&message{rest: body}); !r.malformed && r.next(m); {
-		if m.FieldNum == 1 {
+	for m := r.fields(view.String(body)); r.canGoOn() && m.Next(); {
+		if m.Number() == 1 {
 			known = true
-			r.resourceRecords(r.bytes(m))
+			r.resourceRecords(m.Text())
 		}
 	}
 	switch {
@@ -102,21 +78,19 @@ func readProto(b *builder, body []byte) error {
 }
 
 // signalOf tells a record's signal by its fields.
-func signalOf(record []byte) (signal span.Signal, isKnown bool) {
-	r := protoReader{builder: new(builder)}
+func signalOf(record string) (signal span.Signal, isKnown bool) {
 	var named, measured bool
-	for m := (&message{rest: record}); r.next(m); {
-		field, isBytes := m.Bytes()
-		_, isTime := m.Fixed64()
-		switch n := m.FieldNum; {
+	for m := tagged.Read(record); m.Next(); {
+		field, isBytes, isTime := m.Text(), m.Kind() == protowire.BytesType, m.Kind() == protowire.Fixed64Type
+		switch n := m.Number(); {
 		case isTime && (n == 1 || n == 11): // time_unix_nano, observed_time_unix_nano
 			return span.Logs, true
 		case isTime && (n == 7 || n == 8): // start_time_unix_nano, end_time_unix_nano
 			return span.Traces, true
 		case isBytes && n == 1:
-			named = len(field) > 0 && isPrintable(field)
+			named = len(field) > 0 && isPrintable(view.Bytes(field))
 		case isBytes && n == 5: // a gauge starts with a data point; a span has its name here
-			measured = measured || bytes.HasPrefix(field, []byte{1<<3 | 2})
+			measured = measured || strings.HasPrefix(field, "\x0a")
 		case isBytes && (n == 7 || n >= 9 && n <= 11): // sum, the histograms, summary
 			measured = true
 		}
@@ -125,20 +99,20 @@ func signalOf(record []byte) (signal span.Signal, isKnown bool) {
 }
 
 // resourceRecords reads the resource first, wherever it stands.
-func (r *protoReader) resourceRecords(data []byte) {
+func (r *protoReader) resourceRecords(data string) {
 	const scopeSpans, instrumentationLibrarySpans = 2, 1000
 	outer := r.notes
 	var origin span.Origin
-	scopesField := uint32(instrumentationLibrarySpans) // some senders filled both with the same spans
+	scopesField := tagged.Number(instrumentationLibrarySpans) // some senders filled both with the same spans
 	r.beginOrigin()
-	for m := (&message{rest: data}); r.next(m); {
-		switch m.FieldNum {
+	for m := r.fields(data); m.Next(); {
+		switch m.Number() {
 		case 1:
-			r.resource(r.bytes(m), &origin)
+			r.resource(m.Text(), &origin)
 		case scopeSpans:
 			scopesField = scopeSpans
 		case 3:
-			origin.ResourceSchema = r.str(m)
+			origin.ResourceSchema = m.Text()
 		case instrumentationLibrarySpans:
 		default:
 			r.hasUnknown = true
@@ -149,37 +123,37 @@ func (r *protoReader) resourceRecords(data []byte) {
 	if scopesField != scopeSpans {
 		r.repairs |= span.RepairKeys
 	}
-	for m := (&message{rest: data}); !r.malformed && r.next(m); {
-		if m.FieldNum == scopesField {
-			r.scopeRecords(r.bytes(m), origin)
+	for m := r.fields(data); r.canGoOn() && m.Next(); {
+		if m.Number() == scopesField {
+			r.scopeRecords(m.Text(), origin)
 		}
 	}
 	r.notes = outer
 }
 
-func (r *protoReader) resource(data []byte, origin *span.Origin) {
-	for m := (&message{rest: data}); r.next(m); {
-		switch m.FieldNum {
+func (r *protoReader) resource(data string, origin *span.Origin) {
+	for m := r.fields(data); m.Next(); {
+		switch m.Number() {
 		case 1:
-			r.keyValue(r.bytes(m), &r.open)
+			r.keyValue(m.Text(), &r.open)
 		case 2:
-			origin.ResourceDropped = uint32(r.number(m))
+			origin.ResourceDropped = uint32(number(m))
 		}
 	}
 }
 
 // scopeRecords reads the scope first, wherever it stands.
-func (r *protoReader) scopeRecords(data []byte, origin span.Origin) {
+func (r *protoReader) scopeRecords(data string, origin span.Origin) {
 	outer := r.notes
 	r.beginOrigin()
-	for m := (&message{rest: data}); r.next(m); {
-		switch m.FieldNum {
+	for m := r.fields(data); m.Next(); {
+		switch m.Number() {
 		case 1:
-			r.scope(r.bytes(m), &origin)
+			r.scope(m.Text(), &origin)
 		case 2:
-			r.bytes(m)
+			m.Text() // for its wire type
 		case 3:
-			origin.ScopeSchema = r.str(m)
+			origin.ScopeSchema = m.Text()
 		default:
 			r.hasUnknown = true
 		}
@@ -187,36 +161,36 @@ func (r *protoReader) scopeRecords(data []byte, origin span.Origin) {
 	origin.ScopeAttrs = r.closeList(0)
 	r.endOrigin()
 	var shared *span.Origin
-	for m := (&message{rest: data}); !r.malformed && r.next(m); {
-		if m.FieldNum != 2 {
+	for m := r.fields(data); r.canGoOn() && m.Next(); {
+		if m.Number() != 2 {
 			continue
 		}
 		if shared == nil {
 			shared = new(origin)
 			r.chargeOrigin(shared)
 		}
-		r.record(r.bytes(m), shared)
+		r.record(m.Text(), shared)
 	}
 	r.notes = outer
 }
 
-func (r *protoReader) scope(data []byte, origin *span.Origin) {
-	for m := (&message{rest: data}); r.next(m); {
-		switch m.FieldNum {
+func (r *protoReader) scope(data string, origin *span.Origin) {
+	for m := r.fields(data); m.Next(); {
+		switch m.Number() {
 		case 1:
-			origin.Scope = r.str(m)
+			origin.Scope = m.Text()
 		case 2:
-			origin.ScopeVersion = r.str(m)
+			origin.ScopeVersion = m.Text()
 		case 3:
-			r.keyValue(r.bytes(m), &r.open)
+			r.keyValue(m.Text(), &r.open)
 		case 4:
-			origin.ScopeDropped = uint32(r.number(m))
+			origin.ScopeDropped = uint32(number(m))
 		}
 	}
 }
 
 // record reads one span or log record. Its length is known, so damage inside it fails it alone.
-func (r *protoReader) record(data []byte, origin *span.Origin) {
+func (r *protoReader) record(data string, origin *span.Origin) {
 	outer := r.beginRecord(origin)
 	if r.position == 1 {
 		r.firstRecord = data

@@ -1,99 +1,104 @@
 package otlpin
 
-import "tracefixd/span"
+import (
+	"math"
 
-func (r *protoReader) spanFields(data []byte) {
+	"tracefixd/span"
+	"tracefixd/span/view"
+)
+
+func (r *protoReader) spanFields(data string) {
 	s := &r.span
-	for m := (&message{rest: data}); r.next(m); {
-		switch m.FieldNum {
+	for m := r.fields(data); m.Next(); {
+		switch m.Number() {
 		case 1:
-			r.ids.trace = idFromBytes(s.TraceID[:], r.bytes(m))
+			r.ids.trace = idFromBytes(s.TraceID[:], view.Bytes(m.Text()))
 		case 2:
-			r.ids.span = idFromBytes(s.ID[:], r.bytes(m))
+			r.ids.span = idFromBytes(s.ID[:], view.Bytes(m.Text()))
 		case 3:
-			s.TraceState = r.str(m)
+			s.TraceState = m.Text()
 		case 4:
-			r.ids.parent = idFromBytes(s.Parent[:], r.bytes(m))
+			r.ids.parent = idFromBytes(s.Parent[:], view.Bytes(m.Text()))
 		case 5:
-			s.Name = r.str(m)
+			s.Name = m.Text()
 		case 6:
-			s.Kind = span.Kind(r.enum(r.number(m), uint8(span.KindConsumer)))
+			s.Kind = span.Kind(r.enum(number(m), uint8(span.KindConsumer)))
 		case 7:
-			s.Start = r.number(m)
+			s.Start = number(m)
 		case 8:
-			s.End = r.number(m)
+			s.End = number(m)
 		case 9:
-			r.keyValue(r.bytes(m), &s.Attrs)
+			r.keyValue(m.Text(), &s.Attrs)
 		case 10:
-			s.DroppedAttrs = uint32(r.number(m))
+			s.DroppedAttrs = uint32(number(m))
 		case 11:
-			r.event(r.bytes(m))
+			r.event(m.Text())
 		case 12:
-			s.DroppedEvents = uint32(r.number(m))
+			s.DroppedEvents = uint32(number(m))
 		case 13:
-			r.link(r.bytes(m))
+			r.link(m.Text())
 		case 14:
-			s.DroppedLinks = uint32(r.number(m))
+			s.DroppedLinks = uint32(number(m))
 		case 15:
-			r.status(r.bytes(m))
+			r.status(m.Text())
 		case 16:
-			s.Flags = uint32(r.number(m))
+			s.Flags = uint32(number(m))
 		}
 	}
 }
 
-func (r *protoReader) status(data []byte) {
-	for m := (&message{rest: data}); r.next(m); {
-		switch m.FieldNum {
+func (r *protoReader) status(data string) {
+	for m := r.fields(data); m.Next(); {
+		switch m.Number() {
 		case 2:
-			r.span.StatusMessage = r.str(m)
+			r.span.StatusMessage = m.Text()
 		case 3:
-			r.span.Status = span.Status(r.enum(r.number(m), uint8(span.StatusError)))
+			r.span.Status = span.Status(r.enum(number(m), uint8(span.StatusError)))
 		}
 	}
 }
 
-func (r *protoReader) event(data []byte) {
+func (r *protoReader) event(data string) {
 	if !r.spend() {
 		return
 	}
 	var event span.Event
-	for m := (&message{rest: data}); r.next(m); {
-		switch m.FieldNum {
+	for m := r.fields(data); m.Next(); {
+		switch m.Number() {
 		case 1:
-			event.Time = r.number(m)
+			event.Time = number(m)
 		case 2:
-			event.Name = r.str(m)
+			event.Name = m.Text()
 		case 3:
-			r.keyValue(r.bytes(m), &r.open)
+			r.keyValue(m.Text(), &r.open)
 		case 4:
-			event.DroppedAttrs = uint32(r.number(m))
+			event.DroppedAttrs = uint32(number(m))
 		}
 	}
 	event.Attrs = r.closeList(0)
 	r.span.Events = append(r.span.Events, event)
 }
 
-func (r *protoReader) link(data []byte) {
+func (r *protoReader) link(data string) {
 	if !r.spend() {
 		return
 	}
 	var link span.Link
 	var ids spanIDs
-	for m := (&message{rest: data}); r.next(m); {
-		switch m.FieldNum {
+	for m := r.fields(data); m.Next(); {
+		switch m.Number() {
 		case 1:
-			ids.trace = idFromBytes(link.TraceID[:], r.bytes(m))
+			ids.trace = idFromBytes(link.TraceID[:], view.Bytes(m.Text()))
 		case 2:
-			ids.span = idFromBytes(link.ID[:], r.bytes(m))
+			ids.span = idFromBytes(link.ID[:], view.Bytes(m.Text()))
 		case 3:
-			link.TraceState = r.str(m)
+			link.TraceState = m.Text()
 		case 4:
-			r.keyValue(r.bytes(m), &r.open)
+			r.keyValue(m.Text(), &r.open)
 		case 5:
-			link.DroppedAttrs = uint32(r.number(m))
+			link.DroppedAttrs = uint32(number(m))
 		case 6:
-			link.Flags = uint32(r.number(m))
+			link.Flags = uint32(number(m))
 		}
 	}
 	link.Attrs = r.closeList(0)
@@ -101,63 +106,55 @@ func (r *protoReader) link(data []byte) {
 }
 
 // keyValue appends one attribute to list.
-func (r *protoReader) keyValue(data []byte, list *span.Attrs) {
+func (r *protoReader) keyValue(data string, list *span.Attrs) {
 	if !r.spend() {
 		return
 	}
 	var attr span.Attr
-	for m := (&message{rest: data}); r.next(m); {
-		switch m.FieldNum {
+	for m := r.fields(data); m.Next(); {
+		switch m.Number() {
 		case 1:
-			attr.Key = r.str(m)
+			attr.Key = m.Text()
 		case 2:
-			r.anyValue(r.bytes(m), &attr.Value)
+			r.anyValue(m.Text(), &attr.Value)
 		}
 	}
 	*list = append(*list, attr)
 }
 
-func (r *protoReader) anyValue(data []byte, value *span.Value) {
-	for m := (&message{rest: data}); r.next(m); {
-		switch m.FieldNum {
+func (r *protoReader) anyValue(data string, value *span.Value) {
+	for m := r.fields(data); m.Next(); {
+		switch m.Number() {
 		case 1:
-			*value = span.Str(r.str(m))
+			*value = span.Str(m.Text())
 		case 2:
-			*value = span.Bool(r.number(m) != 0)
+			*value = span.Bool(number(m) != 0)
 		case 3:
-			*value = span.Int(int64(r.number(m)))
+			*value = span.Int(int64(number(m)))
 		case 4:
-			*value = span.Double(r.double(m))
+			*value = span.Double(math.Float64frombits(m.Fixed64()))
 		case 5:
-			*value = span.Array(r.values(r.bytes(m), false))
+			*value = span.Array(r.values(m.Text(), false))
 		case 6:
-			*value = span.Map(r.values(r.bytes(m), true))
+			*value = span.Map(r.values(m.Text(), true))
 		case 7:
-			*value = span.Bytes(r.str(m))
+			*value = span.Bytes(m.Text())
 		}
 	}
 }
 
-func (r *protoReader) double(m *message) float64 {
-	number, ok := m.Double()
-	if !ok {
-		r.malformed = true
-	}
-	return number
-}
-
 // values reads an ArrayValue, or a KeyValueList if keyed.
-func (r *protoReader) values(data []byte, keyed bool) span.Attrs {
+func (r *protoReader) values(data string, keyed bool) span.Attrs {
 	r.descend()
 	mark := len(r.open)
-	for m := (&message{rest: data}); r.next(m); {
+	for m := r.fields(data); r.err == nil && m.Next(); {
 		switch {
-		case m.FieldNum != 1:
+		case m.Number() != 1:
 		case keyed:
-			r.keyValue(r.bytes(m), &r.open)
+			r.keyValue(m.Text(), &r.open)
 		case r.spend():
 			var item span.Attr
-			r.anyValue(r.bytes(m), &item.Value)
+			r.anyValue(m.Text(), &item.Value)
 			r.open = append(r.open, item)
 		}
 	}

@@ -65,7 +65,18 @@ func (p *Policy) detectorsFor(class Class) detectors {
 }
 
 // MaskLabel masks the built-in kinds of secret.
-func (p *Policy) MaskLabel(label string) string { return maskSecrets(label, p.secrets) }
+func (p *Policy) MaskLabel(label string) string {
+	const onlyMasked = Sensitive + 1 // no class, so that Admit never finds it
+	cached, hash := p.cached(label, onlyMasked)
+	if cached.Load() == hash {
+		return label
+	}
+	masked := maskSecrets(label, p.secrets)
+	if masked == label {
+		cached.Store(hash)
+	}
+	return masked
+}
 
 // Mask masks a value that the user asked for, in place and at any depth. It may leave a map with equal keys.
 func (p *Policy) Mask(v *span.Value, class Class) {

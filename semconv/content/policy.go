@@ -116,9 +116,14 @@ func (p *Policy) Admit(v *span.Value, class Class) bool {
 	return class != Sensitive
 }
 
+// cached returns the place in p.labels that holds hash if the text is known to pass unchanged under the class.
+func (p *Policy) cached(text string, class Class) (place *atomic.Uint64, hash uint64) {
+	hash = maphash.String(p.seed, text) + uint64(class)
+	return &p.labels[hash%uint64(len(p.labels))], hash
+}
+
 func (p *Policy) admitText(text *string, class Class) bool {
-	hash := maphash.String(p.seed, *text) + uint64(class)
-	cached := &p.labels[hash%uint64(len(p.labels))]
+	cached, hash := p.cached(*text, class)
 	if cached.Load() == hash {
 		return true
 	}

@@ -8,8 +8,6 @@ import (
 	"encoding/binary"
 
 	"google.golang.org/protobuf/encoding/protowire"
-
-	"tracefixd/span/view"
 )
 
 // Number is a field's number.
@@ -20,8 +18,20 @@ type Integer interface {
 	~uint8 | ~uint16 | ~uint32 | ~uint64 | ~int | ~int32 | ~int64
 }
 
+// appendTag takes numbers below 2048. It has no loop, so that a constant number costs nothing.
 func appendTag(b []byte, number Number, kind protowire.Type) []byte {
-	return binary.AppendUvarint(b, protowire.EncodeTag(number, kind))
+	if number < 16 {
+		return append(b, byte(number)<<3|byte(kind))
+	}
+	return append(b, byte(number)<<3|byte(kind)|0x80, byte(number>>4))
+}
+
+// appendVarint appends a tag, and the value or the size that follows it.
+func appendVarint(b []byte, number Number, kind protowire.Type, n uint64) []byte {
+	if number < 16 && n < 0x80 {
+		return append(b, byte(number)<<3|byte(kind), byte(n))
+	}
+	return binary.AppendUvarint(appendTag(b, number, kind), n)
 }
 
 // Uint appends a varint field, unless n is 0.
@@ -29,12 +39,12 @@ func Uint[N Integer](b []byte, number Number, n N) []byte {
 	if n == 0 {
 		return b
 	}
-	return ExplicitUint(b, number, n)
+	return appendVarint(b, number, protowire.VarintType, uint64(n))
 }
 
 // ExplicitUint appends a varint field in which 0 differs from absent.
 func ExplicitUint[N Integer](b []byte, number Number, n N) []byte {
-	return binary.AppendUvarint(appendTag(b, number, protowire.VarintType), uint64(n))
+	return appendVarint(b, number, protowire.VarintType, uint64(n))
 }
 
 // Flag appends a boolean field, if it is set.
@@ -42,7 +52,7 @@ func Flag(b []byte, number Number, set bool) []byte {
 	if !set {
 		return b
 	}
-	return ExplicitUint(b, number, 1)
+	return append(appendTag(b, number, protowire.VarintType), 1)
 }
 
 // Fixed32 appends a four-byte field, unless n is 0.
@@ -63,7 +73,7 @@ func Text[T ~string | ~[]byte](b []byte, number Number, text T) []byte {
 	if len(text) == 0 {
 		return b
 	}
-	return append(Header(b, number, len(text)), text...)
+	return append(appendVarint(b, number, protowire.BytesType, uint64(len(text))), text...)
 }
 
 // Header starts a field whose size bytes the caller appends.
@@ -76,7 +86,7 @@ func Size(number Number, size int) int { return protowire.SizeTag(number) + prot
 
 // Begin starts a nested message of unknown size. Append its fields, and then call End with start.
 func Begin(b []byte, number Number) (_ []byte, start int) {
-	b = Header(b, number, 0)
+	b = append(appendTag(b, number, protowire.BytesType), 0)
 	return b, len(b)
 }
 
@@ -94,7 +104,7 @@ func End(b []byte, start int) []byte {
 func widen(b []byte, start int) []byte {
 	size := uint64(len(b) - start)
 	extra := protowire.SizeVarint(size) - 1
-	b = append(b, make([]byte, extra)...)
+	b = append(b, b[:extra]...) // any bytes will do
 	copy(b[start+extra:], b[start:])
 	binary.PutUvarint(b[start-1:], size)
 	return b
@@ -106,100 +116,4 @@ func EndUnlessEmpty(b []byte, number Number, start int) []byte {
 		return b[:start-Size(number, 0)]
 	}
 	return End(b, start)
-}
-
-// Reader goes through the fields of a message that tracefixd wrote, and whose checksum has been checked.
-// It stops at anything malformed, and a field of another type reads as zero.
-type Reader struct {
-	message string
-	// The current field's bytes are from start to end. A varint has value instead.
-	start, end int
-	tag, value uint64
-}
-
-// Read returns a Reader whose texts are views into message.
-func Read(message string) Reader { return Reader{message: message} }
-
-// Next moves to the next field, and reports whether there is one.
-func (r *Reader) Next() bool {
-	if r.end >= len(r.message) {
-		return false
-	}
-	at, size := r.end, uint64(0)
-	r.tag, at = varintAt(r.message, at)
-	r.value = 0
-	switch r.kind() {
-	case protowire.VarintType:
-		r.value, at = varintAt(r.message, at)
-	case protowire.BytesType:
-		size, at = varintAt(r.message, at)
-	case protowire.Fixed64Type:
-		size = 8
-	case protowire.Fixed32Type:
-		size = 4
-	default:
-		return false
-	}
-	if at > len(r.message) || size > uint64(len(r.message)-at) {
-		return false
-	}
-	r.start, r.end = at, at+int(size)
-	return true
-}
-
-// varintAt returns the varint at a position, and the position after it, which is past the end if it is cut off.
-// Unlike protowire's, it is small enough to be inlined.
-func varintAt(message string, at int) (value uint64, next int) {
-	for shift := uint(0); at < len(message); shift += 7 {
-		c := message[at]
-		at++
-		value |= uint64(c&0x7f) << (shift % 64)
-		if c < 0x80 {
-			return value, at
-		}
-	}
-	return 0, at + 1
-}
-
-func (r *Reader) kind() protowire.Type { return protowire.Type(r.tag & 7) }
-
-// Number returns the current field's number.
-func (r *Reader) Number() Number { return Number(r.tag >> 3) }
-
-// Remaining returns the number of bytes after the current field.
-func (r *Reader) Remaining() int { return len(r.message) - r.end }
-
-// FieldsLeft returns the number of fields after the current one.
-func (r *Reader) FieldsLeft() (count int) {
-	for rest := *r; rest.Next(); {
-		count++
-	}
-	return count
-}
-
-// Uint returns the value of a varint field.
-func (r *Reader) Uint() uint64 { return r.value }
-
-// Fixed32 returns the value of a four-byte field.
-func (r *Reader) Fixed32() uint32 {
-	if r.kind() != protowire.Fixed32Type {
-		return 0
-	}
-	return binary.LittleEndian.Uint32(view.Bytes(r.message[r.start:]))
-}
-
-// Fixed64 returns the value of an eight-byte field.
-func (r *Reader) Fixed64() uint64 {
-	if r.kind() != protowire.Fixed64Type {
-		return 0
-	}
-	return binary.LittleEndian.Uint64(view.Bytes(r.message[r.start:]))
-}
-
-// Text returns the text, bytes or nested message in the current field.
-func (r *Reader) Text() string {
-	if r.kind() != protowire.BytesType {
-		return ""
-	}
-	return r.message[r.start:r.end]
 }

@@ -79,38 +79,22 @@ func (t *Trace) readEntry(entry string) {
 	}
 }
 
-// read takes the current field, if it is one of a Ref's.
-func (ref *Ref) read(r *tagged.Reader) {
-	switch r.Number() {
-	case spanID:
-		ref.ID = span.ReadID(r)
-	case spanStart:
-		ref.Start = r.Fixed64()
-	case spanEnd:
-		ref.End = r.Fixed64()
-	}
-}
-
 // readArrival returns the span in an event, and the part that it was mended from.
 func (t *Trace) readArrival(event string) (s *Span, was Ref) {
-	s = &Span{}
-	var ref Ref
-	for r := tagged.Read(event); r.Next(); {
+	ref, rest := readRef(event)
+	s = &Span{
+		ID: ref.ID, Start: ref.Start, End: ref.End, Parent: span.ID(view.Bytes(rest[arrivalParent:])),
+		Type: span.Type(rest[arrivalType]), Fate: Fate(rest[arrivalFate]),
+		Failed: rest[arrivalFlags]&flagFailed != 0, ParentElsewhere: rest[arrivalFlags]&flagParentElsewhere != 0,
+	}
+	for r := tagged.Read(rest[arrivalFields:]); r.Next(); {
 		switch r.Number() {
 		case spanName:
 			s.Name = r.Text()
 		case spanService:
 			s.Service = r.Text()
-		case spanType:
-			s.Type = span.Type(r.Uint())
-		case spanParent:
-			s.Parent = span.ReadID(&r)
-		case spanFlags:
-			s.Failed, s.ParentElsewhere = r.Uint()&flagFailed != 0, r.Uint()&flagParentElsewhere != 0
 		case spanRepairs:
 			s.Repairs = span.Repairs(r.Uint())
-		case spanFate:
-			s.Fate = Fate(r.Uint())
 		case spanDialect:
 			s.Dialect = r.Text()
 		case spanStripped:
@@ -122,17 +106,12 @@ func (t *Trace) readArrival(event string) (s *Span, was Ref) {
 		case spanReason:
 			s.Recalled = r.Text()
 		case spanWas:
-			for inner := tagged.Read(r.Text()); inner.Next(); {
-				was.read(&inner)
-			}
-		default:
-			ref.read(&r)
+			was, _ = readRef(r.Text())
 		}
 	}
 	if s.Fate == Rejected {
 		s.Rejection, s.Recalled = s.Recalled, ""
 	}
-	s.ID, s.Start, s.End = ref.ID, ref.Start, ref.End
 	return s, was
 }
 
@@ -208,16 +187,16 @@ type decision struct {
 }
 
 func readDecision(event string) (d decision) {
-	for r := tagged.Read(event); r.Next(); {
+	d.Ref, event = readRef(event)
+	d.fate = Fate(event[0])
+	for r := tagged.Read(event[1:]); r.Next(); {
 		switch r.Number() {
-		case spanFate:
-			d.fate = Fate(r.Uint())
 		case spanRule:
 			d.rule = int(r.Uint())
 		case sentID:
-			d.edit.ID = span.ReadID(&r)
-		case spanParent:
-			d.edit.Parent = span.ReadID(&r)
+			d.edit.ID = span.ReadID(r)
+		case sentParent:
+			d.edit.Parent = span.ReadID(r)
 		case sentKept:
 			d.edit.Kept = span.Kept(r.Uint())
 		case spanRepairs:
@@ -226,8 +205,6 @@ func readDecision(event string) (d decision) {
 			var usage span.Usage
 			usage.Read(r.Text())
 			d.edit.Counted.AddAll(&usage)
-		default:
-			d.read(&r)
 		}
 	}
 	return d

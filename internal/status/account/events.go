@@ -1,10 +1,12 @@
 package account
 
 import (
+	"encoding/binary"
 	"unicode/utf8"
 
 	"tracefixd/span"
 	"tracefixd/span/tagged"
+	"tracefixd/span/view"
 )
 
 // Entry is what one transaction did to one trace.
@@ -32,35 +34,25 @@ const (
 	eventGap
 )
 
-// The fields of the events about a span.
+// An event about a span starts with a Ref, as it is in every one. These are the fields that may follow.
 const (
-	spanID = iota + 1
-	spanStart
-	spanEnd
-	spanName
+	spanName = iota + 1
 	spanService
 	spanAgent
-	spanType
-	spanParent
-	spanFlags
-	spanRepairs
-	spanFate
 	spanDialect
 	spanStripped
+	spanReason
 	spanRule
 	spanRuleText // of the spanRule before it
-	spanReason
+	spanRepairs
 	spanWas
+	sentID
+	sentParent
+	sentKept
+	sentUsage // what it counted, and what it inherited
 )
 
-// The fields of a decision that the others lack. They have the same short numbers.
-const (
-	sentID    = spanName
-	sentKept  = spanService
-	sentUsage = spanAgent // what it counted, and what it inherited
-)
-
-// The bits of spanFlags.
+// The bits of arrivalFlags.
 const (
 	flagFailed = 1 << iota
 	flagParentElsewhere
@@ -75,10 +67,18 @@ type Ref struct {
 // RefOf returns the Ref of s.
 func RefOf(s *span.Span) Ref { return Ref{s.ID, s.Start, s.End} }
 
+const refSize = 24
+
 func (ref Ref) append(b []byte) []byte {
-	b = span.AppendID(b, spanID, ref.ID)
-	b = tagged.Fixed64(b, spanStart, ref.Start)
-	return tagged.Fixed64(b, spanEnd, ref.End)
+	b = append(b, ref.ID[:]...)
+	b = binary.LittleEndian.AppendUint64(b, ref.Start)
+	return binary.LittleEndian.AppendUint64(b, ref.End)
+}
+
+// readRef returns the Ref that an event starts with, and the rest.
+func readRef(event string) (Ref, string) {
+	b := view.Bytes(event)
+	return Ref{span.ID(b), binary.LittleEndian.Uint64(b[8:]), binary.LittleEndian.Uint64(b[16:])}, event[refSize:]
 }
 
 // Arrival is a span as it comes, or as it is mended.
@@ -91,7 +91,16 @@ type Arrival struct {
 	Rules [2]Rule
 }
 
-func (a *Arrival) append(b []byte) []byte {
+// After the Ref, an arrival has these at fixed positions.
+const (
+	arrivalParent = 0
+	arrivalType   = 8
+	arrivalFlags  = 9
+	arrivalFate   = 10
+	arrivalFields = 11
+)
+
+func (a *Arrival) append(b []byte, fate Fate) []byte {
 	var flags uint8
 	if a.Status == span.StatusError {
 		flags |= flagFailed
@@ -99,31 +108,38 @@ func (a *Arrival) append(b []byte) []byte {
 	if a.ParentElsewhere {
 		flags |= flagParentElsewhere
 	}
-	b = RefOf(a.Span).append(b)
-	b = tagged.Text(b, spanName, Shortened(a.Name))
-	b = tagged.Text(b, spanService, Shortened(a.Service))
-	b = tagged.Text(b, spanAgent, Shortened(a.Agent))
-	b = tagged.ExplicitUint(b, spanType, a.Type)
-	b = tagged.Uint(b, spanFlags, flags)
+	b = append(RefOf(a.Span).append(b), a.Parent[:]...)
+	b = append(b, byte(a.Type), flags, byte(fate))
+	b = appendText(b, spanName, a.Name)
+	b = appendText(b, spanService, a.Service)
+	if a.Agent != "" {
+		b = appendText(b, spanAgent, a.Agent)
+	}
 	b = tagged.Uint(b, spanRepairs, a.Repairs)
-	for _, rule := range a.Rules {
+	for i := range a.Rules {
+		rule := &a.Rules[i]
 		if rule.Number > 0 {
 			b = tagged.Uint(b, spanRule, rule.Number)
-			b = tagged.Text(b, spanRuleText, Shortened(rule.Text))
+			b = appendText(b, spanRuleText, rule.Text)
 		}
 	}
 	return b
 }
 
+func appendText(b []byte, number tagged.Number, text string) []byte {
+	text = Shortened(text)
+	return append(tagged.Header(b, number, len(text)), text...)
+}
+
 // Received notes a span that has come. reason is why it is rejected, or why its run is recalled.
 func (e *Events) Received(a *Arrival, fate Fate, reason string) {
 	b, start := tagged.Begin(*e, eventReceived)
-	b = span.AppendID(a.append(b), spanParent, a.Parent)
-	b = tagged.Uint(b, spanFate, fate)
-	b = tagged.Text(b, spanDialect, a.Dialect)
-	b = tagged.Text(b, spanReason, reason)
+	b = appendText(a.append(b, fate), spanDialect, a.Dialect)
+	if reason != "" {
+		b = tagged.Text(b, spanReason, reason)
+	}
 	for _, key := range a.Stripped {
-		b = tagged.Text(b, spanStripped, Shortened(key))
+		b = appendText(b, spanStripped, key)
 	}
 	*e = tagged.End(b, start)
 }
@@ -131,20 +147,19 @@ func (e *Events) Received(a *Arrival, fate Fate, reason string) {
 // Mended notes that a part has become another span.
 func (e *Events) Mended(part Ref, a *Arrival) {
 	b, start := tagged.Begin(*e, eventMended)
-	b, was := tagged.Begin(a.append(b), spanWas)
-	*e = tagged.End(tagged.End(part.append(b), was), start)
+	b = part.append(tagged.Header(a.append(b, Waiting), spanWas, refSize))
+	*e = tagged.End(b, start)
 }
 
-// Decided notes a span's fate. The edit of one that is not sent may be nil.
+// Decided notes a span's fate, in the byte after the Ref. The edit of one that is not sent may be nil.
 func (e *Events) Decided(ref Ref, fate Fate, rule uint16, edit *span.Edit) {
 	b, start := tagged.Begin(*e, eventDecided)
-	b = tagged.Uint(ref.append(b), spanFate, fate)
-	b = tagged.Uint(b, spanRule, rule)
+	b = tagged.Uint(append(ref.append(b), byte(fate)), spanRule, rule)
 	if fate == Sent {
 		if edit.ID != ref.ID {
 			b = span.AppendID(b, sentID, edit.ID)
 		}
-		b = span.AppendID(b, spanParent, edit.Parent)
+		b = span.AppendID(b, sentParent, edit.Parent)
 		b = tagged.Uint(b, sentKept, edit.Kept)
 		b = tagged.Uint(b, spanRepairs, edit.Repairs)
 		b = edit.Inherited.Append(edit.Counted.Append(b, sentUsage), sentUsage)

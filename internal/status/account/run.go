@@ -105,14 +105,14 @@ func (h *Heading) Offer(rank Rank, event string) (isTaken bool) {
 	}
 	outer := tagged.Read(event)
 	outer.Next()
+	ref, rest := readRef(outer.Text())
+	if rank == h.rank && ref.Start > h.titleStart {
+		return false
+	}
+	h.rank, h.titleStart = rank, ref.Start
 	var title, service string
-	for r := tagged.Read(outer.Text()); r.Next() && r.Number() != spanType; {
+	for r := tagged.Read(rest[arrivalFields:]); r.Next() && r.Number() <= spanAgent; {
 		switch r.Number() {
-		case spanStart:
-			if rank == h.rank && r.Fixed64() > h.titleStart {
-				return false
-			}
-			h.rank, h.titleStart = rank, r.Fixed64()
 		case spanName, spanAgent:
 			title = r.Text()
 		case spanService:

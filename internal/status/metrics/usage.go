@@ -91,7 +91,7 @@ func appendLabels(b []byte, labels *[labelCount]string) []byte {
 }
 
 func appendLabel(b []byte, position int, label string) []byte {
-	return tagged.Text(b, firstLabel+tagged.Number(position), strings.ToValidUTF8(label[:min(len(label), longestLabel)], ""))
+	return tagged.Text(b, firstLabel+tagged.Number(position), label[:min(len(label), longestLabel)])
 }
 
 // The fields of encoded labels. The mark tells a span with none but empty ones from one that is not metered.
@@ -142,16 +142,28 @@ func labelsOf(s *span.Span, service string) (labels [labelCount]string) {
 // find returns the series with the given labels, or one for the overflow if it would be one too many.
 func (u *Usage) find(encoded string) *series {
 	s := u.series[encoded]
+	if s == nil {
+		encoded = withValidText(encoded)
+		s = u.series[encoded]
+	}
 	if s == nil && len(u.series) >= u.maxSeries {
 		encoded = overflowOf(encoded)
 		s = u.series[encoded]
 	}
 	if s == nil {
-		encoded = strings.Clone(encoded)
 		s = &series{labels: readLabels(encoded), buckets: make([]uint64, len(durationBuckets)+1)}
 		u.series[encoded] = s
 	}
 	return s
+}
+
+// withValidText mends labels that were cut within a character, or are of a span whose text was not repaired.
+func withValidText(encoded string) string {
+	labels := readLabels(encoded)
+	for i, label := range labels {
+		labels[i] = strings.ToValidUTF8(label, "")
+	}
+	return string(appendLabels(nil, &labels))
 }
 
 func overflowOf(encoded string) string {
