@@ -22,6 +22,8 @@ type decision struct {
 	children int32
 	// share is nil if the span counts no tokens of its own.
 	share *usage.Share
+	// refund is what it counts for spans that left with too little, or nil.
+	refund *span.Usage
 	// sum is for a span that goes, and all below it. It goes on to above, the nearest ancestor that is
 	// yet to be decided, once no more is to come from the unsummed spans that go under it.
 	sum        *sum
@@ -95,7 +97,9 @@ func (s *Splicer) countTokens(t *Trace) {
 	if at < 0 {
 		return
 	}
-	if refund := t.ledger.Refund(&t.tree); refund.Reported != 0 {
+	refund := t.ledger.Refund(&t.tree)
+	if refund.Reported != 0 {
+		s.going[at].refund = new(refund)
 		s.going[at].inherit(&refund)
 	}
 }
@@ -269,7 +273,7 @@ func (s *Splicer) finish(t *Trace, w *waitingSpan) {
 	if w.share != nil {
 		edit.Counted, s.outcome.Twin = w.share.Counted, w.share.Twin
 	}
-	s.outcome.IsDemoted = w.isDemoted
+	s.outcome.IsDemoted, s.outcome.Refund = w.isDemoted, w.refund
 	t.progress.settle(w, &edit.Counted)
 	if w.Inherits {
 		s.context, s.outcome.Agent = t.inherit(w, s.context[:0])

@@ -144,4 +144,7 @@ func (p *Progress) settle(w *waitingSpan, counted *span.Usage) {
 		p.takeOff(Sums{w.expected.Input, w.expected.Output, w.expected.Cost, 0})
 		p.Add(sumsOf(counted))
 	}
+	if w.refund != nil {
+		p.Add(sumsOf(w.refund))
+	}
 }

@@ -337,3 +337,36 @@ func TestTotalsCountOnceAcrossTimeouts(t *testing.T) {
 		}
 	}
 }
+
+// Here branches run side by side, so that times say nothing about the tree, and the root comes last.
+func TestTimeoutsChangeNeitherTheSumNorTheRootsTotal(t *testing.T) {
+	for seed := range uint64(3000) {
+		random := rand.New(rand.NewPCG(seed, 6))
+		tree := randomTrace(random, 1)
+		for i, s := range slices.Backward(tree) {
+			s.Name, s.Inherits = "a"+s.Name, true
+			switch below := worth(tree, s); {
+			case i == 0 || random.IntN(3) == 0:
+			case below > 0:
+				s.Tokens.Role = span.RoleWrapper
+				s.Tokens.Set(span.Input, below)
+			default:
+				s.Tokens.Role = []span.Role{span.RoleCall, span.RoleWrapper}[random.IntN(2)]
+				s.Tokens.Set(span.Input, 1+random.Int64N(1e9))
+			}
+		}
+		atOnce, r := newRig(DefaultConfig()), newRig(DefaultConfig())
+		atOnce.request(tree...)
+		want, _ := figures(atOnce.sent)
+		r.evicts = func() bool { return random.IntN(8) == 0 }
+		for _, s := range slices.Backward(tree) {
+			r.request(s)
+			r.pass(time.Duration(random.IntN(3)) * r.config.Hold / 2)
+		}
+		counted, _ := figures(r.sent)
+		root := r.sent[slices.IndexFunc(r.sent, func(s *span.Span) bool { return s.Parent.IsZero() })]
+		if total := root.Attrs.Int(span.TotalKeys[span.TotalInput]); counted != want || total != want {
+			t.Fatalf("seed %d: %d counted, %d on the root, want %d: %s", seed, counted, total, want, printTree(r.sent))
+		}
+	}
+}

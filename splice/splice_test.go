@@ -124,6 +124,7 @@ func TestTokensCountOnce(t *testing.T) {
 		{"a presumed call is not taken twice", "a(m(b) c)", map[string]use{"a": wrapper, "b": call(10, 1), "c": call(20, 1)}, "a b T m c", "a=30(c m(b))"},
 		{"a call that turns out to be elsewhere", "r(a(c) m(b))", map[string]use{"a": wrapper, "b": call(10, 1), "c": call(30, 1)}, "r,a b T R m c", "r(a=30(c) m=10(b))"},
 		{"a wrapper without calls, beside one with", "r(a(c) b)", map[string]use{"a": wrapper, "b": wrapper, "c": call(10, 1)}, "c a b r", "r(a(c=10) b=30)"},
+		{"a wrapper without calls, while a call beside it is cut off", "r(a m(b))", map[string]use{"a": wrapper, "b": call(10, 1)}, "a b T R m r", "r(a m=30(b=10))"},
 		{"a wrapper beside its calls", "r(a b c)", map[string]use{"a": wrapper, "b": call(10, 1), "c": call(20, 1)}, "b c a r", "r(a b=10 c=20)"},
 		{"a copy", "r(a b)", map[string]use{"a": {role: span.RoleCopy, input: 30}, "b": call(10, 1)}, "b a r", "r(a b=10)"},
 		{"a total, then a call, both cut off", "t(m(b))", map[string]use{"t": total, "b": call(10, 1)}, "t b T R m", "t=50(m(b))"},

@@ -49,6 +49,8 @@ type Outcome struct {
 	Agent string
 	// IsDemoted says that the span came as a model call, and another has turned out to record that call.
 	IsDemoted bool
+	// Refund, if not nil, is what the span counts for others that left with too little. Edit.Inherited includes it.
+	Refund *span.Usage
 	// Edit is how to send the span. For one that is removed, only Counted and Repairs apply.
 	Edit span.Edit
 }

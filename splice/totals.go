@@ -94,6 +94,9 @@ func (t *Trace) addOwn(w *waitingSpan) {
 		s.AddUsage(&w.share.Counted)
 		isTwin = isTwin || w.share.Twin
 	}
+	if w.refund != nil {
+		s.AddUsage(w.refund)
+	}
 	w.hasAIBelow = s.flags&hasFirstPass != 0
 	if w.Inherits {
 		s.flags |= hasFirstPass

@@ -196,6 +196,9 @@ func (b *branchWorker) decided(o *splice.Outcome) {
 	if o.Labels != "" && b.options.Usage != nil {
 		b.options.Usage.Observe(o.Labels, o.Agent, &o.Edit.Counted, time.Duration(o.End-o.Start), o.Twin || o.IsDemoted)
 	}
+	if o.Refund != nil && b.options.Usage != nil {
+		b.options.Usage.Observe(o.Labels, o.Agent, o.Refund, 0, true)
+	}
 }
 
 var fates = [...]account.Fate{

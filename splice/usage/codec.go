@@ -10,7 +10,6 @@ const (
 	ledgerHasSource = 1
 	ledgerEntry     = 2
 	ledgerWithheld  = 3
-	ledgerRepeated  = 4
 )
 
 // The fields of an entry.
@@ -29,9 +28,6 @@ func (l *Ledger) Append(b []byte, snapshot bool, idOf func(Node) span.ID) []byte
 	b = tagged.Flag(b, ledgerHasSource, l.hasSource)
 	if l.withheld != nil {
 		b = l.withheld.Append(b, ledgerWithheld)
-	}
-	if l.repeated != nil {
-		b = l.repeated.Append(b, ledgerRepeated)
 	}
 	for ; l.saved < len(l.entries); l.saved++ {
 		e := &l.entries[l.saved]
@@ -55,9 +51,6 @@ func (l *Ledger) Apply(tree Tree, message string, nodeOf func(span.ID) Node) {
 			l.hasSource = true
 		case ledgerEntry:
 			l.add(tree, new(readEntry(r.Text(), nodeOf)))
-		case ledgerRepeated:
-			l.repeated = &span.Usage{}
-			l.repeated.Read(r.Text())
 		case ledgerWithheld:
 			l.withheld = &span.Usage{}
 			l.withheld.Read(r.Text())
@@ -70,7 +63,7 @@ func readEntry(message string, nodeOf func(span.ID) Node) (claim Claim) {
 	for r := tagged.Read(message); r.Next(); {
 		switch r.Number() {
 		case entryNode:
-			claim.Node = nodeOf(span.ReadID(&r))
+			claim.Node = nodeOf(span.ReadID(r))
 		case entryStart:
 			claim.Start, claim.End = r.Fixed64(), r.Fixed64()
 		case entryLength:

@@ -54,9 +54,8 @@ type Ledger struct {
 	byCounts map[[2]int64]int32
 	// nesting is made when it is first needed, which a trace of plain model calls never does.
 	nesting *nesting
-	// withheld is what the entries that have been counted claimed, and did not count.
-	// repeated is the part of that from those that were taken for mere repeats. Either may be nil.
-	withheld, repeated *span.Usage
+	// withheld is what the entries that have been counted claimed, and did not count. It may be nil.
+	withheld *span.Usage
 
 	hasSource, hasTotal, hasRound bool
 	saved                         int // how many entries have been encoded
@@ -113,13 +112,12 @@ func (l *Ledger) Count(tree Tree, positions []int, shares []Share) []Share {
 			counted = l.nesting.count(e)
 		}
 		if l.isRepeat(tree, position) {
-			addTo(&l.repeated, &counted)
 			counted = span.Usage{}
 		}
 		claim := e.claim()
 		if counted != claim {
 			take(&claim, new(counted))
-			addTo(&l.withheld, &claim)
+			l.withhold(&claim)
 		}
 		shares = append(shares, Share{Counted: counted})
 	}
@@ -133,14 +131,14 @@ func (l *Ledger) Count(tree Tree, positions []int, shares []Share) []Share {
 	return shares
 }
 
-func addTo(sum **span.Usage, more *span.Usage) {
+func (l *Ledger) withhold(more *span.Usage) {
 	if more.Reported == 0 {
 		return
 	}
-	if *sum == nil {
-		*sum = &span.Usage{}
+	if l.withheld == nil {
+		l.withheld = &span.Usage{}
 	}
-	(*sum).AddAll(more)
+	l.withheld.AddAll(more)
 }
 
 // Refund returns, once, what was withheld on a presumption that the whole tree has disproved. It must follow Count.
@@ -149,14 +147,20 @@ func (l *Ledger) Refund(tree Tree) (refund span.Usage) {
 		return refund
 	}
 	due := l.nesting.covered
-	if l.repeated != nil {
-		due.AddAll(l.repeated)
+	for _, position := range l.nesting.totals {
+		s := l.nesting.surpluses[l.entries[position].node]
+		if s.isCounted && l.isRepeat(tree, position) {
+			due.AddAll(&s.Usage)
+		}
 	}
 	for c, n := range l.withheld.All() {
 		if n > due.Get(c) {
 			refund.Set(c, n-due.Get(c))
 			l.withheld.Set(c, due.Get(c))
 		}
+	}
+	for i := 0; i < len(l.entries) && refund.Has(span.Cost); i++ {
+		refund.CostSource = max(refund.CostSource, l.entries[i].costSource)
 	}
 	return refund
 }
@@ -173,7 +177,7 @@ func (l *Ledger) settle(tree Tree, positions []int, shares []Share) {
 		for i, position := range positions {
 			role := l.entries[position].role
 			if role.IsCall() == callsPay && role != span.RoleFinal {
-				addTo(&l.withheld, new(take(&shares[i].Counted, &debt)))
+				l.withhold(new(take(&shares[i].Counted, &debt)))
 			}
 		}
 	}
