@@ -16,8 +16,9 @@ const (
 )
 
 const (
-	content   = 6000 // bytes of text on a model call
-	spliceJob = "{action: splice, type: [http, step]}"
+	content    = 6000 // bytes of text on a model call
+	perRequest = 512  // spans
+	spliceJob  = "{action: splice, type: [http, step]}"
 )
 
 type shape = workload.Shape

@@ -30,7 +30,8 @@ type options struct {
 	patterns             string
 	pairs                int
 	length               float64
-	alone                bool
+	alone, floor         bool
+	floorBinary          string
 	dir                  string
 	profiles             string
 	profileTime          time.Duration
@@ -44,6 +45,7 @@ func main() {
 	flag.IntVar(&o.pairs, "pairs", 3, "runs of each program on each load")
 	flag.Float64Var(&o.length, "length", 1, "multiplies the number of spans")
 	flag.BoolVar(&o.alone, "alone", false, "leave out the Collector")
+	flag.BoolVar(&o.floor, "floor", false, "also measure a program that only receives and syncs")
 	flag.StringVar(&o.dir, "dir", os.TempDir(), "`folder` for the stores; on a RAM disk, syncing is free")
 	flag.StringVar(&o.profiles, "profile", "", "save tracefixd's LOAD.cpu.prof and LOAD.heap.prof in this `folder`")
 	flag.DurationVar(&o.profileTime, "profile-time", 5*time.Second, "length of a CPU profile")
@@ -95,6 +97,12 @@ func (o *options) prepare() (err error) {
 			return err
 		}
 	}
+	if o.floor {
+		o.floorBinary, err = rig.Floor.Binary("")
+	}
+	if err != nil {
+		return err
+	}
 	if o.tracefixd, err = rig.Tracefixd.Binary(o.tracefixd); err != nil || o.alone {
 		return err
 	}
@@ -112,7 +120,7 @@ func (o options) compare(ctx context.Context, l load) (row, error) {
 	const fastestClock = 50 // so that a short run is short, and yet a hiccup is not taken for minutes
 	l.shape.Speed = min(l.shape.Speed/min(o.length, 1), fastestClock)
 	shape := l.shape
-	shape.Spans, shape.PerRequest = int(float64(shape.Spans)*o.length), cmp.Or(shape.PerRequest, 512)
+	shape.Spans, shape.PerRequest = int(float64(shape.Spans)*o.length), cmp.Or(shape.PerRequest, perRequest)
 	work, err := workload.New(shape)
 	if err != nil {
 		return row{}, err
@@ -124,6 +132,13 @@ func (o options) compare(ctx context.Context, l load) (row, error) {
 			return r, err
 		}
 		r.daemon = append(r.daemon, ours)
+		if o.floor && !l.idle() {
+			least, err := o.measureFloor(ctx, l, work)
+			if err != nil {
+				return r, err
+			}
+			r.floor = append(r.floor, least.Seconds())
+		}
 		if l.peer == "" || o.alone {
 			continue
 		}

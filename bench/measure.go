@@ -133,15 +133,19 @@ func (t *trial) underLoad(ctx context.Context) (r result, err error) {
 	return r, err
 }
 
-// pass sends the workload and waits for it to come out.
-func (t *trial) pass(ctx context.Context, r *result) error {
+func (t *trial) target() workload.Target {
 	target := workload.Target{Address: t.grpc, Senders: cmp.Or(t.senders, 1), HTTP: t.overHTTP, Gzip: t.gzipIn, Rate: t.rate}
 	if t.overHTTP {
 		target.Address = t.http
 	}
+	return target
+}
+
+// pass sends the workload and waits for it to come out.
+func (t *trial) pass(ctx context.Context, r *result) error {
 	start := time.Now()
 	stopWatching := t.watch(ctx, &r.course)
-	waits, err := t.work.Send(ctx, target)
+	waits, err := t.work.Send(ctx, t.target())
 	stopWatching()
 	if err != nil {
 		return err

@@ -19,6 +19,8 @@ type row struct {
 	load
 	spans        int
 	daemon, peer []result
+	// floor has the floor program's seconds of CPU, if it ran.
+	floor []float64
 }
 
 func (r row) String() string {
@@ -33,6 +35,9 @@ func (r row) String() string {
 		cells[3] = r.ratio()
 		cells[5] = r.cell("%.1f", func(x result) float64 { return x.ackP99.Seconds() * 1e3 })
 		cells[6] = r.cell("%.0f", func(x result) float64 { return spans / x.elapsed.Seconds() })
+	}
+	if len(r.floor) > 0 {
+		cells[7] += fmt.Sprintf("; floor %.2f µs", median(r.floor)*1e6/float64(r.spans))
 	}
 	return "| " + strings.Join(cells, " | ") + " |"
 }

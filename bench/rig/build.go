@@ -20,6 +20,7 @@ type Program struct {
 var (
 	Tracefixd = Program{"tracefixd", ".", "./cmd/tracefixd"}
 	Collector = Program{"collector", "bench/collector", "."}
+	Floor     = Program{"floor", "bench", "./floor"}
 	Jaeger    = Program{"jaeger", "e2e/jaeger", "github.com/jaegertracing/jaeger/cmd/jaeger"}
 )
 
