@@ -51,7 +51,7 @@ var (
 
 	// doubtfulWords name content in one application and a label in the next.
 	doubtfulWords = setOf(`context ctx conversation dialog dialogue system persona subject objective expected truth code
-		script draft term sentence fact`)
+		script draft term sentence fact memory`)
 
 	// compoundEndings also count at the end of a longer word, as in systemprompt.
 	compoundEndings = []string{"prompt", "message", "input", "output", "query", "response", "content"}
@@ -170,6 +170,7 @@ func classOfWords(words string) Class {
 	case singular == "result":
 		return Result
 	case textWords[last], textWords[singular], previous == "command" && last == "line",
+		(previous == "search" || previous == "chat") && doubtfulWords[singular],
 		slices.ContainsFunc(compoundEndings, endsIn):
 		return Text
 	case nameWords[last]:

@@ -26,7 +26,7 @@ func TestKeysThatNameContent(t *testing.T) {
 		messages.3.content chat.messages.ui tool.args tool.args.city tool.arguments.order_id toolKwargs queries
 		input.city output.0.name request.body.name db.query.parameter.0 db.vector.query.content retrieved_documents
 		agent.instructions agent.goal thoughts stt.transcript prompt_preview stdout shell.command process.command_line
-		process.command_args process.environment_variable.HOME user.email userEmail tool.result output.tokens audio_bytes
+		process.command_args search_term lk.chat_ctx process.environment_variable.HOME user.email userEmail tool.result output.tokens audio_bytes
 		error err.msg error.stack errorMessage status_message exception.stacktrace error.stack_trace
 		authorization password db_password dbPassword x-api-key apiKey OPENAI_API_KEY client_secret access_token
 		refreshToken cookies.sid http.request.header.authorization http.request.header.proxy_authorization
