@@ -108,7 +108,7 @@ func (t *Trace) Append(b []byte, snapshot bool, share span.Share) []byte {
 	}
 	t.markSaved()
 	b, start := tagged.Begin(b, traceLedger)
-	b = t.ledger.Append(b, snapshot, func(n ref) span.ID { return t.nodes[n].id })
+	b = t.ledger.Append(b, snapshot, t.idOf)
 	return tagged.EndUnlessEmpty(b, traceLedger, start)
 }
 

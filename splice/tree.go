@@ -180,6 +180,7 @@ func (t *tree) link(n, parent ref) {
 	nd.parent, nd.shortcut, nd.towardTop = parent, parent, parent
 }
 
+func (t *tree) idOf(n ref) span.ID   { return t.nodes[n].id }
 func (t *tree) Parent(n ref) ref     { return t.nodes[n].parent }
 func (t *tree) IsWaiting(n ref) bool { return t.nodes[n].state == waiting }
 func (t *tree) IsAwaited(n ref) bool { return t.nodes[n].awaited }

@@ -39,8 +39,8 @@ type forwarder struct {
 }
 
 // startBackends builds a durable pipeline.
-func (d *Daemon) startBackends(options pipeline.Options) (err error) {
-	d.store, err = migrate.Open(d.config.Store, d.config.DaemonPipeline(), d.log)
+func (d *Daemon) startBackends(ctx context.Context, options pipeline.Options) (err error) {
+	d.store, err = migrate.Open(ctx, d.config.Store, d.config.DaemonPipeline(), d.log)
 	if err != nil {
 		return err
 	}

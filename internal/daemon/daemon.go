@@ -75,7 +75,7 @@ func Start(ctx context.Context, c config.Config, version string, stdout io.Write
 	if c.OTLP.Endpoint.IsStdout() {
 		err = d.startPrinter(options, stdout)
 	} else {
-		err = d.startBackends(options)
+		err = d.startBackends(ctx, options)
 	}
 	if err != nil {
 		return nil, err

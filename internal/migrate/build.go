@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -13,8 +14,8 @@ import (
 	"tracefixd/store"
 )
 
-// batchSize is about how many bytes go into one commit of the new store.
-const batchSize = 1 << 20
+// batchSize is about how many bytes go into one commit of the new store, and nodeSize how many a node takes.
+const batchSize, nodeSize = 1 << 20, 32
 
 // migration is one attempt to migrate a folder.
 type migration struct {
@@ -37,13 +38,13 @@ func (m *migration) noteDamage(segmentDir string) {
 }
 
 // build writes all that the old logs hold to a new store, and syncs it.
-func (m *migration) build(config store.Config, stages pipeline.Config) (err error) {
+func (m *migration) build(ctx context.Context, config store.Config, stages pipeline.Config) (err error) {
 	staging, err := store.Open(config, zerolog.Nop()) // what fails there is returned
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, staging.Close()) }()
-	m.target, err = pipeline.NewImporter(stages, receiver.Formats(), staging)
+	m.target, err = pipeline.NewImporter(ctx, stages, receiver.Formats(), staging)
 	if err != nil {
 		return err
 	}
@@ -77,8 +78,11 @@ func (m *migration) copyTraces(trees *forest, parts map[span.TraceID][]storedSpa
 	for i, id := range ids {
 		trace := pipeline.ImportedTrace{ID: id}
 		if t := trees.take(id); t != nil {
-			trace.Tree, trace.Shared = t.encode()
-			size += len(trace.Tree)
+			trace.Tree = t.imported()
+			size += len(t.nodes) * nodeSize
+			for _, w := range trace.Tree.Waiting {
+				size += len(w.Span.Record)
+			}
 			m.waiting += int64(len(t.waiting))
 		}
 		for _, stored := range parts[id] {

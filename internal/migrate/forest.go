@@ -77,12 +77,12 @@ func (f *forest) noteSent(s *span.Span, edit *span.Edit) {
 		return
 	}
 	n := t.find(edit.ID)
-	if t.nodes[n].state == missing {
+	if t.nodes[n].State == missing {
 		times := binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, s.Start), s.End)
-		t.nodes[n].state, t.nodes[n].stamp, t.nodes[n].isAwaited = sent, uint32(xxhash.Sum64(times)), false
+		t.nodes[n].State, t.nodes[n].Stamp, t.nodes[n].IsAwaited = sent, uint32(xxhash.Sum64(times)), false
 	}
 	if !edit.Parent.IsZero() {
 		parent := t.find(edit.Parent)
-		t.nodes[parent].isPinned = true
+		t.nodes[parent].IsPinned = true
 	}
 }

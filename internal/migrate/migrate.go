@@ -6,6 +6,7 @@
 package migrate
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -30,10 +31,10 @@ const (
 	stagingDir    = "migrating"
 )
 
-// Open is store.Open, after migrating the folder if it is in format 1.
-func Open(config store.Config, stages pipeline.Config, log zerolog.Logger) (*store.Store, error) {
+// Open is store.Open, after migrating the folder if it is in format 1. If ctx is done first, the folder stays as it was.
+func Open(ctx context.Context, config store.Config, stages pipeline.Config, log zerolog.Logger) (*store.Store, error) {
 	m := &migration{dir: config.Dir, log: log}
-	if err := m.run(config, stages); err != nil {
+	if err := m.run(ctx, config, stages); err != nil {
 		return nil, fmt.Errorf("store.dir: %w", err)
 	}
 	opened, err := store.Open(config, log)
@@ -50,7 +51,7 @@ func (m *migration) has(name string) bool {
 	return err == nil
 }
 
-func (m *migration) run(config store.Config, stages pipeline.Config) error {
+func (m *migration) run(ctx context.Context, config store.Config, stages pipeline.Config) error {
 	formatFile := oldFormatFile
 	if m.has(store.FormatFile) {
 		formatFile = store.FormatFile
@@ -69,7 +70,7 @@ func (m *migration) run(config store.Config, stages pipeline.Config) error {
 		return fmt.Errorf("another tracefixd is using %s", m.dir)
 	}
 	if formatFile == oldFormatFile {
-		if err := m.migrate(config, stages); err != nil {
+		if err := m.migrate(ctx, config, stages); err != nil {
 			return err
 		}
 	}
@@ -77,14 +78,14 @@ func (m *migration) run(config store.Config, stages pipeline.Config) error {
 }
 
 // migrate builds the new store, and switches to it.
-func (m *migration) migrate(config store.Config, stages pipeline.Config) error {
+func (m *migration) migrate(ctx context.Context, config store.Config, stages pipeline.Config) error {
 	began := time.Now()
 	m.log.Info().Str("dir", m.dir).Msg("migrating the store from format 1 to format 2; senders wait until it is done")
 	config.Dir = m.path(stagingDir)
 	if err := os.RemoveAll(config.Dir); err != nil {
 		return err
 	}
-	if err := m.build(config, stages); err != nil {
+	if err := m.build(ctx, config, stages); err != nil {
 		if errors.Is(err, store.ErrDiskFull) || errors.Is(err, syscall.ENOSPC) {
 			err = fmt.Errorf("%w; free three times the size of %s, or let the previous version empty its queue",
 				store.ErrDiskFull, m.dir)

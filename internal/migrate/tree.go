@@ -1,13 +1,18 @@
 package migrate
 
 import (
+	"cmp"
 	"slices"
 
+	"tracefixd/internal/status/metrics"
+	"tracefixd/sampler"
+	"tracefixd/semconv"
 	"tracefixd/span"
+	"tracefixd/splice"
 	"tracefixd/splice/usage"
 )
 
-// tree is one trace's skeleton, counted tokens and waiting spans. It is a usage.Tree.
+// tree is one trace's skeleton, counted tokens and waiting spans.
 type tree struct {
 	nodes   []node
 	index   map[span.ID]usage.Node // only in a large tree
@@ -27,18 +32,11 @@ const (
 	missing = iota
 	waiting
 	sent
-	removed
 )
 
 type node struct {
-	id    span.ID
-	stamp uint32
-	// replacement is the span that was sent instead of a removed root. towardTop is any ancestor.
-	parent, replacement, towardTop usage.Node
-	prune                          uint16
-	state                          uint8
-	isPinned, isAwaited            bool
-	waiting                        *waitingSpan
+	splice.ImportedNode
+	waiting *waitingSpan
 }
 
 type waitingSpan struct {
@@ -56,16 +54,16 @@ func (t *tree) find(id span.ID) usage.Node {
 		return n
 	}
 	if t.index == nil {
-		if n := slices.IndexFunc(t.nodes, func(nd node) bool { return nd.id == id }); n >= 0 {
+		if n := slices.IndexFunc(t.nodes, func(nd node) bool { return nd.ID == id }); n >= 0 {
 			return usage.Node(n)
 		}
 	}
-	t.nodes = append(t.nodes, node{id: id, parent: usage.None, replacement: usage.None, towardTop: usage.None})
+	t.nodes = append(t.nodes, node{ImportedNode: splice.ImportedNode{ID: id, Parent: usage.None, Replacement: usage.None}})
 	if t.index == nil && len(t.nodes) > small {
 		t.index = map[span.ID]usage.Node{}
 	}
 	for n := len(t.index); t.index != nil && n < len(t.nodes); n++ {
-		t.index[t.nodes[n].id] = usage.Node(n)
+		t.index[t.nodes[n].ID] = usage.Node(n)
 	}
 	return usage.Node(len(t.nodes) - 1)
 }
@@ -90,7 +88,7 @@ func (t *tree) read(r *reader, isComplete bool, list *spanList) {
 			n = readRef()
 		}
 		t.readNode(r, n, readRef)
-		if t.nodes[n].state == waiting {
+		if t.nodes[n].State == waiting {
 			t.nodes[n].waiting = readWaiting(r, n, list)
 			t.waiting = append(t.waiting, t.nodes[n].waiting)
 		}
@@ -107,25 +105,24 @@ func (t *tree) read(r *reader, isComplete bool, list *spanList) {
 func (t *tree) readNode(r *reader, n usage.Node, readRef func() usage.Node) {
 	nd := t.nodes[n] // a copy, since readRef may move the nodes
 	var low, high, hasParent, hasReplacement, prunes, isRoot bool
-	r.Bools(&low, &high, &nd.isPinned, &nd.isAwaited, &hasParent, &hasReplacement, &prunes, &isRoot)
-	nd.state, nd.waiting = missing, nil
+	r.Bools(&low, &high, &nd.IsPinned, &nd.IsAwaited, &hasParent, &hasReplacement, &prunes, &isRoot)
+	nd.State, nd.waiting = missing, nil
 	if low {
-		nd.state |= 1
+		nd.State |= 1
 	}
 	if high {
-		nd.state |= 2
+		nd.State |= 2
 	}
-	if nd.state != missing {
-		nd.stamp = r.fixed32()
+	if nd.State != missing {
+		nd.Stamp = r.fixed32()
 	}
 	if hasParent {
-		nd.parent = readRef()
-		nd.towardTop = nd.parent
+		nd.Parent = readRef()
 	} else if hasReplacement {
-		nd.replacement = readRef()
+		nd.Replacement = readRef()
 	}
 	if prunes {
-		nd.prune = uint16(r.Uint())
+		nd.Prune = uint16(r.Uint())
 	}
 	if isRoot {
 		t.root = n
@@ -147,24 +144,30 @@ func readWaiting(r *reader, n usage.Node, list *spanList) *waitingSpan {
 	return w
 }
 
-func (t *tree) Parent(n usage.Node) usage.Node { return t.nodes[n].parent }
-func (t *tree) IsAwaited(n usage.Node) bool    { return t.nodes[n].isAwaited }
-func (t *tree) AwaitsAny() bool                { return true }
-
-// To the ledger, every claim is still to be counted. Format 1 did not know the rest.
-func (t *tree) IsWaiting(usage.Node) bool      { return true }
-func (t *tree) IsTool(usage.Node) bool         { return false }
-func (t *tree) HasSourceBelow(usage.Node) bool { return false }
-func (t *tree) NestsCalls() bool               { return false }
-
-// Top halves the path as it goes.
-func (t *tree) Top(n usage.Node) usage.Node {
-	for t.nodes[n].towardTop != usage.None {
-		nd := &t.nodes[n]
-		if above := t.nodes[nd.towardTop].towardTop; above != usage.None {
-			nd.towardTop = above
-		}
-		n = nd.towardTop
+// imported returns the tree with its spans in format 2.
+func (t *tree) imported() *splice.Imported {
+	imported := &splice.Imported{Claims: t.claims, Root: t.root, HasTop: t.hasTop, HasSource: t.hasSource}
+	for i := range t.nodes {
+		imported.Nodes = append(imported.Nodes, t.nodes[i].ImportedNode)
 	}
-	return n
+	for _, w := range t.waiting {
+		one := w.imported()
+		imported.Waiting = append(imported.Waiting, one)
+		// Format 1 protected a span whose pin it might have forgotten. Format 2 has only pins.
+		if one.Edit.Kept != span.NotKept || t.isLossy {
+			imported.Nodes[w.node].IsPinned = true
+		}
+	}
+	return imported
+}
+
+func (w *waitingSpan) imported() splice.ImportedSpan {
+	packed, s := convert(w.storedSpan)
+	arrival := splice.Arrival{Span: span.Borrowed(packed), Verdict: splice.Verdict{Action: splice.Action(w.action), Rule: w.rule}}
+	isRecalled := s.Attrs.Get(sampler.KeyReason) != nil
+	if !isRecalled { // that was metered while it was parked
+		s.Dialect = cmp.Or(s.Attrs.Str(semconv.KeyDialect), semconv.NoDialect)
+		arrival.Labels = string(metrics.AppendLabels(nil, s, w.origin.service))
+	}
+	return splice.ImportedSpan{Arrival: arrival, Node: w.node, Edit: cmp.Or(w.edit, &span.Edit{})}
 }

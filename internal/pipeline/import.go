@@ -13,29 +13,33 @@ import (
 	"tracefixd/sampler"
 	"tracefixd/sampler/park"
 	"tracefixd/span"
-	"tracefixd/span/view"
+	"tracefixd/splice"
 	"tracefixd/store"
 )
 
 // Importer fills an empty store with what an older one held. Its clock stands still, so no wait runs out.
 // Each call returns once it is durable, and fails with store.ErrDiskFull before the disk is full.
-type Importer struct{ p *Pipeline }
+type Importer struct {
+	p *Pipeline
+	// ctx ends the import.
+	ctx context.Context
+}
 
 // NewImporter returns an Importer, which must be closed before the store.
-func NewImporter(config Config, formats []*decode.Format, disk *store.Store) (*Importer, error) {
+func NewImporter(ctx context.Context, config Config, formats []*decode.Format, disk *store.Store) (*Importer, error) {
 	config.Splice.MaxMemory = min(config.Splice.MaxMemory, 4<<20) // few traces are visited twice
 	p, err := New(config, Options{
 		Formats: formats, Store: disk, Output: &Queued{}, Now: func() time.Time { return time.Time{} }, Log: zerolog.Nop(),
 	})
-	return &Importer{p}, err
+	return &Importer{p, ctx}, err
 }
 
 func (im *Importer) work(job func(context.Context, *worker) error) error {
-	ctx := context.Background()
-	if err := im.p.traces.Log.CheckRoom(0); err != nil {
+	err := cmp.Or(im.ctx.Err(), im.p.traces.Log.CheckRoom(0))
+	if err != nil {
 		return err
 	}
-	return im.p.work(ctx, func(w *worker) error { return job(ctx, w) })
+	return im.p.work(im.ctx, func(w *worker) error { return job(im.ctx, w) })
 }
 
 // Queue adds records to the queue.
@@ -49,9 +53,8 @@ func (im *Importer) Queue(records []otlp.Record) error {
 // ImportedTrace is the state of a sampled trace.
 type ImportedTrace struct {
 	ID span.TraceID
-	// Tree is what splice.Trace.Append would write. It refers to resources and scopes by their position in Shared.
-	Tree   []byte
-	Shared []span.Shared
+	// Tree may be nil.
+	Tree *splice.Imported
 	// Parts are in order of arrival, with the memos among them.
 	Parts []span.Packed
 }
@@ -71,7 +74,9 @@ func (im *Importer) Traces(traces []ImportedTrace) error {
 			}
 			for _, entry := range tx.Entries {
 				imported, b := &traces[done], ensure(&entry.State.sampled)
-				b.tree.Apply(view.String(imported.Tree), func(i uint64) span.Shared { return imported.Shared[i] }, now)
+				if imported.Tree != nil {
+					b.tree.Import(imported.Tree, now)
+				}
 				for _, part := range imported.Parts {
 					b.parts.Add(span.Borrowed(part), now)
 				}
