@@ -30,11 +30,10 @@ func (s *Span) Append(b []byte) []byte {
 	if slices.ContainsFunc(s.Events, func(e Event) bool { return e.IsMessage() }) {
 		leaves |= leavesMessages
 	}
-	if s.Failed() || slices.ContainsFunc(s.Events, isRemovedFailure) {
-		leaves |= leavesFailure
-	}
 	if s.IsAmongSteps {
 		leaves |= leavesNoChildren
+	} else if s.Failed() || slices.ContainsFunc(s.Events, isRemovedFailure) {
+		leaves |= leavesFailure
 	}
 	b = s.AppendOutline(b)
 	b = tagged.Uint(b, recordLeaves, leaves)

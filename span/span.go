@@ -77,7 +77,7 @@ type Span struct {
 	TraceText string
 	// ParentElsewhere says that Parent is taken not to pass through this daemon.
 	ParentElsewhere bool
-	// IsAmongSteps says that its trace has nothing but steps, so that no span that is sent can need it as a parent.
+	// IsAmongSteps says that its trace has nothing but steps, so that no span that is sent needs it, or its failure.
 	IsAmongSteps bool
 	// Repairs is written to the span as KeyRepaired when it is sent.
 	Repairs Repairs

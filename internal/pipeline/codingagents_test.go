@@ -109,22 +109,9 @@ func (r *rig) fallSilent() *rig {
 
 func (r *rig) forget() *rig { return r.fallSilent().wait(r.config.Splice.Remember).fallSilent() }
 
-// failedInstall is in a trace of its own, since opencode could not reach npm while it was recorded.
-const failedInstall = "NpmInstallFailedError"
-
-func (o output) withoutFailedInstall() (rest output) {
-	for _, trace := range o.byTrace() {
-		if !trace.contains(failedInstall) || trace.contains("gen_ai.operation.name") {
-			rest = append(rest, trace...)
-		}
-	}
-	return rest
-}
-
 // totals fails the test unless every trace is one tree of agents, calls and tools, all with a conversation.
 func (o output) totals(t *testing.T) (got sessionTotals) {
 	t.Helper()
-	o = o.withoutFailedInstall()
 	shape := o.shape(t)
 	equal(t, "roots and orphans of "+o.tree(), [2]int{shape.roots, shape.orphans}, [2]int{shape.traces, 0})
 	hasFailed := map[pcommon.SpanID]int{}

@@ -53,18 +53,18 @@ func replaced(requests []agentRequest, pattern string, with func(found string) s
 func TestOpencodesLogsGiveTheTurnThatItsSpansLack(t *testing.T) {
 	s := readSession("opencode-A-default")
 	wantInAnyOrder(t, s.all(), sessionTotals{Turns: 1, Calls: 3, Tools: 2})
-	sent := inMemory(t, configured(t, shippedRule)).report(s.all()...).forget().sent.withoutFailedInstall()
+	sent := inMemory(t, configured(t, shippedRule)).report(s.all()...).forget().sent
 	equal(t, "tree", sent.tree(), "opencode(chat chat bash bash chat)")
 	equal(t, "made-up tokens", sent.contains(span.UsagePrefix), false)
 	equal(t, "calls without an end", strings.Count(fmt.Sprint(sent.json()), "tracefix.unfinished"), 4)
 }
 
-func TestOpencodesOwnFailureIsKeptOutsideTheTurn(t *testing.T) {
-	for _, name := range [...]string{"opencode-A-default", "opencode-A-aisdk-serve"} {
-		sent := inMemory(t, configured(t, shippedRule)).report(readSession(name).all()...).forget().sent
-		equal(t, "traces", sent.shape(t).traces, 2)
-		equal(t, "a failed install", sent.contains(failedInstall), true)
-		equal(t, "a file that was looked for", sent.contains("PlatformError"), false)
+// opencode could not reach npm while it was recorded.
+func TestAFailedStepOutsideAnyTurnGoesOnlyWithTheRule(t *testing.T) {
+	requests := readSession("opencode-A-aisdk-serve").all()
+	for yaml, isKept := range map[string]bool{shippedRule: false, "": true} {
+		sent := inMemory(t, configured(t, yaml)).report(requests...).forget().sent
+		equal(t, "a failed install", sent.contains("NpmInstallFailedError"), isKept)
 		equal(t, "private", private.FindString(fmt.Sprint(sent.json())), "")
 	}
 }
