@@ -123,6 +123,11 @@ const unlinkedAgent = "llm-sdk/v3.3.1/13-nested-unlinked.ontrace.ndjson"
 
 func TestAnUnlinkedAgentJoinsItsToolInAnySplit(t *testing.T) {
 	events := decodetest.Lines(sample(t, unlinkedAgent))
+	for _, yaml := range []string{"semconv: {content: events}", splicing("http, tool"), "sampler: {rate: 0.999}"} {
+		filter := configured(t, yaml)
+		whole := inMemory(t, filter).post("llm-sdk", slices.Concat(events...)).finish()
+		sameTrace(t, yaml, inMemory(t, filter).post("llm-sdk", events...).finish(), whole)
+	}
 	config := configured(t, anyModel)
 	want := inMemory(t, config).post("llm-sdk", slices.Concat(events...)).finish()
 	sameOutput(t, "an event a request", onDisk(t, anyModel).post("llm-sdk", events...).kill().wait(time.Second).wait(time.Second).sent, want)
@@ -161,6 +166,10 @@ func TestAFlowMayBeSilentForDays(t *testing.T) {
 	records := sendings(t)["funkai/01/named"].records
 	config := configured(t, anyModel)
 	for at := 1; at < len(records); at++ {
+		before := slices.Concat(records[:at]...)
+		if bytes.Count(before, []byte("flow.onStepStart")) == bytes.Count(before, []byte("flow.onStepFinish")) {
+			continue // no step is open
+		}
 		r := inMemory(t, config).post("funkai", records[:at]...)
 		for range 50 {
 			r.wait(time.Hour)

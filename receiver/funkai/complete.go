@@ -69,10 +69,14 @@ func (r *run) lacksSteps(n hookCount) bool {
 }
 
 // lacksCalls reports whether the result tells of an agent whose model calls no hook has brought.
-// The result of a flow that threw tells of none, and lacks everything without hooks.
+// The result of a flow that threw has no steps, so only the hooks of those can tell.
 func (r *run) lacksCalls() bool {
-	if len(r.result.steps) == 0 {
-		return len(r.hooks) == 0 && !r.result.failure.IsEmpty()
+	steps := r.result.steps
+	if len(steps) == 0 {
+		if len(r.hooks) == 0 {
+			return !r.result.failure.IsEmpty()
+		}
+		steps = r.agentSteps()
 	}
 	var calls []*call
 	for _, h := range r.hooks {
@@ -83,7 +87,7 @@ func (r *run) lacksCalls() bool {
 	slices.SortStableFunc(calls, func(a, b *call) int { return cmp.Compare(a.at, b.at) })
 	// A step that failed may have made no call. Where records are sent as they happen, its calls precede the result.
 	isLive, wanted := len(r.hooks) > 0 && r.resultCameLast(), 0
-	for _, step := range r.result.steps {
+	for _, step := range steps {
 		if step.kind != agentNode {
 			continue
 		}
@@ -127,7 +131,7 @@ func (r *run) isComplete() bool {
 	case len(r.usage) > 0 && len(r.usage) < n.calls, r.lacksSteps(n):
 		return false
 	case !r.result.isTimed():
-		return len(r.hooks) > 0 && r.resultCameLast() && n.starts <= n.finishes && (n.hasFirst || r.end != 0)
+		return len(r.hooks) > 0 && r.resultCameLast() && n.starts == n.finishes && (n.hasFirst || r.end != 0) && !r.lacksCalls()
 	}
 	return !r.lacksCalls()
 }

@@ -24,6 +24,7 @@ type gatherer struct {
 	seen map[span.ID]bool
 	// steps, calls and usage are the hook lines and the usage records that name no run.
 	steps, calls, usage []*record
+	unowned             *run
 }
 
 // gather finds the runs of the records, without repeats. Some may be among sent.

@@ -2,6 +2,7 @@ package funkai
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 	"sort"
@@ -105,10 +106,7 @@ func (g *gatherer) joinCalls(open []*run) {
 	}
 	unclaimed := slices.DeleteFunc(slices.Clone(calls), func(c *call) bool { return c.claimed })
 	for _, chain := range owners.giveChains(unclaimed, wanting, unfinished) {
-		if owners[chain[0]] == nil { // rather in no run's figures than in the wrong one's
-			owners.give(g.newRun(), chain...)
-			owners[chain[0]].isAmbiguous = true
-		}
+		owners.give(g.unownedRun(), chain...)
 	}
 
 	var rest *run
@@ -118,6 +116,9 @@ func (g *gatherer) joinCalls(open []*run) {
 	for _, line := range g.calls {
 		c := line.hooks[0].call
 		r := cmp.Or(owners[c], runAt(unfinished, c.at))
+		if r == nil && (areSeveralAt(finished, c.at) || runAt(finished, c.at) == nil && areSeveralAt(whole, c.at)) {
+			r = g.unownedRun()
+		}
 		if r == nil {
 			r = cmp.Or(runAt(finished, c.at), runAt(whole, c.at), runAt(withHooks, c.at), rest)
 			if r == nil {
@@ -132,6 +133,15 @@ func (g *gatherer) joinCalls(open []*run) {
 	for _, c := range calls {
 		c.claimed = false
 	}
+}
+
+// unownedRun returns the run for calls that fit several others. They are better in no run's figures than in the wrong one's.
+func (g *gatherer) unownedRun() *run {
+	if g.unowned == nil {
+		g.unowned = g.newRun()
+		g.unowned.isAmbiguous = true
+	}
+	return g.unowned
 }
 
 // giveChains gives the runs of agents to the periods that want one: those of failed steps, and of sub-agents.
@@ -206,15 +216,34 @@ func countAlike(all [][]*call, periods []*period) (count int) {
 	return count
 }
 
-// runAt returns the run of the last period to start of those around a time, or nil.
-func runAt(periods []period, at uint64) *run {
-	end := sort.Search(len(periods), func(i int) bool { return periods[i].start > at })
-	for _, p := range slices.Backward(periods[max(end-lookback, 0):end]) {
-		if at <= p.end+moment {
-			return p.run
+// runsAt yields the runs of the periods around a time, from the last to start.
+func runsAt(periods []period, at uint64) iter.Seq[*run] {
+	return func(yield func(*run) bool) {
+		end := sort.Search(len(periods), func(i int) bool { return periods[i].start > at })
+		for _, p := range slices.Backward(periods[max(end-lookback, 0):end]) {
+			if at <= p.end+moment && !yield(p.run) {
+				return
+			}
 		}
 	}
+}
+
+// runAt returns the first that runsAt yields, or nil.
+func runAt(periods []period, at uint64) *run {
+	for r := range runsAt(periods, at) {
+		return r
+	}
 	return nil
+}
+
+func areSeveralAt(periods []period, at uint64) bool {
+	last := runAt(periods, at)
+	for r := range runsAt(periods, at) {
+		if r != last {
+			return true
+		}
+	}
+	return false
 }
 
 // agentSteps returns those of the result, or else those of the hooks.

@@ -214,7 +214,7 @@ func TestCallsThatFitSeveralRunsAreInNeithersFigures(t *testing.T) {
 		calls string
 		want  []string
 	}{
-		"different":             {call(20, 5) + call(30, 7), []string{"x ", "y ", "? 5/1", "? 7/1"}},
+		"different":             {call(20, 5) + call(30, 7), []string{"x ", "y ", "? 12/2"}},
 		"equal":                 {call(20, 5) + call(30, 5), []string{"x 5/1", "y 5/1"}},
 		"one fits only one run": {call(20, 5) + call(60, 7), []string{"x 5/1", "y 7/1"}},
 		"the other way round":   {call(5, 5) + call(30, 7), []string{"x 5/1", "y 7/1"}},
@@ -232,6 +232,14 @@ func TestCallsThatFitSeveralRunsAreInNeithersFigures(t *testing.T) {
 			got = append(got, whose+" "+decodetest.Counted(trace))
 		}
 		wantTraces(t, name, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(c.want)))
+	}
+}
+
+func TestACallInThePlainStepsOfTwoRunsIsInNeither(t *testing.T) {
+	const result = `{"ok":true,"trace":[{"id":"s","type":"step","startedAt":17988688000%d,"finishedAt":1798868800090}]}`
+	body := fmt.Sprintf(`{"at":1798868800050,"stepId":"a:0","usage":{"inputTokens":5,"outputTokens":1}}`+result+result, 10, 20)
+	if got := traces(decodetest.New(t, Format).Post([]byte(body)).Finish()); len(got) != 3 {
+		t.Errorf("got %s", got)
 	}
 }
 

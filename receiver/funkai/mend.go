@@ -162,7 +162,7 @@ func writeHeld(out *decode.MendedSink, r *run, remember bool) {
 		return
 	}
 	memo := sent.memo()
-	if r.runID != "" && r.result == nil && r.end == 0 { // it may only be silent, so its trace must be remembered too
+	if r.runID != "" && r.result == nil && r.lacksHooks() { // a step may wait for days, so its trace must be remembered too
 		memo.Wait = span.WaitWeek
 		out.Memo(assemble.Await(sent.trace, decode.HashID(), memo.Wait))
 	}
