@@ -296,7 +296,7 @@ func eachSending(t *testing.T, test func(t *testing.T, c sending, want output)) 
 func (r *rig) afterLastRecord() *rig {
 	r.wait(time.Second).wait(time.Second)
 	if strings.HasSuffix(r.t.Name(), "no_hooks") { // they may follow
-		r.timeOut()
+		r.wait(6 * time.Second)
 	}
 	return r
 }

@@ -97,7 +97,7 @@ func TestShuffledRecordsAddUpToTheirTotalsAcrossRestarts(t *testing.T) {
 	})
 }
 
-func TestHooksMayFollowAResultByMinutes(t *testing.T) {
+func TestHooksMayFollowAResultBySecondsAndEachOtherByMinutes(t *testing.T) {
 	for _, run := range []string{"01", "02", "03", "04"} {
 		hooks := decodetest.Lines(sample(t, "funkai/"+run+"*.hooks.ndjson"))
 		result := []byte(gjson.GetBytes(sample(t, "funkai/"+run+"*.result.json"), "@ugly").Raw + "\n")
@@ -107,7 +107,8 @@ func TestHooksMayFollowAResultByMinutes(t *testing.T) {
 		for _, order := range [][][]byte{slices.Concat([][]byte{result}, hooks), slices.Concat([][]byte{result}, steps, calls)} {
 			for _, records := range [][][]byte{order, withRunID(order), append(withRunID(order[:1]), order[1:]...)} {
 				r := inMemory(t, configured(t, anyModel))
-				for _, record := range records {
+				r.post("funkai", records[0]).wait(time.Second).wait(time.Second).wait(2 * time.Second)
+				for _, record := range records[1:] {
 					r.post("funkai", record).wait(time.Second).wait(2 * time.Minute / time.Duration(len(records)))
 				}
 				r.wait(6 * time.Second).wait(time.Second).wait(time.Second)
@@ -157,9 +158,22 @@ func TestACallersTotalsWaitForTheRunBelowIt(t *testing.T) {
 }
 
 func TestAStopSendsAResultThatWaitsForItsHooks(t *testing.T) {
-	r := onDisk(t, "").post("funkai", sample(t, "funkai/01*.json")).wait(time.Second).wait(time.Minute)
+	r := onDisk(t, "").post("funkai", sample(t, "funkai/01*.json")).wait(time.Second).wait(time.Second)
 	equal(t, "before the stop", len(r.sent), 0)
 	equal(t, "after it", len(r.stop().sent), 8)
+}
+
+func TestALoneResultWaitsLongOnlyIfItsServiceSendsHooks(t *testing.T) {
+	for _, sendsHooks := range []bool{false, true} {
+		r := inMemory(t, configured(t, ""))
+		if sendsHooks {
+			r.post("funkai", sample(t, "funkai/02*hooks*"), sample(t, "funkai/02*result.json")).wait(time.Second)
+		}
+		before := len(r.sent)
+		r.post("funkai", sample(t, "funkai/01*.json")).wait(time.Second).wait(6 * time.Second)
+		equal(t, "it waits", len(r.sent) == before, sendsHooks)
+		equal(t, "spans in the end", len(r.timeOut().sent)-before, 8)
+	}
 }
 
 func TestAFlowMayBeSilentForDays(t *testing.T) {

@@ -41,17 +41,21 @@ func (r *run) firstWait() span.Wait {
 	return span.WaitHold
 }
 
-// wait is how long after its last record the run leaves.
-func (r *run) wait() span.Wait {
+// wait is how long after its last record the run leaves. forHooks is the wait of a result that has come without any.
+func (r *run) wait(forHooks span.Wait) span.Wait {
 	switch {
 	case r.isAmbiguous && r.result == nil:
 		return span.WaitHold
 	case r.result == nil && r.end == 0, r.lacksHooks():
 		return span.WaitRemember
-	case r.result == nil, r.isInDoubt, (r.sent == nil || r.sent.isElsewhere) && r.lacksCalls():
+	case r.result == nil, r.isInDoubt:
 		return span.WaitHold
+	case r.sent != nil && !r.sent.isElsewhere, !r.lacksCalls():
+		return span.WaitMoment
+	case len(r.hooks) == 0 && (r.runID == "" || r.end != 0):
+		return forHooks
 	}
-	return span.WaitMoment
+	return span.WaitHold
 }
 
 // lacksSteps reports whether the hooks tell of some of the result's steps, but not of all.

@@ -8,6 +8,7 @@ import "tracefixd/receiver/decode"
 const (
 	factRunID      = "run"
 	factLoneResult = "lone_result"
+	factHasHooks   = "has_hooks"
 )
 
 func (rec *record) facts(f *decode.Facts) {
@@ -89,6 +90,7 @@ func (s *sentRun) facts(f *decode.Facts) {
 	f.Bytes("trace", s.trace[:])
 	f.Str("trace_text", &s.traceText)
 	f.Bytes("seed", s.seed[:])
+	f.Bool(factHasHooks, &s.hasHooks)
 	f.IDs("keys", &s.keys)
 	f.IDs("failed", &s.failed)
 	f.Usage(&s.counted)

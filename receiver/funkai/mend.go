@@ -70,9 +70,13 @@ func mend(parts []*span.Span, memos []*span.Memo) span.Mended {
 	timers := readTimers(memos)
 	// A service that sends only results has many waiting. None can join another, so each is read only when it leaves.
 	hasOnlyResults := !slices.ContainsFunc(parts, func(s *span.Span) bool { return !s.Part.Hints.Bool(factLoneResult) })
+	forHooks := span.WaitBatch // many senders collect none, and their runs must not be minutes late
+	if slices.ContainsFunc(memos, hadHooks) {
+		forHooks = span.WaitHold
+	}
 	records, earliest := readRecords(parts, func(held decode.Held) bool {
 		part := held.Parts[0]
-		stays := hasOnlyResults && !part.Part.Due && !timers.haveWaited(span.WaitHold, held.End)
+		stays := hasOnlyResults && !part.Part.Due && !timers.haveWaited(forHooks, held.End)
 		if stays {
 			out.Waiting = append(out.Waiting, part)
 		}
@@ -104,7 +108,7 @@ func mend(parts []*span.Span, memos []*span.Memo) span.Mended {
 		}
 		last := slices.MaxFunc(r.records, func(a, b *record) int { return cmp.Compare(a.position, b.position) })
 		mustLeave := slices.ContainsFunc(r.records, (*record).isDue) || last.isStale()
-		if mustLeave || r.completed && !r.isInDoubt || timers.haveWaited(r.wait(), last.position) {
+		if mustLeave || r.completed && !r.isInDoubt || timers.haveWaited(r.wait(forHooks), last.position) {
 			leaving = append(leaving, r)
 			continue
 		}
@@ -202,7 +206,7 @@ func readRecords(parts []*span.Span, skip func(decode.Held) bool) (records []*re
 
 // timers tell how long records have waited. For each wait they have positions of records: the last that
 // has waited so long, the last that will have when the running timers are due, and the last that a run needs to.
-type timers [span.WaitRemember + 1]struct{ done, set, wanted int }
+type timers [span.WaitCount]struct{ done, set, wanted int }
 
 func readTimers(memos []*span.Memo) (t timers) {
 	for _, m := range memos {
@@ -219,6 +223,9 @@ func readTimers(memos []*span.Memo) (t timers) {
 
 // haveWaited reports whether the record at a position has waited so long. If not, it asks for a timer.
 func (t *timers) haveWaited(wait span.Wait, position int) bool {
+	if wait == span.WaitBatch && t.haveWaited(span.WaitHold, position) { // a stop ends only that timer
+		return true
+	}
 	if position > t[wait].done {
 		t[wait].wanted = max(t[wait].wanted, position)
 	}
@@ -228,17 +235,18 @@ func (t *timers) haveWaited(wait span.Wait, position int) bool {
 // needed returns the timers that are to run on, or to start. Each has the group read again, so that of many only some run on.
 func (t *timers) needed(memos []*span.Memo) (needed []*span.Memo) {
 	const steps = 16
-	last, stride := 0, t[span.WaitHold].set/steps
+	var last [span.WaitCount]int
 	for _, m := range memos {
+		own := &t[m.Wait]
 		switch {
 		case m.Kind != decode.KindTimer:
-		case m.Wait != span.WaitHold:
+		case m.Wait == span.WaitMoment:
 			needed = append(needed, m)
-		case t[m.Wait].wanted > 0 && (last == 0 || m.After >= last+stride || m.After == t[m.Wait].set):
-			needed, last = append(needed, m), m.After
+		case own.wanted > 0 && (last[m.Wait] == 0 || m.After >= last[m.Wait]+own.set/steps || m.After == own.set):
+			needed, last[m.Wait] = append(needed, m), m.After
 		}
 	}
-	for _, wait := range [...]span.Wait{span.WaitMoment, span.WaitHold} {
+	for _, wait := range [...]span.Wait{span.WaitMoment, span.WaitBatch, span.WaitHold} {
 		if t[wait].wanted > t[wait].set {
 			needed = append(needed, decode.NewTimer(wait))
 		}

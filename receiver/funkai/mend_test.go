@@ -104,7 +104,7 @@ func TestALongRunIsReadOnce(t *testing.T) {
 	}
 }
 
-func TestEveryLoneResultLeavesAfterAboutTheHold(t *testing.T) {
+func TestEveryLoneResultLeavesAfterAboutABatch(t *testing.T) {
 	const runs = 200
 	d := decodetest.New(t, Format)
 	for i := range runs {
@@ -114,7 +114,7 @@ func TestEveryLoneResultLeavesAfterAboutTheHold(t *testing.T) {
 	if _, waiting := d.Waiting(); len(d.Sent) > 0 || waiting > runs+runs/4 {
 		t.Errorf("%d spans have left, and %d records and memos wait", len(d.Sent), waiting)
 	}
-	d.Expire(span.WaitHold)
+	d.Expire(span.WaitBatch)
 	if len(d.Sent) != 2*runs {
 		t.Errorf("%d spans have left", len(d.Sent))
 	}

@@ -40,11 +40,15 @@ type sentRun struct {
 	records span.Attrs
 	// isElsewhere says that this only stands for a run that has a group of its own, and need not have left.
 	isElsewhere bool
+	hasHooks    bool
 
 	stored *span.Memo
 }
 
 func (s *sentRun) memo() *span.Memo { return decode.NewMemo(kindSent, span.WaitLong, s.facts) }
+
+// hadHooks reports a memo of a run that has left with hooks.
+func hadHooks(m *span.Memo) bool { return m.Kind == kindSent && m.Facts.Bool(factHasHooks) }
 
 // resume returns the run as it left.
 func (s *sentRun) resume() *run {
@@ -59,6 +63,7 @@ func (s *sentRun) resume() *run {
 // keepRecords notes those of r, which must not have been assembled.
 func (s *sentRun) keepRecords(r *run) {
 	all := record{envelope: r.envelope, result: r.result, hooks: r.hooks, usage: r.usage}
+	s.hasHooks = len(r.hooks) > 0
 	_, s.until = r.times()
 	s.until += slack
 	n := r.countHooks()
