@@ -170,10 +170,13 @@ func (f *Forwarder) startBatches(ctx context.Context, results chan<- chan Receip
 
 // nextBatch waits for records, and joins them until they reach batchSize or their time is up.
 func (f *Forwarder) nextBatch(ctx context.Context) payload {
+	j := &f.joiner
+	if j.size < batchSize/4 { // this one will hardly fill early, so waking for each record is not worth it
+		sleep(ctx, spacing-linger-time.Since(f.lastBatch))
+	}
 	if !f.awaitRecord(ctx, nil) {
 		return payload{}
 	}
-	j := &f.joiner
 	j.start(f.client.Load())
 	until := time.After(max(linger, spacing-time.Since(f.lastBatch)))
 	for j.size < batchSize && f.awaitRecord(ctx, until) {

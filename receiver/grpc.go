@@ -21,11 +21,11 @@ import (
 )
 
 const (
-	// streamWindow is what a sender may send unasked, and so outside the budget. With readBuffer, it comes to
-	// 19 MiB for 200 senders. Fixed windows also spare the ping with which gRPC would measure the link on every request.
+	// streamWindow is what a sender may send unasked, and so outside the budget. Only under TLS does an idle
+	// connection keep its readBuffer. Fixed windows also spare the ping with which gRPC would measure the link on every request.
 	streamWindow     = 64 << 10
 	connectionWindow = 4 << 20
-	readBuffer       = 32 << 10
+	readBuffer       = 128 << 10
 	// streamWorkers keep their grown stacks between requests. Further requests get new goroutines.
 	streamWorkers = 32
 	maxStreams    = 1024
