@@ -52,6 +52,9 @@ type outlet interface {
 	stop()
 }
 
+// settle is for pipeline.Options.
+const settle = 500 * time.Millisecond
+
 var errStopping = errors.New("the daemon is stopping")
 
 // Start opens the store and binds the ports. stdout takes the traces if that is the endpoint.
@@ -66,7 +69,7 @@ func Start(ctx context.Context, c config.Config, version string, stdout io.Write
 			err = errors.Join(err, d.close())
 		}
 	}()
-	options := pipeline.Options{Formats: receiver.Formats(), Now: time.Now, Log: log}
+	options := pipeline.Options{Formats: receiver.Formats(), Settle: settle, Now: time.Now, Log: log}
 	source := admin.Source{Version: version, Snapshot: d.Snapshot, Ready: d.ready, Refusals: &d.refusals}
 	if c.Admin.Listen != "" && c.Admin.UsageMetrics {
 		source.Usage = metrics.NewUsage(c.Admin.MaxSeries)

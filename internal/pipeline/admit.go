@@ -160,6 +160,10 @@ func (w *worker) admitChunk(ctx context.Context, r *Request, isLast func(span.Tr
 	policy := r.policyOf(span.Traces)
 	err := w.visitTraces(ctx, b.ids, visit{arrive: func(position int) bool {
 		w.trace.notePolicy(policy)
+		first := &b.items[b.first[position]]
+		if first.route == sampled && !first.isPart { // a Mender has waits of its own
+			w.trace.noteRequest(b.first[position] == b.last[position], len(b.items) < smallRequest && len(r.chunks) == 1)
+		}
 		for it := range b.itemsOf(position) {
 			w.noteArrival(it)
 			if it.route != sampled {

@@ -121,7 +121,7 @@ func (b *branchWorker) releaseSpans(isComplete bool, flush route) (more bool) {
 	switch {
 	case flush&b.route != 0:
 		more = b.splicer.Flush(tree)
-	case isComplete && state.parts.ExpectsMore(tree.Has):
+	case isComplete && (b.route == sampled && b.trace.isSettling || state.parts.ExpectsMore(tree.Has)):
 		more = b.splicer.ReleaseOverdue(tree, b.now)
 	case isComplete:
 		more = b.splicer.Release(tree, b.now)

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/tidwall/gjson"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"tracefixd/internal/config"
@@ -55,26 +54,6 @@ func eachRecording(t *testing.T, test func(*testing.T, []receivedBody)) {
 	for _, c := range scenarios() {
 		run(c.files, func(t *testing.T) []receivedBody { return bodies(c.format, c.requests(t)...) })
 	}
-}
-
-// topsLast moves the requests with a top to the end. A top leaves when it comes, and cannot count what comes after it.
-func topsLast(bodies []receivedBody) []receivedBody {
-	field := func(body receivedBody, name string) string {
-		return gjson.GetBytes(body.content, "resourceSpans.0.scopeSpans.0.spans.0."+name).Str
-	}
-	ids := map[string]bool{}
-	for _, body := range bodies {
-		ids[field(body, "spanId")] = true
-	}
-	var below, tops []receivedBody
-	for _, body := range bodies {
-		if ids[field(body, "parentSpanId")] {
-			below = append(below, body)
-		} else {
-			tops = append(tops, body)
-		}
-	}
-	return append(below, tops...)
 }
 
 func (r *rig) ingest(bodies ...receivedBody) *rig {
@@ -149,20 +128,17 @@ func TestCostAndTokensAddUpToTheirTotalsInAnyOrderAndAcrossRestarts(t *testing.T
 		for _, yaml := range []string{"", anyModel + splicing("http, step")} {
 			c := configured(t, yaml)
 			all := [][]receivedBody{bodies}
-			// A producer's parts may wait for their Mender after their top has left.
+			// The producers' own records are shuffled in splits_test.go.
 			if strings.HasPrefix(bodies[0].format, "otlp") && !strings.Contains(t.Name(), "llm-sdk") {
 				all = orders(aBodyASpan(bodies), *shuffles/10)
-				for i := range all {
-					all[i] = topsLast(all[i])
-				}
 			}
-			first := inMemory(t, c).ingest(all[0]...).finish()
+			first := inMemory(t, c).settling().ingest(all[0]...).finish()
 			wantUnchangedByASecondPass(t, c, first)
 			for i, order := range all {
 				what := fmt.Sprint(yaml, "order ", i)
-				r := inMemory(t, configured(t, strings.Replace(yaml, "splice: {", "splice: {max_memory: 1KiB, ", 1)))
-				if i == 0 && yaml != "" {
-					r = onDisk(t, yaml).ingest(order[:len(order)/2]...).kill()
+				r := inMemory(t, configured(t, strings.Replace(yaml, "splice: {", "splice: {max_memory: 1KiB, ", 1))).settling()
+				if i < 2 && yaml != "" {
+					r = onDisk(t, yaml).settling().ingest(order[:len(order)/2]...).kill()
 					order = order[len(order)/2:]
 				}
 				sent := r.ingest(order...).finish()
@@ -171,6 +147,26 @@ func TestCostAndTokensAddUpToTheirTotalsInAnyOrderAndAcrossRestarts(t *testing.T
 			}
 		}
 	})
+}
+
+func TestOnlyATraceInSmallPiecesWaitsForOvertakenRequests(t *testing.T) {
+	const top, first, second = "1 invoke_agent", "2<1 chat model=m in=1 at=1-2", "3<1 chat model=m in=2 at=3-4"
+	total := span.TotalKeys[span.TotalInput]
+	r := onDisk(t, "").settling()
+	equal(t, "in one request", r.post("otlp", written(1, first, second, top)).sent.values(total), "1:3")
+
+	r.sent = nil
+	r.post("otlp", written(2, first), written(2, top)).wait(400 * time.Millisecond).kill().wait(400 * time.Millisecond)
+	equal(t, "sent early", len(r.post("otlp", written(2, second)).wait(400*time.Millisecond).sent), 0)
+	equal(t, "overtaken", r.wait(100*time.Millisecond).sent.values(total), "1:3")
+	equal(t, "with a span after its top", len(r.post("otlp", written(2, "4<1 /late")).sent), 4)
+
+	r.sent = nil
+	batch := written(3, top)
+	for run := range 32 {
+		batch = append(batch, written(10+run, "2<1 /open")...)
+	}
+	equal(t, "in a batch", r.post("otlp", written(3, first), batch).sent.values(total), "1:1")
 }
 
 func TestCostAndTokensAddUpInOtherPeoplesCaptures(t *testing.T) {

@@ -49,6 +49,8 @@ type Options struct {
 	// KeepStartedBy is for a store that was migrated without all its pins. During the store's first
 	// splice.remember, no rule removes a span that started by then, in Unix nanoseconds.
 	KeepStartedBy uint64
+	// Settle is how long a trace that comes in small requests waits for one that was overtaken.
+	Settle time.Duration
 	// Now is the clock. Only the differences between its times are used, so with time.Now they are monotonic.
 	Now func() time.Time
 	Log zerolog.Logger

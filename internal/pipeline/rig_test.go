@@ -38,6 +38,8 @@ type rig struct {
 	log     bytes.Buffer
 	// synced has, for each file, how many bytes a loss of power would leave, and for each folder its names.
 	synced syncedFiles
+	// settleFor is 0 unless a test asks, so that most need not wait.
+	settleFor time.Duration
 	// backendDown leaves spans in the queue.
 	backendDown bool
 	sent        output
@@ -104,6 +106,17 @@ func onDisk(t *testing.T, yaml string, moreFormats ...*decode.Format) *rig {
 	return r
 }
 
+// settling starts an unused rig anew, with the daemon's wait for requests that were overtaken.
+func (r *rig) settling() *rig {
+	r.settleFor = 500 * time.Millisecond
+	if r.queue != nil {
+		return r.kill()
+	}
+	check(r.t, r.Close())
+	r.start(&pipeline.Direct{Emit: r.receive})
+	return r
+}
+
 func (r *rig) logger() zerolog.Logger { return zerolog.New(zerolog.SyncWriter(&r.log)) }
 
 func (r *rig) start(output pipeline.Output) {
@@ -114,7 +127,7 @@ func (r *rig) start(output pipeline.Output) {
 	}
 	r.Pipeline = must(pipeline.New(stages, pipeline.Options{
 		Formats: r.formats, Store: r.store, Output: output, Usage: r.usage, Account: r.account.write,
-		Now: func() time.Time { return r.now }, Log: r.logger(),
+		Settle: r.settleFor, Now: func() time.Time { return r.now }, Log: r.logger(),
 	}))
 }
 

@@ -27,6 +27,8 @@ type trace struct {
 	hasNewTitle bool
 	// isGrowing says that a large trace still gets spans although it is whole. It is not stored.
 	isGrowing bool
+	// isSettling says that it does not leave before settledAt, although it may look whole.
+	isSettling bool
 }
 
 // branch is the state of the stages that hold spans across requests.
@@ -103,6 +105,9 @@ func (t *trace) Summary() store.Summary {
 // nextDeadline returns when something that waits in the trace is overdue, or store.Never.
 func (t *trace) nextDeadline() time.Duration {
 	due := store.Never
+	if t.isSettling && t.sampled.tree.IsWhole() && t.sampled.tree.Waiting() > 0 {
+		due = t.settledAt()
+	}
 	for _, b := range [...]*branch{t.sampled, t.unsampled} {
 		if b == nil {
 			continue
@@ -129,6 +134,7 @@ const (
 	traceActive    = 3
 	tracePolicy    = 4
 	traceBegan     = 5
+	traceSettling  = 6
 	traceHeading   = 15
 
 	branchParts  = 1
@@ -148,6 +154,7 @@ func (t *trace) Append(b []byte, snapshot bool, share span.Share) []byte {
 	if len(b) > start || !snapshot && t.active != t.savedActive {
 		b = tagged.Uint(b, traceActive, t.active)
 		b = tagged.Uint(b, traceBegan, t.began)
+		b = tagged.Flag(b, traceSettling, t.isSettling)
 		var heading int
 		b, heading = tagged.Begin(b, traceHeading)
 		b = tagged.EndUnlessEmpty(t.heading.Append(b, snapshot || t.hasNewTitle), traceHeading, heading)
@@ -187,6 +194,9 @@ func (t *trace) Apply(encoded string, resolve span.Resolve) {
 			t.policy = r.Fixed64()
 		case traceActive:
 			t.active, t.savedActive = time.Duration(r.Uint()), time.Duration(r.Uint())
+			t.isSettling = false // unless the field follows
+		case traceSettling:
+			t.isSettling = t.sampled != nil
 		}
 	}
 }

@@ -135,6 +135,7 @@ func (w *worker) transact(ctx context.Context, ids []span.TraceID, offset int, v
 		}
 		w.id, w.entry, w.trace = entry.ID, entry, entry.State
 		w.trace.isGrowing = w.trace.isGrowing && w.now < w.trace.Summary().Due
+		w.trace.isSettling = w.trace.isSettling && w.now < w.trace.settledAt()
 		hadEnded := w.trace.hasEnded()
 		if w.advance(v, offset+i) {
 			after.again = append(after.again, entry.ID)
