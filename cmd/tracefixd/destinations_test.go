@@ -118,6 +118,7 @@ func TestContentLeavesTheDiskWhileAnotherDestinationIsDown(t *testing.T) {
 	s.backend.SetDown(true)
 	tool.SetDown(true)
 	s.start().sendCapture()
+	s.await("the capture's release", func() bool { return s.figures().sum(`spans_waiting{place="holding"`) == 0 })
 	for range 3 { // more than a segment
 		s.send(newRuns(100).request(wholeRun, 200))
 	}

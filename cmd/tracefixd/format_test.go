@@ -4,7 +4,9 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"context"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -21,8 +23,11 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/rs/zerolog"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"tracefixd/internal/config"
+	"tracefixd/internal/migrate"
 	"tracefixd/otlp/backendtest"
 )
 
@@ -254,6 +259,19 @@ func TestBusyStoreIsDeliveredAsByTheVersionThatWroteIt(t *testing.T) {
 	})
 }
 
+func TestASignalStopsAMigrationAndLeavesTheStoreAsItWas(t *testing.T) {
+	s := newStoreSite(t).unpack(busyStore1)
+	before, c := s.storeFiles(), config.Default()
+	c.Store.Dir = s.storeDir()
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	_, err := migrate.Open(stopped, c.Store, c.Pipeline(), zerolog.Nop())
+	isUnchanged := maps.Equal(s.storeFiles(), before)
+	if !errors.Is(err, context.Canceled) || !isUnchanged {
+		t.Errorf("error %v, unchanged %t", err, isUnchanged)
+	}
+}
+
 func TestKillDuringMigration(t *testing.T) {
 	t.Parallel()
 	s := newStoreSite(t).unpack(busyStore1)
@@ -388,6 +406,7 @@ func (s *site) finishBusyStore() (delivered []string, meteredTokens int) {
 	s.send(parkedRun.request(costlyCall, 0))
 	s.send(parkedWithoutRoot.request(slices.Concat(levels[0], costlyCall), 0))
 	s.send(recalledRun.request([]step{{13, 1, "tool", 0}}, 0))
+	time.Sleep(time.Second) // for the traces to settle
 	equal(s, "damage", s.figures().sum("store_damage_total"), 0)
 	meteredTokens = s.meteredInputTokens()
 	s.stop()

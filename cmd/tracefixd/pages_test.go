@@ -293,7 +293,7 @@ func TestPagesAcrossAReload(t *testing.T) {
 	b.lists["shop"].At(1).Events().AppendEmpty().SetName("message.input")
 	o.send(b.encode())
 	for _, r := range []agentRun{early, waiting} {
-		o.visit(r.path())
+		o.awaitPage(r.path(), "delivered")
 		o.sees("support 1 failed", "spliced by rule 1", "rule 1 splice type=http")
 		o.seesNo("type=message")
 	}

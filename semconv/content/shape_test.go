@@ -56,7 +56,7 @@ func TestKeysThatDoNot(t *testing.T) {
 }
 
 func TestDoubtfulKeysHoldOneWord(t *testing.T) {
-	for key := range strings.FieldsSeq(`rag.context prompt.user text_to_translate search.terms source_code query.engine`) {
+	for key := range strings.FieldsSeq(`rag.context prompt.user text_to_translate glossary.terms agent.memory source_code query.engine`) {
 		_, word := admitted(key, span.Str("qa-v2"))
 		_, phrase := admitted(key, span.Str("hi there"))
 		if !word || phrase {
