@@ -21,6 +21,13 @@ func (j *Journal) ExpectContent() {
 	}
 }
 
+// holdsContent reports whether the journal may ever have been given content.
+func (j *Journal) holdsContent() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.last.contentFrom != 0
+}
+
 // eraseContent zeroes the content and the entries in the segments that end by a position, a few at a time.
 // Otherwise a destination that is down would keep on disk what only the others may have.
 func (j *Journal) eraseContent(before uint64) error {

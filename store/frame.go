@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"encoding/binary"
 	"hash/crc32"
 )
@@ -10,6 +11,7 @@ import (
 //	magic(4) length(4) payloadChecksum(4) headerChecksum(4) payload
 //
 // The header's checksum covers the frame's position too, so a reader can find the next frame after damage.
+// A frame without a payload marks the end, since a file that is reused goes on with older bytes.
 const (
 	frameMagic  = "\xF7tf2"
 	frameHeader = 16
@@ -45,6 +47,52 @@ func parseHeader(data []byte, position uint64) (length uint64, sum uint32, ok bo
 		return 0, 0, false
 	}
 	return uint64(order.Uint32(data[4:])), order.Uint32(data[8:]), true
+}
+
+// appendEndMark appends the mark for frames that end at position.
+func appendEndMark(b []byte, position uint64) []byte {
+	b = append(b, make([]byte, frameHeader)...)
+	sealFrame(b[len(b)-frameHeader:], position)
+	return b
+}
+
+// findHeader returns the offset of the first intact header in data, which lies at position.
+func findHeader(data []byte, position uint64) (offset int, found bool) {
+	for ; ; offset++ {
+		distance := bytes.Index(data[offset:], []byte(frameMagic))
+		if distance < 0 {
+			return 0, false
+		}
+		offset += distance
+		if _, _, ok := parseHeader(data[offset:], position+uint64(offset)); ok {
+			return offset, true
+		}
+	}
+}
+
+// framesLength returns how much of a segment's data is frames, damaged ones included.
+// It leaves out a last one that a crash has left half written, since nobody was told that it is durable.
+func framesLength(data []byte, start uint64) (length int, isMarked bool) {
+	for {
+		rest, position := data[length:], start+uint64(length)
+		size, sum, ok := parseHeader(rest, position)
+		if ok && size == 0 {
+			return length, true
+		}
+		if ok && frameHeader+size <= uint64(len(rest)) && checksum(rest[frameHeader:][:size]) == sum {
+			length += frameHeader + int(size)
+			continue
+		}
+		distance, isFollowed := findHeader(rest[min(1, len(rest)):], position+1)
+		switch {
+		case isFollowed:
+			length += 1 + distance
+		case ok || len(bytes.TrimRight(rest, "\x00")) < frameHeader:
+			return length, false
+		default:
+			return len(data), false
+		}
+	}
 }
 
 // sealBlock fills in the header of a block.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"sort"
@@ -31,11 +30,12 @@ type Log struct {
 	roll     bool       // the next frame starts a segment
 	failure  error      // why the frame at durable could not be written
 	synced   chan struct{}
+	spares   spares
 
 	// writer is held by the caller of Sync that does the writing, and guards the rest.
 	writer    chan struct{}
 	unwritten []byte // the frame at durable, until it is synced
-	spare     []byte
+	emptied   []byte // the room for the next pending frame
 }
 
 // openLog opens the log with the given name, whose disk comes back in steps of about segmentSize.
@@ -107,7 +107,7 @@ func (l *Log) SyncIfLarge() error {
 func (l *Log) writeFrame() error {
 	l.mu.Lock()
 	if l.unwritten == nil {
-		l.unwritten, l.pending = l.pending, l.spare
+		l.unwritten, l.pending = l.pending, l.emptied
 	}
 	target := l.segmentAt(l.durable)
 	l.mu.Unlock()
@@ -132,7 +132,7 @@ func (l *Log) writeFrame() error {
 		return err
 	}
 	l.durable += uint64(len(l.unwritten))
-	l.unwritten, l.spare = nil, wire.Emptied(l.unwritten)
+	l.unwritten, l.emptied = nil, wire.Emptied(l.unwritten)
 	close(l.synced)
 	l.synced = make(chan struct{})
 	return nil
@@ -226,7 +226,7 @@ func (l *Log) Size() int64 {
 	return int64(l.end - l.segments[0].start)
 }
 
-// trim deletes the segments that end at or before position.
+// trim gives up the segments that end at or before position.
 func (l *Log) trim(position uint64) (err error) {
 	l.mu.Lock()
 	count := 0
@@ -238,13 +238,14 @@ func (l *Log) trim(position uint64) (err error) {
 	l.mu.Unlock()
 	for _, s := range old {
 		s.reported.Store(true) // a read that this cuts short has found no damage
-		err = errors.Join(err, s.close(), os.RemoveAll(l.path(s)))
+		err = errors.Join(err, s.close(), l.discard(s))
 	}
 	return err
 }
 
 // close closes the files. What has not been synced is lost.
 func (l *Log) close() (err error) {
+	err = l.keepSpares(0)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, s := range l.segments {

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -58,7 +57,7 @@ func (l *Log) readFrame(spare []byte, position uint64) (payload []byte, next uin
 	if err != nil {
 		return nil, position, err
 	}
-	if length, sum, ok := parseHeader(header, position); ok {
+	if length, sum, ok := parseHeader(header, position); ok && length > 0 {
 		payload, err = e.read(header[:0], position+frameHeader, length)
 		if err != nil {
 			return nil, position, err
@@ -75,17 +74,10 @@ func (l *Log) readFrame(spare []byte, position uint64) (payload []byte, next uin
 // findFrame returns the position of the first intact header from position on.
 func (e extent) findFrame(position uint64) (uint64, error) {
 	data, err := e.read(nil, position, e.limit)
-	for {
-		at := bytes.Index(data, []byte(frameMagic))
-		if at < 0 {
-			return e.next, err
-		}
-		if _, _, ok := parseHeader(data[at:], position+uint64(at)); ok {
-			return position + uint64(at), nil
-		}
-		data = data[at+1:]
-		position += uint64(at + 1)
+	if offset, found := findHeader(data, position); found {
+		return position + uint64(offset), nil
 	}
+	return e.next, err
 }
 
 // eachFrame visits the payloads of the intact frames between two positions, with the position of each payload.

@@ -1,11 +1,11 @@
 package store
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,6 +45,9 @@ func (l *Log) openSegments() error {
 		return nil
 	}
 	for _, entry := range entries {
+		if strings.HasSuffix(entry.Name(), spareSuffix) {
+			_ = os.Remove(filepath.Join(l.dir, entry.Name())) // one that stays does no harm
+		}
 		digits, isSegment := strings.CutSuffix(entry.Name(), segmentSuffix)
 		start, notNumber := strconv.ParseUint(digits, 10, 64)
 		if !isSegment || notNumber != nil {
@@ -56,6 +59,9 @@ func (l *Log) openSegments() error {
 			return err
 		}
 		s.file.Store(file)
+		if before := l.segmentAt(start); before != nil {
+			before.end = min(before.end, start)
+		}
 		l.segments = append(l.segments, s)
 		size, err := file.Seek(0, io.SeekEnd)
 		if err != nil {
@@ -67,11 +73,11 @@ func (l *Log) openSegments() error {
 	if err != nil || len(l.segments) == 0 {
 		return err
 	}
-	return l.cutUnfinishedFrame()
+	return l.cutAfterFrames()
 }
 
-// cutUnfinishedFrame removes a frame that a crash left half written at the end. Nobody was told that it is durable.
-func (l *Log) cutUnfinishedFrame() error {
+// cutAfterFrames finds where the last segment ends, and removes what its file has beyond that.
+func (l *Log) cutAfterFrames() error {
 	last := len(l.segments) - 1
 	s := l.segments[last]
 	file := s.file.Load()
@@ -79,22 +85,18 @@ func (l *Log) cutUnfinishedFrame() error {
 	if _, err := file.ReadAt(data, 0); err != nil {
 		return err
 	}
-	whole := 0
-	length, _, ok := parseHeader(data, s.start)
-	for ok && whole+frameHeader+int(length) <= len(data) {
-		whole += frameHeader + int(length)
-		length, _, ok = parseHeader(data[whole:], s.start+uint64(whole))
-	}
-	if ok || len(bytes.TrimRight(data[whole:], "\x00")) < frameHeader { // anything else is damage
-		s.end = s.start + uint64(whole)
-		l.end = s.end
-	}
+	length, isMarked := framesLength(data, s.start)
+	s.end = s.start + uint64(length)
+	l.end = s.end
 	if s.size() == 0 {
 		l.segments = l.segments[:last]
 		return errors.Join(s.close(), os.Remove(l.path(s)))
 	}
+	if isMarked {
+		length += frameHeader
+	}
 	// A process that was killed may have written frames that it never synced, and that now count.
-	return errors.Join(file.Truncate(s.size()), l.store.Sync(file))
+	return errors.Join(file.Truncate(int64(length)), l.store.Sync(file))
 }
 
 // write makes a frame durable. After a failure it writes the same bytes to the same place.
@@ -104,13 +106,14 @@ func (l *Log) write(s *segment, frame []byte, position uint64) (err error) {
 			err = ErrDiskFull
 		}
 	}()
-	if s.file.Load() == nil {
+	if s.file.Load() == nil && !l.takeSpare(s) {
 		if err := l.create(s); err != nil {
 			return err
 		}
 	}
 	file := s.file.Load()
-	if _, err := file.WriteAt(frame, int64(position-s.start)); err != nil {
+	marked := appendEndMark(frame, position+uint64(len(frame)))
+	if _, err := file.WriteAt(marked, int64(position-s.start)); err != nil {
 		return err
 	}
 	if err := l.store.Sync(file); err != nil {

@@ -116,7 +116,7 @@ func TestAFrameThatACrashCutShortIsNoDamage(t *testing.T) {
 	check(q.add(0, "cut"))
 	q.close()
 	last := filepath.Base(segmentFiles(original)[1])
-	for size := range must(os.Stat(filepath.Join(original, "j", last))).Size() {
+	for size := range must(os.Stat(filepath.Join(original, "j", last))).Size() - frameHeader { // without the end mark
 		dir := t.TempDir()
 		check(os.CopyFS(dir, os.DirFS(original)))
 		check(os.Truncate(filepath.Join(dir, "j", last), size))

@@ -18,7 +18,9 @@ func (t *Table[S]) Used() int64 {
 }
 
 // DiskSize returns the bytes on disk, those of the Journal included.
-func (t *Table[S]) DiskSize() int64 { return t.Size() + t.index.size() + t.archive.log.Size() }
+func (t *Table[S]) DiskSize() int64 {
+	return t.Size() + t.sparesSize() + t.index.size() + t.archive.log.Size()
+}
 
 // Failure returns why the table cannot write, or nil.
 func (t *Table[S]) Failure() error {
@@ -55,7 +57,8 @@ func (t *Table[S]) Maintain(ctx context.Context, others int64) error {
 	t.mu.Lock()
 	t.failure = nil // evict tries again
 	t.mu.Unlock()
-	err := errors.Join(t.checkFiles(), t.archive.log.checkFiles(), t.compact(ctx, now))
+	err := t.keepSpares(t.sparesWanted(now, others))
+	err = errors.Join(err, t.checkFiles(), t.archive.log.checkFiles(), t.compact(ctx, now))
 	t.evict()
 	err = errors.Join(err, t.dropOldest(), t.checkpointFloor(ctx, cursorDelay))
 
@@ -130,12 +133,15 @@ func (t *Table[S]) compact(ctx context.Context, now time.Duration) error {
 	return err
 }
 
+func (t *Table[S]) isResting(now time.Duration) bool {
+	return now-time.Duration(t.lastUsed.Load()) > 2*time.Second
+}
+
 // planCompaction returns the position before which states are to be written again, or 0. At rest it starts a segment.
 // Under load, outdated entries may take as much as the live ones, so that each byte is rewritten about once.
 func (t *Table[S]) planCompaction(now time.Duration) uint64 {
-	const restAfter, leastSlack = 2 * time.Second, 64 << 10
-	lastUsed := t.lastUsed.Load()
-	isResting := now-time.Duration(lastUsed) > restAfter
+	const leastSlack = 64 << 10
+	lastUsed, isResting, holdsContent := t.lastUsed.Load(), t.isResting(now), t.holdsContent()
 	t.mu.Lock()
 	live := t.stats.Live
 	if isResting {
@@ -144,7 +150,7 @@ func (t *Table[S]) planCompaction(now time.Duration) uint64 {
 	t.mu.Unlock()
 	floor, end := t.floor(), t.End()
 	t.Journal.mu.Lock()
-	isDelivered, holdsContent := t.oldestCursor(anyQueue) == end, t.last.contentFrom != 0
+	isDelivered := t.oldestCursor(anyQueue) == end
 	t.Journal.mu.Unlock()
 
 	size, isTight := int64(end-floor), t.Used() > t.store.MaxSize()*3/4 || t.Log.CheckRoom(live) != nil

@@ -1,0 +1,93 @@
+package store
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A busy log writes over the files of its trimmed segments. Their blocks are allotted and
+// their pages cached, so a write and its sync take a third of the CPU, and of the time.
+
+const spareSuffix = ".spare"
+
+// spares are the files that wait to be reused. The Log's lock guards them.
+type spares struct {
+	paths []string
+	limit int
+}
+
+// keepSpares sets how many spares the log may have, and deletes the others.
+func (l *Log) keepSpares(limit int) (err error) {
+	l.mu.Lock()
+	kept := min(limit, len(l.spares.paths))
+	others := l.spares.paths[kept:]
+	l.spares = spares{l.spares.paths[:kept:kept], limit}
+	l.mu.Unlock()
+	for _, path := range others {
+		err = errors.Join(err, os.RemoveAll(path))
+	}
+	return err
+}
+
+// discard makes a spare of the file of a trimmed segment, or else deletes it.
+func (l *Log) discard(s *segment) error {
+	l.mu.Lock()
+	isWanted := len(l.spares.paths) < l.spares.limit && s.size() >= l.segmentSize && s.size() < 2*l.segmentSize
+	l.mu.Unlock()
+	spare := l.path(s) + spareSuffix
+	var file unix.Stat_t
+	isOurs := unix.Stat(l.path(s), &file) == nil && file.Nlink == 1 // set-aside, or a backup, may have a link to it
+	if !isWanted || !isOurs || os.Rename(l.path(s), spare) != nil {
+		return os.RemoveAll(l.path(s))
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.spares.paths = append(l.spares.paths, spare)
+	return nil
+}
+
+// takeSpare gives a new segment a spare as its file, and reports whether it could.
+func (l *Log) takeSpare(s *segment) bool {
+	l.mu.Lock()
+	last := len(l.spares.paths) - 1
+	if last < 0 {
+		l.mu.Unlock()
+		return false
+	}
+	spare := l.spares.paths[last]
+	l.spares.paths = l.spares.paths[:last]
+	l.mu.Unlock()
+
+	file, err := os.OpenFile(spare, os.O_RDWR, 0)
+	if err != nil {
+		return false
+	}
+	// Under its new name, the file must never be taken for a damaged one.
+	_, err = file.Write(appendEndMark(nil, s.start))
+	if err != nil || l.store.Sync(file) != nil || os.Rename(spare, l.path(s)) != nil || l.store.syncPath(l.dir) != nil {
+		_, _ = file.Close(), os.Remove(spare) // making a new file will tell what is wrong
+		return false
+	}
+	s.file.Store(file)
+	return true
+}
+
+// sparesSize returns about the bytes that the spares take.
+func (l *Log) sparesSize() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return int64(len(l.spares.paths)) * l.segmentSize
+}
+
+// sparesWanted is 0 unless the table is busy and has room. Content must not outlast its segment.
+func (t *Table[S]) sparesWanted(now time.Duration, others int64) int {
+	const most = 8
+	maxSize := t.store.MaxSize()
+	if t.isResting(now) || t.holdsContent() || others+t.DiskSize() > maxSize/2 || t.store.needRoom(maxSize/4) != nil {
+		return 0
+	}
+	return int(min(maxSize/16/t.segmentSize, most))
+}
