@@ -73,7 +73,6 @@ func loads() []load {
 		{name: "events", shape: shape{Spans: 150_000, Text: content}, content: "events"},
 		{name: "attributes", shape: shape{Spans: 150_000, Text: content}, content: "attributes"},
 		{name: "attributes-second", shape: shape{Spans: 150_000, Text: content}, content: "attributes", second: true},
-		{name: "grpc-lean-no-history", shape: lean, settings: rig.Settings{"admin.history_size": "0"}},
 		{name: "grpc-lean-second", shape: lean, second: true},
 		{name: "gzip-out-second", shape: full, gzipOut: true, second: true},
 		{name: "codex-logs", shape: shape{Spans: 300_000}, script: workload.CodexSessions, settings: shortHold},

@@ -35,10 +35,16 @@ type options struct {
 	dir                  string
 	profiles             string
 	profileTime          time.Duration
+	settings             rig.Settings
 }
 
 func main() {
-	var o options
+	o := options{settings: rig.Settings{}}
+	flag.Func("set", "a `key=value` of tracefixd's config, such as admin.history_size=0; may be repeated", func(text string) error {
+		key, value, _ := strings.Cut(text, "=")
+		o.settings[key] = value
+		return nil
+	})
 	flag.StringVar(&o.tracefixd, "tracefixd", "", "a prebuilt tracefixd `binary` (default: build it)")
 	flag.StringVar(&o.collector, "collector", "", "a prebuilt `binary` of bench/collector (default: build it)")
 	flag.StringVar(&o.patterns, "loads", "*", "comma-separated `globs` over: "+strings.Join(loadNames(), " "))

@@ -25,7 +25,7 @@ type subject struct {
 type starter func(l load, dir string, sinks []string) (subject, error)
 
 func (o options) startDaemon(l load, dir string, sinks []string) (subject, error) {
-	settings := l.daemonSettings(sinks)
+	settings := l.daemonSettings(sinks).With(o.settings)
 	if o.profiles != "" {
 		settings["admin.pprof"] = "true"
 	}
