@@ -61,18 +61,31 @@ func (l *Log) takeSpare(s *segment) bool {
 	l.spares.paths = l.spares.paths[:last]
 	l.mu.Unlock()
 
-	file, err := os.OpenFile(spare, os.O_RDWR, 0)
-	if err != nil {
+	if l.reuse(spare, s) != nil {
+		_ = os.Remove(spare) // making a new file will tell what is wrong
 		return false
 	}
-	// Under its new name, the file must never be taken for a damaged one.
-	_, err = file.Write(appendEndMark(nil, s.start))
-	if err != nil || l.store.Sync(file) != nil || os.Rename(spare, l.path(s)) != nil || l.store.syncPath(l.dir) != nil {
-		_, _ = file.Close(), os.Remove(spare) // making a new file will tell what is wrong
-		return false
-	}
-	s.file.Store(file)
 	return true
+}
+
+// reuse marks the spare as empty before it renames it, so that no crash leaves a segment that looks damaged.
+func (l *Log) reuse(spare string, s *segment) error {
+	file, err := os.OpenFile(spare, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(appendEndMark(nil, s.start))
+	if err := errors.Join(err, l.store.Sync(file), file.Close()); err != nil {
+		return err
+	}
+	if err := errors.Join(os.Rename(spare, l.path(s)), l.store.syncPath(l.dir)); err != nil {
+		return err
+	}
+	file, err = os.OpenFile(l.path(s), os.O_RDWR, 0)
+	if err == nil {
+		s.file.Store(file)
+	}
+	return err
 }
 
 // sparesSize returns about the bytes that the spares take.

@@ -165,7 +165,7 @@ func (r *rig) copyStore() string {
 		if r.synced.names[path] && r.synced.names[filepath.Dir(path)] {
 			target := filepath.Join(dir, must(filepath.Rel(r.config.Store.Dir, path)))
 			check(r.t, os.MkdirAll(filepath.Dir(target), 0o700))
-			check(r.t, os.WriteFile(target, content[:r.synced.sizes[path]], 0o600))
+			check(r.t, os.WriteFile(target, content[:min(r.synced.sizes[path], int64(len(content)))], 0o600))
 		}
 	})
 	return dir
