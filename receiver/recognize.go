@@ -30,9 +30,7 @@ func FileFormats() []*decode.Format { return append(Formats(), &saved.Format) }
 func Recognize(body []byte) (found *decode.Format) {
 	formats, claimed, left := FileFormats(), map[*decode.Format]int{}, 1024
 	offer := func(_, record decode.Record) bool {
-		at := slices.IndexFunc(formats, func(f *decode.Format) bool { return f.Recognizes != nil && f.Recognizes(record) })
-		if at >= 0 {
-			format := formats[at]
+		if format := claimant(formats, record); format != nil {
 			claimed[format] += len(record.Raw)
 			if format.Signal == span.Metrics { // they make no trace, and a console has more of them than of spans
 				claimed[format] = 1
@@ -57,6 +55,51 @@ func Recognize(body []byte) (found *decode.Format) {
 	return found
 }
 
+// claimant returns the first of formats that recognises a record, or an element of a list, or nil.
+func claimant(formats []*decode.Format, value decode.Record) (found *decode.Format) {
+	offer := func(_, record decode.Record) bool {
+		at := slices.IndexFunc(formats, func(f *decode.Format) bool { return f.Recognizes != nil && f.Recognizes(record) })
+		if at >= 0 {
+			found = formats[at]
+		}
+		return at < 0
+	}
+	if value.IsArray() {
+		value.ForEach(offer)
+	} else {
+		offer(decode.Record{}, value)
+	}
+	return found
+}
+
+// OTLPRequests returns the OTLP/JSON traces and logs in a program's output, on their lines. It leaves out metrics and
+// other text, but not what may have held spans, so that the decoder rejects that.
+func OTLPRequests(body []byte) []byte {
+	text, formats := saved.Text(body), FileFormats()
+	kept := make([]byte, 0, len(text))
+	from, at, isSuspect := 0, 0, false
+	endGap := func() {
+		gap := text[from:at]
+		if !isSuspect {
+			gap = bytes.Repeat([]byte("\n"), bytes.Count(gap, []byte("\n")))
+		}
+		kept = append(kept, gap...)
+	}
+	for piece := range saved.Scan(text) {
+		switch format := claimant(formats, piece.Value); {
+		case format == &otlpJSON || format == &otlpLogsJSON:
+			endGap()
+			kept = append(kept, piece.Value.Raw...)
+			from, isSuspect = at+piece.Len(), false
+		case format != nil && format.Signal != span.Metrics, piece.IsBrokenRequest():
+			isSuspect = true
+		}
+		at += piece.Len()
+	}
+	endGap()
+	return kept
+}
+
 // IsProto reports whether start is that of an OTLP protobuf request: a first field, and soon the tag of a second.
 func IsProto(start []byte) bool {
 	return bytes.HasPrefix(start, []byte{1<<3 | 2}) && bytes.IndexByte(start, 2<<3|2) >= 0
@@ -64,10 +107,10 @@ func IsProto(start []byte) bool {
 
 // lookalikes are what people take for a saved trace. The first match counts.
 var lookalikes = []struct{ pattern, name string }{
-	{`^\(\x{FFFD}/\x{FFFD}`, "a zstd file: decompress it first"},
-	{`^\x00\x00?(?s:..|...)\n`, "protobuf with a length before each request: have the Collector's file exporter write JSON"},
-	{`\btraceId: '`, "the output of JavaScript's ConsoleSpanExporter, which is not JSON: print each span with JSON.stringify"},
+	{`\btraceId: (\x1b\[\d+m)?'`, "the output of JavaScript's ConsoleSpanExporter, which is not JSON: print each span with JSON.stringify"},
 	{`'(trace_id|traceId)': `, "Python's repr of spans, which is not JSON: write them with json.dump"},
+	{`\[tracer: `, "the output of Java's LoggingSpanExporter, which has no times or parents: use the exporter logging-otlp"},
+	{`^\{"log": ?".*"stream":`, "Docker's own log file: save the output of docker logs"},
 	{`\bTrace ID +: `, "the output of the Collector's debug exporter: use its file exporter"},
 	{`"rootTraceName"`, "the result of a Tempo search, which has no whole spans: download each trace"},
 	{`"(observations|parentObservationId)"`, "an export from Langfuse"},

@@ -40,7 +40,7 @@ type fixCommand struct {
 	Output  string   `short:"o" default:"tree" enum:"tree,otlp" help:"tree draws each trace; otlp writes OTLP/JSON, a request a line."`
 	Explain bool     `help:"Show each trace before and after, with what happened to every span and why."`
 	Service string   `placeholder:"NAME" help:"The service name, for formats that have none."`
-	Files   []string `arg:"" optional:"" name:"file" help:"Files to read, plain or gzipped. None, or -, is stdin."`
+	Files   []string `arg:"" optional:"" name:"file" help:"Files or folders to read: plain, gzip or zstd. None, or -, is stdin."`
 }
 
 func (c *fixCommand) Run(path configPath) error {

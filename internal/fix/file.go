@@ -1,6 +1,7 @@
 package fix
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"tracefixd/internal/pipeline"
 	"tracefixd/receiver"
 	"tracefixd/receiver/decode"
+	"tracefixd/receiver/otlpin"
 	"tracefixd/receiver/saved"
 )
 
@@ -17,7 +19,9 @@ type file struct {
 	name string
 	// format is nil until a chunk has told it.
 	format *decode.Format
-	// passedOver explains the first chunk that had nothing to read. Around saved spans such text is no fault.
+	// isAuto says that no format was given.
+	isAuto bool
+	// passedOver explains the first chunk that had nothing to read. Around saved spans and OTLP such text is no fault.
 	passedOver error
 	// isDamaged says that such a chunk had the remains of spans.
 	isDamaged, hasRecords bool
@@ -30,6 +34,14 @@ func (f *file) prepare(p *pipeline.Pipeline, c chunk.Chunk, options decode.Optio
 	}
 	// Spans may stand anywhere in other text, so a chunk that no format claims is searched for them.
 	format := cmp.Or(f.format, &saved.Format)
+	if f.isAuto && format == receiver.OTLPJSON {
+		requests := receiver.OTLPRequests(c.Body)
+		if len(bytes.TrimSpace(requests)) == 0 {
+			f.passedOver = cmp.Or(f.passedOver, otlpin.ErrMetrics) // nothing else is recognised and left out
+			return nil, nil
+		}
+		c.Body = requests
+	}
 	request, err := p.Prepare(format, c.Body, options)
 	switch {
 	case err != nil && f.format == nil:
@@ -48,7 +60,7 @@ func (f *file) prepare(p *pipeline.Pipeline, c chunk.Chunk, options decode.Optio
 
 // finish returns what is left to say of the file.
 func (f *file) finish() error {
-	if f.format == &saved.Format && f.hasRecords && !f.isDamaged {
+	if (f.format == &saved.Format || f.format == receiver.OTLPJSON) && f.hasRecords && !f.isDamaged {
 		return nil
 	}
 	return f.passedOver

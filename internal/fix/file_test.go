@@ -86,7 +86,9 @@ func TestAForeignFileIsNamed(t *testing.T) {
 		"trace,span,CANARY\n1,2,3\n":      "CSV",
 		"<html>CANARY":                    "text/html",
 		"PK\x03\x04CANARY":                "application/zip",
-		"\x28\xb5\x2f\xfdCANARY":          "zstd",
+		"'a' : 1 2 [tracer: CANARY]":      "Java's LoggingSpanExporter",
+		"{ traceId: \x1b[32m'CANARY'":     "JavaScript's ConsoleSpanExporter",
+		`{"log":"CANARY","stream":"out"}`: "Docker's own log file",
 		strings.Repeat(`{"a":`, 300_000):  "broken or cut short",
 		"CANARY\n":                        "text without spans",
 		`{"CANARY":1}`:                    "JSON without spans",
@@ -119,12 +121,53 @@ func TestSavedFilesMayBeLargerThanARequest(t *testing.T) {
 		"Jaeger":  `{"data":[` + list(`{"spans":[{%s,"operationName":"a","processID":"p"}],"processes":{"p":{"serviceName":"shop"}}}`, ",") + `],"total":0}`,
 		"Zipkin":  "[" + list(`[{%s,"localEndpoint":{"serviceName":"shop"}}]`, ",\n") + "]",
 		"a key":   `{"service_name":"shop","tags":[1,2],"spans":[` + list(`{%s,"events":[{},{}]}`, ",\n") + `],"more":[1,2]}`,
+		"prefix":  list("app | {\napp |   %s,\napp |   \"serviceName\": \"shop\"\napp | }", "\n"),
+		"OTLP":    noise + list(`INFO {"resourceSpans":[{"resource":{"attributes":{"service.name":"shop"}},"scopeSpans":[{"spans":[{%s,"startTimeUnixNano":1798860000}]}]}]}`, "\n") + "\n" + noise,
 		"console": noise + list(`{%s,"serviceName":"shop"}`, "\n\x1b[32m\"said:\n") + "\n" + noise,
 	} {
 		got, err := draw(t, "auto", []byte(file))
 		if err != nil || strings.Count(got, "  shop  ") != count || !strings.Contains(got, fmt.Sprintf("spans: %d in", count)) {
 			t.Errorf("%s: error %v, %.300s", name, err, got)
 		}
+	}
+}
+
+func TestOTLPAmongOtherOutput(t *testing.T) {
+	request := func(id int) string {
+		return fmt.Sprintf(`{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":"1","spanId":"%d","startTimeUnixNano":1798860000}]}]}]}`, id)
+	}
+	const metrics = `{"resourceMetrics":[]}`
+	first := "starting [\n" + metrics + "\napp | " + request(1) + " done\n" + `{"level":"info","trace_id":"1"}` + "\n"
+	for rest, want := range map[string]string{
+		request(2):                 "2 out",
+		request(2)[:20] + "\nbye":  "1 out",
+		request(2)[70:] + "\n":     "1 out",
+		request(2)[100:] + "\n":    "1 out",
+		`{"span_id":1,"start":10}`: "1 out",
+	} {
+		file := first + request(1) + "\n" + rest
+		got, err := draw(t, "auto", []byte(file))
+		if (err == nil) != (want == "2 out") || !strings.Contains(got, want) {
+			t.Errorf("%q: error %v, %s", rest, err, got)
+		}
+	}
+	if got, err := draw(t, "auto", []byte(metrics)); err == nil || !strings.Contains(got, "OTLP metrics") {
+		t.Errorf("error %v, %s", err, got)
+	}
+}
+
+func TestAFolderIsItsFiles(t *testing.T) {
+	dir := t.TempDir()
+	err := errors.Join(
+		os.Mkdir(dir+"/old", 0o700),
+		os.WriteFile(dir+"/old/a", decodetest.Read(t, testdata+"saved/jaeger.json"), 0o600),
+		os.WriteFile(dir+"/b", decodetest.Read(t, testdata+"faults/utf8-bom.json"), 0o600),
+		os.WriteFile(dir+"/.DS_Store", []byte{0}, 0o600),
+	)
+	command, stdout, stderr := newFix(t, "auto", dir)
+	err = errors.Join(err, command.Run(t.Context()))
+	if spans := countSpans(t, stdout); err != nil || spans != 3+2 {
+		t.Errorf("error %v, %d spans, %s", err, spans, stderr)
 	}
 }
 

@@ -10,6 +10,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -32,7 +35,7 @@ type Command struct {
 	// Format is that of all files. Without one, each file's is recognised.
 	Format  *decode.Format
 	Service string
-	// Files may name stdin as "-". None means stdin.
+	// Files may name folders, and stdin as "-". None means stdin.
 	Files []string
 	// OTLP writes OTLP/JSON rather than trees.
 	OTLP, Explain bool
@@ -62,6 +65,7 @@ var ErrIncomplete = errors.New("some of the input was rejected")
 // Run reads the files and prints the result.
 func (f *Command) Run(ctx context.Context) error {
 	f.out = bufio.NewWriterSize(f.Stdout, 64<<10)
+	f.Files = expandFolders(f.Files)
 	f.progress = newProgress(f.Stderr, f.Files)
 	disk, output := store.Temporary(f.Config.Store.MaxSize, zerolog.Nop()), &pipeline.Direct{}
 	defer disk.Close()
@@ -104,6 +108,25 @@ func (f *Command) Run(ctx context.Context) error {
 	return ErrIncomplete
 }
 
+// expandFolders puts for each folder all that is below it and not hidden. An empty one stays, to be complained of.
+func expandFolders(names []string) (files []string) {
+	for _, name := range names {
+		entries, _ := os.ReadDir(name) // what is no folder, or cannot be read, is tried as a file
+		entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return strings.HasPrefix(e.Name(), ".") })
+		if len(entries) == 0 {
+			files = append(files, name)
+		}
+		for _, entry := range entries {
+			below := []string{filepath.Join(name, entry.Name())}
+			if entry.IsDir() { // not a link, which may lead in a circle
+				below = expandFolders(below)
+			}
+			files = append(files, below...)
+		}
+	}
+	return files
+}
+
 func (f *Command) readAll(ctx context.Context) error {
 	if len(f.Files) == 0 {
 		f.Files = []string{"-"}
@@ -130,7 +153,7 @@ func (f *Command) readFile(ctx context.Context, name string) error {
 		defer opened.Close()
 		input = opened
 	}
-	from := file{name: name, format: f.Format}
+	from := file{name: name, format: f.Format, isAuto: f.Format == nil}
 	err := chunk.Split(io.TeeReader(input, &f.progress), f.Format, int64(f.Config.Receiver.MaxRequestSize), func(c chunk.Chunk) error {
 		f.decode(&from, c)
 		f.unjudged += len(c.Body)

@@ -71,6 +71,7 @@ func TestTrees(t *testing.T) {
 	check(a+`{"trace_id":1,"span_id":11,"parent":{"span_id":10},"name":"b","start_time":1798860000}`, "a(b)", 0)
 	check(`{"trace_id":1.0,"span_id":"18446744073709551615","name":"a","start_time":1798860000}`+bare("b", `,"parent_id":"ffffffffffffffff"`), "a(b)", 0)
 	check("12:00 [INFO] "+a+"\n{'x': [\"\n12:01 [INFO] "+b+" done [", "a(b)", 0)
+	check(fmt.Sprintf(`%s{"level":"info","message":%q}`, a, b), "a(b)", 0)
 	check(`{"said":`+"\n"+a+"\n"+b, "a(b)", 0)
 	check(bare("a", `,"status_code":"ERROR","attributes":"{\"n\":NaN}"`), "a!", 0)
 	check(bare("a", `,"attributes":{"error":"none"}`), "a", 0)
@@ -120,9 +121,35 @@ func TestDurations(t *testing.T) {
 }
 
 func TestALogViewersPrefixIsTakenOff(t *testing.T) {
-	console := "\n" + string(decodetest.Read(t, samples+"python-console.txt"))
-	sink, err := read(strings.ReplaceAll(console, "\n", "\r\napp-1  | "))
-	if err != nil || len(sink.Spans) != 3 || len(sink.Rejected) > 0 {
+	console := string(decodetest.Read(t, samples+"python-console.txt"))
+	for _, indent := range []string{"    ", "  ", "\t"} {
+		for name, prefix := range map[string]func(line int) string{
+			"compose": func(int) string { return "app-1  | " },
+			"times":   func(line int) string { return fmt.Sprintf("2027-01-03T02:10:00.%dZ stdout F ", line*line) },
+			"two programs": func(line int) string {
+				if line == 9 {
+					return "db-1   | ready\napp-1  | "
+				}
+				return "app-1  | "
+			},
+		} {
+			var text strings.Builder
+			for i, line := range strings.Split(console, "\n") {
+				bare := strings.TrimLeft(line, " ")
+				text.WriteString(prefix(i) + strings.Repeat(indent, (len(line)-len(bare))/4) + bare + " \r\n")
+			}
+			sink, err := read(text.String())
+			if err != nil || len(sink.Spans) != 3 || len(sink.Rejected) > 0 {
+				t.Errorf("%s, %q: error %v, %d spans, rejected %v", name, indent, err, len(sink.Spans), sink.Rejected)
+			}
+		}
+	}
+}
+
+func TestASpanWhoseStartIsCutOffIsRejected(t *testing.T) {
+	_, tail, _ := strings.Cut(string(decodetest.Read(t, samples+"python-console.txt")), `"status"`)
+	sink, err := read(tail)
+	if err != nil || len(sink.Spans) != 2 || len(sink.Rejected) != 1 {
 		t.Errorf("error %v, %d spans, rejected %v", err, len(sink.Spans), sink.Rejected)
 	}
 }

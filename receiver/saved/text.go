@@ -51,7 +51,7 @@ func Scan(text []byte) iter.Seq[Piece] {
 					piece.isCut = len(piece.other) == len(text) && bytes.ContainsRune(text, '"')
 				}
 			}
-			text = text[len(piece.Value.Raw)+len(piece.other):]
+			text = text[piece.Len():]
 			if !yield(piece) {
 				return
 			}
@@ -86,7 +86,18 @@ func brokenValue(text []byte) []byte {
 }
 
 // spanKey tells the remains of a span from a program's other output.
-var spanKey = regexp.MustCompile(`"(?i:(span|trace|parent)_?id|start_?time(_?unix_?nano)?|local_?endpoint)"\s*:`)
+var spanKey = regexp.MustCompile(`(?i)"((span|trace|parent)_?id|start_?time(_?unix_?nano)?|local_?endpoint)"\s*:|"links": (\[\]|null)`)
+
+// requestPart tells the start or the end of an OTLP request.
+var requestPart = regexp.MustCompile(`"resource_?(?i:spans|logs)"|\]\}\]\}\]\}`)
+
+// IsBrokenRequest reports whether the piece is text that may be left of an OTLP request.
+func (p Piece) IsBrokenRequest() bool {
+	return p.isCut || spanKey.Match(p.other) || requestPart.Match(p.other)
+}
+
+// Len is the number of bytes of the text that the piece takes.
+func (p Piece) Len() int { return len(p.Value.Raw) + len(p.other) }
 
 // walkText walks the values in text. Broken text between two spans is one rejection.
 func (w *walker) walkText(text []byte) {
@@ -99,31 +110,4 @@ func (w *walker) walkText(text []byte) {
 			w.reject(fmt.Sprintf("the JSON of a span is broken, cut short or mixed with other text, by line %d", line))
 		}
 	}
-}
-
-// unprefix takes from the lines of Python's indented objects what a log viewer has put before each, such as "app-1  | ".
-func unprefix(text []byte) []byte {
-	const secondLine = `    "`
-	var plain, previous []byte
-	width, copied, at := 0, 0, 0
-	for line := range bytes.Lines(text) {
-		if width == 0 && bytes.HasSuffix(previous, []byte("{")) {
-			prefix, _, isIndented := bytes.Cut(line, []byte(secondLine))
-			if isIndented && len(bytes.TrimSpace(prefix)) > 0 && len(prefix) < len(previous) && !bytes.ContainsAny(prefix, `{"`) {
-				width = len(prefix)
-			}
-		}
-		previous = bytes.TrimRight(line, "\r\n")
-		if width > 0 && width < len(line) {
-			plain, copied = append(plain, text[copied:at]...), at+width
-		}
-		if width >= len(line) || line[width] == '}' {
-			width = 0
-		}
-		at += len(line)
-	}
-	if plain == nil {
-		return text
-	}
-	return append(plain, text[copied:]...)
 }

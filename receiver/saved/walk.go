@@ -95,7 +95,7 @@ func (w *walker) walkObject(object decode.Record, around enclosing) {
 	}
 	if !f.isSpan() {
 		object.ForEach(func(_, member decode.Record) bool {
-			w.walk(member, around)
+			w.walk(unquote(member), around)
 			return true
 		})
 		return

@@ -8,7 +8,6 @@ import (
 	"io"
 	"slices"
 
-	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -28,20 +27,14 @@ type Chunk struct {
 	Format *decode.Format
 }
 
-// Split cuts a file, which may be gzipped, into bodies of about 1 MiB of whole records, and calls each for
+// Split cuts a file, which may be compressed, into bodies of about 1 MiB of whole records, and calls each for
 // them, at least once. A chunk is valid only during the call. Without a format, the file's start tells protobuf from text.
 //
 // Split judges only where records end. What is malformed it passes on for the decoder to explain.
 func Split(r io.Reader, format *decode.Format, maxValue int64, each func(Chunk) error) error {
-	const gzipMagic = "\x1f\x8b"
-	file := bufio.NewReader(r)
-	r = file
-	if magic, _ := file.Peek(len(gzipMagic)); string(magic) == gzipMagic { // an error comes again with the next read
-		inflated, err := gzip.NewReader(file)
-		if err != nil {
-			return fmt.Errorf("read gzip: %w", err)
-		}
-		r = inflated
+	r, err := unwrap(r, maxValue)
+	if err != nil {
+		return err
 	}
 	r = transform.NewReader(r, unicode.BOMOverride(transform.Nop)) // no protobuf message starts like a mark
 	content := bufio.NewReader(r)

@@ -52,6 +52,8 @@ func TestChunksOfEveryLayout(t *testing.T) {
 		"BOM and CRLF":  "\uFEFF" + strings.Repeat(line+"\r\n\r\n", records),
 		"UTF-16":        utf16,
 		"gzip":          string(gzipped([]byte(lines))),
+		"zstd":          string(zstdOf([]byte(lines))),
+		"framed zstd":   strings.Repeat(framed(zstdOf([]byte(line))), records),
 		"in a row":      strings.Repeat(line, records),
 		"pretty":        strings.Repeat(pretty+"\n", records),
 		"array":         "[" + strings.Repeat(line+",", records-1) + line + "]",
@@ -69,6 +71,9 @@ func TestChunksOfEveryLayout(t *testing.T) {
 		"protobuf":       string(proto),
 		"gzip":           string(gzipped(proto)),
 		"base64 lines":   "\uFEFF\n" + strings.Repeat(base64.StdEncoding.EncodeToString(protoBody(2))+"\n", records),
+		"framed":         strings.Repeat(framed(protoBody(2)), records),
+		"framed zstd":    strings.Repeat(framed(zstdOf(protoBody(2))), records),
+		"zstd of frames": string(zstdOf([]byte(strings.Repeat(framed(protoBody(2)), records)))),
 		"base64 in one":  base64.StdEncoding.EncodeToString(proto),
 		"base64 wrapped": wrapped,
 	} {
@@ -108,6 +113,8 @@ func TestChunksErrors(t *testing.T) {
 	check(protoBody(12_000), otlpProto, "receiver.max_request_size (3MiB)")
 	check(append([]byte("["), one...), otlpJSON, "not valid JSON")
 	check(packed[:len(packed)-4], otlpJSON, "cut short")
+	check([]byte(framed(protoBody(2))[:400]), otlpProto, "cut short")
+	check(zstdOf(one)[:50], otlpJSON, "cut short")
 	check(protoBody(2)[:400], otlpProto, "not a well-formed")
 	check(one, otlpProto, "--format otlp")
 	check(protoBody(1), otlpJSON, "--format otlp-proto")

@@ -3,10 +3,12 @@ package chunk
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/binary"
 	"os"
 	"strings"
 	"testing"
 
+	"github.com/klauspost/compress/zstd"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"tracefixd/receiver"
@@ -68,4 +70,13 @@ func gzipped(data []byte) []byte {
 	_, _ = w.Write(data)
 	_ = w.Close()
 	return out.Bytes()
+}
+
+var zstdEncoder, _ = zstd.NewWriter(nil)
+
+func zstdOf(data []byte) []byte { return zstdEncoder.EncodeAll(data, nil) }
+
+// framed puts a length in front, as the Collector's file exporter does.
+func framed(message []byte) string {
+	return string(binary.BigEndian.AppendUint32(nil, uint32(len(message)))) + string(message)
 }
