@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/binary"
 	"flag"
 	"fmt"
@@ -68,8 +69,10 @@ func (o operator) awaitPage(path, text string) {
 func (o operator) fits(name string) {
 	o.Helper()
 	const tooWide = `[...document.querySelectorAll("html, .sheet, .card")].filter(e => e.scrollWidth > e.clientWidth).length`
+	const squeezed = `[...document.querySelectorAll("dt")].filter(e => e.clientWidth < 25 && e.clientHeight > 50).length`
 	for _, width := range []int{390, 1280} {
 		o.Resize(width, 1000)
+		equal(o, fmt.Sprint(name, ": labels a letter wide at ", width), o.Eval(squeezed).Int(), 0)
 		equal(o, fmt.Sprint(name, ": elements too wide for ", width), o.Eval(tooWide).Int(), 0)
 		if *screenshots != "" {
 			check(os.WriteFile(filepath.Join(*screenshots, fmt.Sprint(name, "-", width, ".png")), o.Screenshot(), 0o600))
@@ -340,7 +343,7 @@ func TestPagesDuringAnOutage(t *testing.T) {
 
 func TestPagesWhenSpansAreRejected(t *testing.T) {
 	o := newOperator(t, nil)
-	partly, refused, timeless := supportRun(0), supportRun(1), supportRun(2)
+	partly, refused, timeless, wholly := supportRun(0), supportRun(1), supportRun(2), supportRun(3)
 	o.backend.Always(backendtest.Reply{Rejected: 2, Message: "too many live traces"})
 	o.send(wholeRequest(partly))
 	o.drained()
@@ -360,8 +363,15 @@ func TestPagesWhenSpansAreRejected(t *testing.T) {
 	o.sees("spans that otlp did not get 3", "spans rejected: no_time 1", "too many live traces")
 	o.seesNo("Nothing was rejected")
 
+	o.backend.Always(backendtest.Reply{Rejected: 5})
+	o.send(wholeRequest(wholly))
+	o.drained()
+
 	o.stop()
 	o.start()
+	o.visit(wholly.path())
+	o.sees("5 rejected by the backend with the whole batch", "execute_tool lookup_order rejected by the backend")
+	o.seesNo("delivered", "maybe")
 	o.visit(partly.path())
 	o.sees("5 maybe rejected in a batch of which it rejected some")
 	o.seesNo("delivered")
@@ -370,6 +380,58 @@ func TestPagesWhenSpansAreRejected(t *testing.T) {
 	o.fits("refused")
 	o.visit(timeless.path())
 	o.sees("4 passed 1 rejected", "execute_tool lookup_order rejected", "4 delivered")
+}
+
+func TestPagesMarkDamagedSpans(t *testing.T) {
+	o := newOperator(t, settings{"otlp.drain_timeout": "0s"})
+	o.backend.SetDown(true)
+	runs := []agentRun{supportRun(0), supportRun(1), supportRun(2)}
+	for _, r := range runs {
+		o.send(wholeRequest(r))
+		o.awaitPage(r.path(), "5 queued")
+	}
+	o.stop()
+	const harmed = 1
+	file, id := o.segments()[0], runs[harmed].id()
+	harm := flipAt(func(content []byte) int { return bytes.LastIndex(content, id[:]) })
+	check(os.WriteFile(file, harm(must(os.ReadFile(file))), 0o600))
+	o.backend.SetDown(false)
+	o.start().drained()
+	o.visit("/")
+	o.sees("damage found in the store 1")
+	o.stop()
+	o.start()
+	for i, r := range runs {
+		o.visit(r.path())
+		if i == harmed {
+			o.sees("5 damaged in the store", "execute_tool lookup_order damaged")
+			o.seesNo("delivered")
+		} else {
+			o.sees("5 delivered")
+		}
+	}
+}
+
+func TestPagesAwaitAParentBelowTheTop(t *testing.T) {
+	o, r := newOperator(t, nil), supportRun(0)
+	b := newBatch().top(r, 1200)
+	b.tool(r, 4, 3, "early", false)
+	o.send(b.encode())
+	o.visit(r.path())
+	o.sees("execute_tool early parent still to come waiting")
+	o.seesNo("orphan")
+}
+
+func TestPagesFilterByWhatTheyShow(t *testing.T) {
+	o := newOperator(t, nil)
+	o.send(wholeRequest(agentRun{0, "support", "<img src=x>&a=\t\u202e" + strings.Repeat("s", 300)}))
+	o.visit("/runs")
+	o.sees(`<img src=x>&a=\t\u202e`)
+	o.fits("odd")
+	o.Follow(".runs .short a")
+	o.sees("1–1 of 1")
+	o.Follow(".filters button")
+	o.sees("1–1 of 1")
 }
 
 func TestPagesFollowParkedRuns(t *testing.T) {

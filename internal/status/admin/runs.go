@@ -30,11 +30,11 @@ type runFilter struct {
 
 func (f runFilter) key(r *account.Run) (key uint64, isWanted bool) {
 	switch {
-	case f.Service != "" && r.Service != f.Service,
-		f.Conversation != "" && r.Conversation != account.Shortened(f.Conversation),
+	case f.Service != "" && !isSpelled(r.Service, f.Service),
+		f.Conversation != "" && !isSpelled(r.Conversation, f.Conversation),
 		f.Failed && r.Failures == 0,
 		f.Open && (!r.Is(account.Open) || f.isAbandoned(r)),
-		f.Agent != "" && !strings.Contains(strings.ToLower(r.Title), strings.ToLower(f.Agent)):
+		f.Agent != "" && !strings.Contains(strings.ToLower(report.Escape(r.Title)), strings.ToLower(f.Agent)):
 		return 0, false
 	case f.Sort == "cost":
 		return uint64(r.Cost), true
@@ -44,6 +44,11 @@ func (f runFilter) key(r *account.Run) (key uint64, isWanted bool) {
 		return r.Duration(), true
 	}
 	return r.Start, true
+}
+
+// isSpelled takes a value as it was sent, as it was kept, or as the pages show it.
+func isSpelled(kept, asked string) bool {
+	return kept == account.Shortened(asked) || kept == asked || report.Escape(kept) == asked
 }
 
 type runsPage struct {

@@ -127,7 +127,7 @@ func (p *tracePage) newWaterfall(r *http.Request, name string, v *report.View, n
 			case notes[at].Label != report.Orphan:
 			case p.Forgotten > 0:
 				notes[at] = report.Note{Label: "parent not shown"}
-			case p.IsRunning:
+			case p.IsRunning || shown.Fate == account.Waiting:
 				notes[at] = report.Note{Label: "parent still to come"}
 			}
 		}

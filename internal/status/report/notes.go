@@ -101,7 +101,7 @@ func (r *Row) fate() Note {
 	case account.Spliced, account.Pruned:
 		return Note{Tone: Removed, Label: r.Fate.String() + " by " + ruleName(r.Rule)}
 	case account.Waiting:
-		return Note{Warning, "waiting", "for the rest of its trace"}
+		return Note{Warning, "waiting", "in case more of its trace comes"}
 	case account.Parked:
 		return Note{Warning, "parked", "unsampled, in case sampler.keep wants its run"}
 	case account.Duplicate:

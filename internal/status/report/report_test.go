@@ -106,7 +106,7 @@ func TestColorAddsNothingElse(t *testing.T) {
 
 func TestUnsentTraceIsOnlyExplained(t *testing.T) {
 	for fate, want := range map[account.Fate]string{
-		account.Waiting: "waiting: for the rest", account.SampledOut: "sampled out", account.Parked: "parked: unsampled",
+		account.Waiting: "waiting: in case more", account.SampledOut: "sampled out", account.Parked: "parked: unsampled",
 		account.Merged: "merged: into", account.Duplicate: "duplicate: of a span",
 	} {
 		s := sent("a", 1, 0, 0, 1)
