@@ -17,6 +17,9 @@ const (
 	frameHeader = 16
 )
 
+// pageSize divides the offsets at which a crash may stop a write, and those at which a disk may fail a read.
+const pageSize = 4096
+
 // A block is a part of a payload that can be read by itself:
 //
 //	length(4) checksum(4) content
@@ -84,10 +87,11 @@ func framesLength(data []byte, start uint64) (length int, isMarked bool) {
 			continue
 		}
 		distance, isFollowed := findHeader(rest[min(1, len(rest)):], position+1)
+		mayBeHalfAHeader := length > 0 && (length+frameHeader-1)%pageSize < frameHeader
 		switch {
 		case isFollowed:
 			length += 1 + distance
-		case ok || len(bytes.TrimRight(rest, "\x00")) < frameHeader:
+		case ok || mayBeHalfAHeader || len(bytes.TrimRight(rest, "\x00")) < frameHeader:
 			return length, false
 		default:
 			return len(data), false

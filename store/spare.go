@@ -35,13 +35,16 @@ func (l *Log) keepSpares(limit int) (err error) {
 // discard makes a spare of the file of a trimmed segment, or else deletes it.
 func (l *Log) discard(s *segment) error {
 	l.mu.Lock()
-	isWanted := len(l.spares.paths) < l.spares.limit && s.size() >= l.segmentSize && s.size() < 2*l.segmentSize
+	isWanted := len(l.spares.paths) < l.spares.limit && s.size() >= l.segmentSize
 	l.mu.Unlock()
 	spare := l.path(s) + spareSuffix
 	var file unix.Stat_t
 	isOurs := unix.Stat(l.path(s), &file) == nil && file.Nlink == 1 // set-aside, or a backup, may have a link to it
 	if !isWanted || !isOurs || os.Rename(l.path(s), spare) != nil {
 		return os.RemoveAll(l.path(s))
+	}
+	if os.Truncate(spare, l.segmentSize) != nil { // or it could stay larger than its next segment, uncounted
+		return os.RemoveAll(spare)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -88,7 +91,7 @@ func (l *Log) reuse(spare string, s *segment) error {
 	return err
 }
 
-// sparesSize returns about the bytes that the spares take.
+// sparesSize returns the bytes that the spares take.
 func (l *Log) sparesSize() int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()

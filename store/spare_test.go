@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"unique"
@@ -60,11 +61,10 @@ func TestAWriteThatStopsInAReusedFileIsNoDamage(t *testing.T) {
 		if !bytes.Contains(written[to:], []byte("old ")) {
 			t.Fatal("the file was not reused")
 		}
-		// Half a header cannot be told from a damaged one. It is reported, and costs nothing.
 		for stop := from + frameHeader; stop < to; stop++ {
 			dir := t.TempDir()
 			check(os.CopyFS(dir, os.DirFS(original)))
-			torn := append(written[:stop:stop], synced[stop:]...)
+			torn := slices.Concat(written[:stop], synced[stop:])
 			check(os.WriteFile(lastSegment(dir), torn, 0o600))
 			if bytes.Equal(torn[:to], written[:to]) {
 				continue // the older bytes happen to be the same
@@ -77,6 +77,43 @@ func TestAWriteThatStopsInAReusedFileIsNoDamage(t *testing.T) {
 			}
 			q.close()
 		}
+	}
+}
+
+// kill -9 stops a write between two pages, which may be within a header or the end mark.
+func TestAWriteThatStopsAtAPageIsNoDamage(t *testing.T) {
+	var older []byte
+	for len(older) < 3*pageSize {
+		older = append(older, "old "...)
+	}
+	const start = 1 << 20
+	frame := func(size, offset int) []byte {
+		b := bytes.Repeat([]byte("n"), size)
+		sealFrame(b, uint64(start+offset))
+		return appendEndMark(b, uint64(start+offset+size))
+	}
+	for kept := pageSize - 100; kept < pageSize; kept++ {
+		data := bytes.Clone(older)
+		copy(data, frame(kept, 0))
+		copy(data[kept:pageSize], frame(50, kept))
+		if length, _ := framesLength(data, start); length != kept && length != kept+50 {
+			t.Errorf("after %d bytes of frames, %d are taken for frames", kept, length)
+		}
+	}
+}
+
+func TestASpareTakesNoMoreDiskThanIsCounted(t *testing.T) {
+	q := openQueued(t, t.TempDir())
+	defer q.close()
+	q.segmentSize = 8 << 10
+	check(q.keepSpares(1))
+	check(q.add(0, strings.Repeat("x", 15<<10)))
+	check(q.add(0, "next"))
+	q.drain(q.a)
+	q.drain(q.b)
+	check(q.checkpoint(t.Context(), 0, 0, q.floor()))
+	if size := must(os.Stat(q.spares.paths[0])).Size(); size != q.sparesSize() {
+		t.Errorf("it has %d bytes, and %d are counted", size, q.sparesSize())
 	}
 }
 

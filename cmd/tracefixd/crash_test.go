@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"flag"
 	"math/rand/v2"
@@ -12,7 +13,7 @@ import (
 	"time"
 )
 
-var rounds = flag.Int("rounds", 8, "how often TestKillUnderLoad kills the daemon")
+var rounds = flag.Int("rounds", 8, "how often the KillUnderLoad tests kill the daemon")
 
 // Each run comes in three requests, in any order, and some come after their children have timed out.
 func TestKillUnderLoad(t *testing.T) {
@@ -81,4 +82,43 @@ func TestKillUnderLoad(t *testing.T) {
 	}
 	t.Logf("%d rounds: %d spans acknowledged, %d forwarded, %d of them pinned, %d repeats, %d recovered",
 		*rounds, len(all)*all[0].count*len(wholeRun), distinct, pinned, len(s.backend.Spans())-distinct, recovered)
+}
+
+func TestKillUnderLoadInAReusedSegment(t *testing.T) {
+	s := newSite(t, settings{"splice.rules": rules, "splice.hold": "100ms", "store.max_size": "32MiB"})
+	loading, stopLoad := context.WithCancel(t.Context())
+	var load sync.WaitGroup
+	t.Cleanup(load.Wait)
+	var sent []runs
+	load.Go(func() {
+		for loading.Err() == nil {
+			r := newRuns(10)
+			for _, level := range levels {
+				s.insist(r.request(level, 4000))
+			}
+			sent = append(sent, r)
+		}
+	})
+	for range (*rounds + 1) / 2 {
+		s.start().await("a reused segment", s.endsInAReusedFile)
+		equal(t, "damage", s.figures().sum("store_damage_total"), 0)
+		s.kill()
+	}
+	s.start()
+	stopLoad()
+	load.Wait()
+	equal(t, "damage", s.drained().sum("store_damage_total"), 0)
+	s.wantWhole(sent...)
+}
+
+// endsInAReusedFile reports whether the newest segment has older frames after its end mark.
+func (s *site) endsInAReusedFile() bool {
+	const frameStart = "\xF7tf2"
+	files := s.segments()
+	if len(files) == 0 {
+		return false
+	}
+	content, _ := os.ReadFile(files[len(files)-1]) // it may be gone
+	_, after, _ := bytes.Cut(content, []byte(frameStart+"\x00\x00\x00\x00"))
+	return bytes.Contains(after, []byte(frameStart))
 }

@@ -235,6 +235,24 @@ func TestParkedSpansNeverCrowdOutSampledOnes(t *testing.T) {
 	equal(t, "spans", accepted["true sent"], accepted["false sent"])
 }
 
+func TestParkedSpansHaveTheirWholeShare(t *testing.T) {
+	const share = 2 << 20
+	r := onDisk(t, "store: {max_size: 8MiB}\nsampler: {rate: 0, keep: {errors: true}}")
+	least := share
+	for first := 0; first < 40_000; first += 100 {
+		spans := make([]made, 100)
+		for i := range spans {
+			spans[i] = made{run: first + i, id: 1, operation: "chat", padding: strings.Repeat("x", 100)}
+		}
+		if r.send(spans...).wait(0); first > 20_000 {
+			least = min(least, r.diskUsed(pipeline.ParkedJournal))
+		}
+	}
+	if least < share*7/8 {
+		t.Errorf("they were down to %d of %d bytes", least, share)
+	}
+}
+
 func (r *rig) diskUsed(journal string) (bytes int) {
 	r.eachFile(func(path string, content []byte) {
 		if filepath.Base(filepath.Dir(path)) == journal {

@@ -15,7 +15,8 @@ func (p *Pipeline) Tick(ctx context.Context) error {
 			more, err = w.visitDue(ctx)
 			return errors.Join(err, w.tendParked(ctx), w.shedParked(ctx))
 		})
-		err = errors.Join(err, p.parked.Maintain(ctx, 0), p.traces.Maintain(ctx, p.parked.DiskSize()))
+		notParked := p.options.Store.MaxSize() - p.parkedShare()
+		err = errors.Join(err, p.parked.Maintain(ctx, notParked), p.traces.Maintain(ctx, p.parked.DiskSize()))
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
