@@ -162,7 +162,7 @@ func (w *worker) admitChunk(ctx context.Context, r *Request, isLast func(span.Tr
 		w.trace.notePolicy(policy)
 		first := &b.items[b.first[position]]
 		if first.route == sampled && !first.isPart { // a Mender has waits of its own
-			w.trace.noteRequest(b.first[position] == b.last[position], len(b.items) < smallRequest && len(r.chunks) == 1)
+			w.trace.noteRequest(b.first[position] == b.last[position], len(b.items) < smallRequest && len(r.chunks) == 1, w.now)
 		}
 		for it := range b.itemsOf(position) {
 			w.noteArrival(it)

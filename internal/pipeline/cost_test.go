@@ -169,6 +169,20 @@ func TestOnlyATraceInSmallPiecesWaitsForOvertakenRequests(t *testing.T) {
 	equal(t, "in a batch", r.post("otlp", written(3, first), batch).sent.values(total), "1:1")
 }
 
+func TestSteadyTrafficDoesNotKeepAWholeTraceSettling(t *testing.T) {
+	for _, memory := range []string{"1KiB", "1MiB"} {
+		r := onDisk(t, withMemory(memory)).settling()
+		r.send(made{id: 1, operation: "invoke_agent"})
+		for id := 2; id <= 20; id++ {
+			r.wait(400 * time.Millisecond).send(made{id: id, parent: 1, operation: "execute_tool"})
+			if id == 12 {
+				equal(t, "sent after 4.4 s", len(r.sent), 0)
+			}
+		}
+		equal(t, "sent after 7.6 s", len(r.sent), 20)
+	}
+}
+
 func TestCostAndTokensAddUpInOtherPeoplesCaptures(t *testing.T) {
 	const samples = "../../../shared/samples/"
 	paths := slices.Concat(

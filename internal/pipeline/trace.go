@@ -29,6 +29,8 @@ type trace struct {
 	isGrowing bool
 	// isSettling says that it does not leave before settledAt, although it may look whole.
 	isSettling bool
+	// wholeSince is when a request first found it whole with spans waiting, or 0.
+	wholeSince time.Duration
 }
 
 // branch is the state of the stages that hold spans across requests.
@@ -129,13 +131,14 @@ func (t *trace) isExpired(now time.Duration) bool {
 
 // The fields of a trace, and of a branch.
 const (
-	traceSampled   = 1
-	traceUnsampled = 2
-	traceActive    = 3
-	tracePolicy    = 4
-	traceBegan     = 5
-	traceSettling  = 6
-	traceHeading   = 15
+	traceSampled    = 1
+	traceUnsampled  = 2
+	traceActive     = 3
+	tracePolicy     = 4
+	traceBegan      = 5
+	traceSettling   = 6
+	traceWholeSince = 7
+	traceHeading    = 15
 
 	branchParts  = 1
 	branchTree   = 2
@@ -155,6 +158,7 @@ func (t *trace) Append(b []byte, snapshot bool, share span.Share) []byte {
 		b = tagged.Uint(b, traceActive, t.active)
 		b = tagged.Uint(b, traceBegan, t.began)
 		b = tagged.Flag(b, traceSettling, t.isSettling)
+		b = tagged.Uint(b, traceWholeSince, t.wholeSince)
 		var heading int
 		b, heading = tagged.Begin(b, traceHeading)
 		b = tagged.EndUnlessEmpty(t.heading.Append(b, snapshot || t.hasNewTitle), traceHeading, heading)
@@ -194,7 +198,9 @@ func (t *trace) Apply(encoded string, resolve span.Resolve) {
 			t.policy = r.Fixed64()
 		case traceActive:
 			t.active, t.savedActive = time.Duration(r.Uint()), time.Duration(r.Uint())
-			t.isSettling = false // unless the field follows
+			t.isSettling, t.wholeSince = false, 0 // unless their fields follow
+		case traceWholeSince:
+			t.wholeSince = time.Duration(r.Uint())
 		case traceSettling:
 			t.isSettling = t.sampled != nil
 		}
