@@ -14,6 +14,7 @@ var errDamaged = errors.New("a record in the store is damaged")
 // extent is the synced part of a segment.
 type extent struct {
 	*segment
+	log *Log
 	// opened is the segment's file, which all reads of one frame must share.
 	opened *os.File
 	limit  uint64
@@ -25,7 +26,7 @@ type extent struct {
 func (l *Log) extentAt(position uint64) extent {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	e := extent{segment: l.segmentAt(position), next: l.durable}
+	e := extent{segment: l.segmentAt(position), log: l, next: l.durable}
 	if after := slices.Index(l.segments, e.segment) + 1; after < len(l.segments) {
 		e.next = min(e.next, l.segments[after].start)
 	}
@@ -42,7 +43,7 @@ func (e extent) read(b []byte, position, size uint64) ([]byte, error) {
 	}
 	count := int(min(size, e.limit-position))
 	b = slices.Grow(b, count)
-	n, err := e.opened.ReadAt(b[len(b):len(b)+count], int64(position-e.start))
+	n, err := e.readAt(b[len(b):len(b)+count], int64(position-e.start))
 	if errors.Is(err, io.EOF) || errors.Is(err, os.ErrClosed) {
 		err = nil
 	}

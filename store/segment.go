@@ -82,7 +82,7 @@ func (l *Log) cutAfterFrames() error {
 	s := l.segments[last]
 	file := s.file.Load()
 	data := make([]byte, s.size())
-	if _, err := file.ReadAt(data, 0); err != nil {
+	if _, err := (extent{segment: s, log: l, opened: file}).readAt(data, 0); err != nil {
 		return err
 	}
 	length, isMarked := framesLength(data, s.start)

@@ -67,6 +67,8 @@ var ErrDiskFull = errors.New("the disk that holds store.dir is nearly full")
 type Store struct {
 	// Sync makes a file, or a folder's list of names, durable. Tests replace it before they open a log.
 	Sync func(*os.File) error
+	// readAt reads from a segment. Tests replace it.
+	readAt func(*os.File, []byte, int64) (int, error)
 
 	config    Config
 	log       zerolog.Logger
@@ -125,7 +127,10 @@ func Temporary(maxSize setting.Size, log zerolog.Logger) *Store {
 
 func newStore(config Config, log zerolog.Logger) *Store {
 	noisyLog := log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute})
-	return &Store{Sync: (*os.File).Sync, config: config, log: log, noisyLog: noisyLog, key: []byte(rand.Text())}
+	return &Store{
+		Sync: (*os.File).Sync, readAt: (*os.File).ReadAt,
+		config: config, log: log, noisyLog: noisyLog, key: []byte(rand.Text()),
+	}
 }
 
 // Close unlocks the folder. The logs must be closed first.
