@@ -2,8 +2,10 @@ package store
 
 import (
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"tracefixd/span/tagged"
 	"tracefixd/span/view"
@@ -50,6 +52,9 @@ func (j *Journal) eraseContent(before uint64) error {
 		j.mu.Lock()
 		j.last.contentFrom = e.next
 		j.mu.Unlock()
+		if err := j.joinToPrevious(e); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -92,5 +97,30 @@ func (l *Log) rewrite(e extent, change func(payload []byte)) error {
 		return errors.Join(err, file.Close(), os.Remove(path))
 	}
 	e.file.Store(file) // readers may be using the old one, so the garbage collector closes it
+	return l.store.syncPath(l.dir)
+}
+
+// joinToPrevious moves a finished segment that is not retained to the end of the one before, if it fits there.
+// Each rest starts a segment, and a long outage would otherwise keep a file open for each.
+func (l *Log) joinToPrevious(e extent) error {
+	l.writer <- struct{}{} // which may replace their files
+	defer func() { <-l.writer }()
+	previous := l.extentAt(e.start - 1)
+	if e.start == 0 || previous.limit != e.start || int64(e.limit-previous.start) > l.segmentSize {
+		return nil
+	}
+	from := io.NewSectionReader(e.file.Load(), 0, int64(e.limit-e.start))
+	_, err := io.Copy(io.NewOffsetWriter(previous.opened, int64(e.start-previous.start)), from)
+	if err := errors.Join(err, l.store.Sync(previous.opened)); err != nil || l.isDeleted(previous.segment) {
+		return err
+	}
+	if err := os.Remove(l.path(e.segment)); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	previous.end = e.end
+	// Readers may be using its file, so the garbage collector closes it.
+	l.segments = slices.DeleteFunc(l.segments, func(s *segment) bool { return s == e.segment })
+	l.mu.Unlock()
 	return l.store.syncPath(l.dir)
 }

@@ -141,6 +141,7 @@ func OpenTable[S State](journal *Journal, config TableConfig[S]) (*Table[S], err
 		Journal: journal, config: config, entries: map[span.TraceID]*Entry[S]{}, unlocked: make(chan struct{}),
 		index: newIndex(journal.store, journal.dir+"-index"),
 	}
+	t.lastUsed.Store(int64(config.Now())) // the last process may have ended before its rest
 	var err error
 	t.archive, err = openArchive(journal.Log)
 	if err != nil {

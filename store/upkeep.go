@@ -150,19 +150,21 @@ func (t *Table[S]) planCompaction(now time.Duration) uint64 {
 	t.mu.Unlock()
 	floor, end := t.floor(), t.End()
 	t.Journal.mu.Lock()
-	isDelivered := t.oldestCursor(anyQueue) == end
+	isDelivered, isContentDelivered := t.oldestCursor(anyQueue) == end, t.oldestCursor(wantsContent) == end
 	t.Journal.mu.Unlock()
 
 	size, isTight := int64(end-floor), t.Used() > t.store.MaxSize()*3/4 || t.Log.CheckRoom(live) != nil
 	allowed := 2*live + 2*t.segmentSize
 	hasRested := isResting && t.restedAt != lastUsed
+	mayDelete := isDelivered && size > live+live/4 && (holdsContent || size > live+live/4+leastSlack)
+	mayErase := holdsContent && size > 2*live && (!isTight || live < leastSlack)
 	switch {
-	case hasRested && isDelivered && size > live+live/4 && (holdsContent || size > live+live/4+leastSlack):
+	case hasRested && (mayDelete || mayErase && isContentDelivered):
 		t.restedAt = lastUsed
 		t.startSegment()
 		t.commit(now, nil, changes{})
 		return end
-	case hasRested && holdsContent && !isTight && size > 2*live && floor < t.extentAt(end).start:
+	case hasRested && mayErase && floor < t.extentAt(end).start:
 		return t.extentAt(end).start // so that the content before it can be erased
 	case isTight && int64(end-floor) < t.Size()-t.segmentSize:
 		return 0 // the queue holds the old segments, so rewriting would only take room

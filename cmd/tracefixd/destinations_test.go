@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"tracefixd/otlp/backendtest"
+	"tracefixd/span/tagged"
 )
 
 func (s *site) postJSON(path, body string) answer {
@@ -30,10 +31,10 @@ func (s *site) sendCapture() {
 	}
 }
 
-func (s *site) diskHas(text string) (found bool) {
+func (s *site) diskHasContent() (found bool) {
 	walk(s.storeDir(), func(path string, _ fs.FileInfo) {
 		content, _ := os.ReadFile(path)
-		found = found || bytes.Contains(content, []byte(text))
+		found = found || bytes.Contains(content, []byte("CANARY"))
 	})
 	return found
 }
@@ -122,16 +123,20 @@ func TestContentLeavesTheDiskWhileAnotherDestinationIsDown(t *testing.T) {
 	for range 3 { // more than a segment
 		s.send(newRuns(100).request(wholeRun, 200))
 	}
-	if !s.diskHas("CANARY") {
+	if !s.diskHasContent() {
 		t.Fatal("the content is not durable")
 	}
 	tool.SetDown(false)
-	s.await("the content's erasure", func() bool { return !s.diskHas("CANARY") })
+	s.await("the content's erasure", func() bool { return !s.diskHasContent() })
+	prompt := field(9, field(1, []byte("gen_ai.input.messages")), field(2, field(1, []byte("the last CANARY"))))
+	s.send(field(1, field(2, field(2, tinySpan(1)[2:], tagged.Fixed64(nil, 8, 1e18+1), prompt))))
+	s.await("the last span", func() bool { return strings.Contains(full.JSON(), "the last CANARY") })
+	s.await("erasure in the newest segment", func() bool { return !s.diskHasContent() })
 	s.kill()
 	s.backend.SetDown(false)
 	s.start().drained()
 	equal(t, "damage", s.figures().sum("store_damage_total"), 0)
-	equal(t, "spans", len(s.backend.Spans()), 17+2700)
+	equal(t, "spans", len(s.backend.Spans()), 17+2700+1)
 	equal(t, "marks without content", strings.Count(plain.JSON(), "CANARY"), 0)
 	contains(t, full.JSON(), `{"key":"gen_ai.input.messages","value":{"stringValue":"[{\"role\":`)
 }
@@ -152,7 +157,7 @@ func TestNarrowingAppliesToBatchesThatAreBeingRetried(t *testing.T) {
 	})
 	equal(t, "forwarded", s.drained().sum("spans_forwarded_total"), 17)
 	equal(t, "marks", strings.Count(kept.JSON(), "CANARY"), 0)
-	s.await("the content's deletion", func() bool { return !s.diskHas("CANARY") })
+	s.await("the content's deletion", func() bool { return !s.diskHasContent() })
 }
 
 func TestDropOldestHoldsUpNobody(t *testing.T) {
