@@ -24,6 +24,10 @@ func (l *Ledger) shareCost(positions []int, shares []Share) {
 			}
 			continue
 		}
+		if e.exceedsTwins() {
+			counted.Set(span.Cost, max(e.cost-l.entries[e.firstTwin].cost, 0))
+			continue
+		}
 		// Of twins that go together, the first counts the tokens, at the best cost that either has.
 		at, goesToo := slices.BinarySearch(positions, int(e.firstTwin))
 		if !goesToo {

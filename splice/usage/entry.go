@@ -1,8 +1,6 @@
 package usage
 
 import (
-	"slices"
-
 	"tracefixd/span"
 )
 
@@ -31,7 +29,9 @@ const commonCounters = span.Reasoning + 1
 type rare struct {
 	counts      [len(span.CounterNames) - int(commonCounters)]int64
 	twinSources []uint32 // of its later twins
-	// earlier is the input and output of the rounds before it, which have been taken out of its counts.
+	// twinExcess is the input and output that those have claimed beyond its own.
+	twinExcess [2]int64
+	// earlier is the input and output of the rounds or twins before it, which have been taken out of its counts.
 	earlier [2]int64
 }
 
@@ -105,7 +105,7 @@ func (e *entry) isRoundBefore(later *entry) bool {
 }
 
 // complete leaves out of a share the counts that have been used up. A reported 0 stays beside the counts it came with.
-func (e *entry) complete(share *Share) {
+func (e *entry) complete(tree Tree, share *Share) {
 	counted, claim := &share.Counted, e.claim()
 	claim.CostSource = counted.CostSource
 	if *counted != claim {
@@ -121,14 +121,8 @@ func (e *entry) complete(share *Share) {
 		}
 	}
 	isCovered := claim.Get(span.Input) > 0 && !counted.Has(span.Input)
-	share.Twin = e.role.IsCall() && (e.isTwin || isCovered)
+	// The totals know of a call below it, and whether that one has been demoted in its favour.
+	share.Twin = e.role.IsCall() && (e.isTwin || isCovered && !tree.HasSourceBelow(e.node))
 }
 
 func (e *entry) key() [2]int64 { return [2]int64{e.counts[span.Input], e.counts[span.Output]} }
-
-func (e *entry) isFirstOfTwins(later *entry) bool {
-	sameResponse := e.twinResponse == 0 || later.response == 0 || e.twinResponse == later.response
-	sameSource := e.source == later.source || e.rare != nil && slices.Contains(e.rare.twinSources, later.source)
-	return e.role.IsCall() && !e.isTwin && e.key() == later.key() &&
-		sameResponse && !sameSource && e.overlaps(later.period)
-}

@@ -6,8 +6,6 @@
 package usage
 
 import (
-	"cmp"
-
 	"tracefixd/span"
 )
 
@@ -126,7 +124,7 @@ func (l *Ledger) Count(tree Tree, positions []int, shares []Share) []Share {
 	}
 	l.shareCost(positions, shares[first:])
 	for i, position := range positions {
-		l.entries[position].complete(&shares[first+i])
+		l.entries[position].complete(tree, &shares[first+i])
 	}
 	return shares
 }
@@ -213,15 +211,7 @@ func (l *Ledger) add(tree Tree, claim *Claim) {
 	if l.byCounts != nil {
 		l.index(&e, len(l.entries))
 	}
-	if position := l.twinOf(&e); position >= 0 {
-		twin := &l.entries[position]
-		e.isTwin, e.firstTwin = true, int32(position)
-		e.claimed &^= twin.twinClaimed
-		twin.twinClaimed |= e.reported
-		rare := twin.needRare()
-		rare.twinSources = append(rare.twinSources, e.source)
-		twin.twinResponse = cmp.Or(twin.twinResponse, e.response)
-	}
+	l.findTwin(tree, &e)
 	l.hasTotal = l.hasTotal || e.isTotal()
 	l.entries = append(l.entries, e)
 }
@@ -231,28 +221,6 @@ func (l *Ledger) index(e *entry, position int) {
 		e.previous = previous
 	}
 	l.byCounts[e.key()] = int32(position)
-}
-
-// twinOf returns the position of the model call that e reports again, or -1.
-func (l *Ledger) twinOf(e *entry) int {
-	if !e.role.IsCall() && e.role != span.RoleWrapper {
-		return -1
-	}
-	position := len(l.entries) - 1
-	if l.byCounts != nil {
-		position = int(e.previous)
-	}
-	for tried := 0; tried < neighbours && position >= 0; tried++ {
-		other := &l.entries[position]
-		if other.isFirstOfTwins(e) {
-			return position
-		}
-		position--
-		if l.byCounts != nil {
-			position = int(other.previous)
-		}
-	}
-	return -1
 }
 
 // takeOutEarlierRounds leaves a call what it used itself, if it follows a round.
