@@ -21,6 +21,7 @@ var codex = dialect{
 		move(cacheRead, "cached_token_count"),
 		move(reasoningTokens, "reasoning_token_count"),
 		harmless("success").failsOn("false"),
+		harmless("codex.usage.reasoning_output_tokens"), // its model call counts them
 		input("prompt"),
 		toolArguments("arguments"),
 		toolResult("output"),

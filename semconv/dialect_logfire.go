@@ -6,7 +6,7 @@ var logfire = dialect{
 	name:   "logfire",
 	title:  "Logfire's OpenAI and Anthropic instrumentations",
 	tested: "6.3.0",
-	notes: "A streamed call is reported by a log when it ends, and the span of its request is a step. " +
+	notes: "A streamed call is reported by a log when it ends, and the span of its request, which has no reply, is a step. " +
 		"Inside a framework's own span of the call, both are steps.",
 	scopes: []string{"logfire.openai", "logfire.anthropic"},
 	refine: refineLogfire,
@@ -21,8 +21,8 @@ func refineLogfire(r *reading) {
 	if isLog {
 		r.span.ParentElsewhere = false // Logfire restores the caller's context as if it were remote
 	}
-	isStreamed := r.has(stream) && r.values[stream].Bool()
-	if isStreamed && !isLog && !r.has(inputTokens) && r.span.Status != span.StatusError {
+	hasReply := r.has(inputTokens) || r.has(responseID) || r.attr("response_data") != "" || r.attr("gen_ai.output.messages") != ""
+	if !hasReply && !isLog && (r.is(opChat) || r.is(opCompletion)) && r.span.Status != span.StatusError {
 		r.becomeStep()
 	}
 	r.yieldToFramework()

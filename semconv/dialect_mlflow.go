@@ -29,7 +29,11 @@ func refineMLflow(r *reading) {
 	r.nameSubject(r.span.Name)
 	r.readUsage(parseObject(r.attr("mlflow.chat.tokenUsage")))
 	if r.isModelCall() {
-		r.readUsage(gjson.Get(r.attr("mlflow.spanOutputs"), "usage"))
+		member := "usage"
+		if r.text(providerName) == "gemini" {
+			member = "usage_metadata"
+		}
+		r.readUsage(gjson.Get(r.attr("mlflow.spanOutputs"), member))
 		r.readSettings(r.attr("mlflow.spanInputs"))
 	}
 }

@@ -50,7 +50,8 @@ var openInferenceOwn = []rule{
 
 func refineOpenInference(r *reading) {
 	switch {
-	case r.isModelCall() && !r.has(inputTokens) && strings.Contains(r.span.Name, "._"):
+	case r.isModelCall() && !r.has(inputTokens) && strings.Contains(r.span.Name, "._") &&
+		!strings.HasSuffix(r.span.Name, ".__call__"):
 		r.become(opStep) // LlamaIndex gives the kind LLM to a model's private helpers too
 	case r.isModelCall():
 		r.readSettings(r.attr("llm.invocation_parameters"))

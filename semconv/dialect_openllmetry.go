@@ -49,6 +49,15 @@ func refineOpenLLMetry(r *reading) {
 		r.signs |= signPlumbing // the graph has a span of its own, just above
 		return
 	}
+	if r.text(spanKind) == "task" && r.is(opAgent) && !r.has(agentName) {
+		r.becomeStep() // CrewAI's task, around its agent
+	}
+	if r.is(opTool) && strings.HasPrefix(r.attr("traceloop.entity.output"), "status='failure'") {
+		r.fail() // Agno's result
+	}
+	if r.is(opWorkflow) {
+		r.offerText(agentName, r.attr("traceloop.workflow.name"))
+	}
 	if entity := r.attr("traceloop.entity.name"); entity != "" {
 		if r.is(opWorkflow) || r.is(opAgent) {
 			r.unset(agentName) // it is copied from the enclosing agent

@@ -28,6 +28,28 @@ func parseObject(text string) gjson.Result {
 	return gjson.Parse(unquoted(text))
 }
 
+// usageInRepr finds the usage in the repr of a Python SDK's response, such as usage=CompletionUsage(prompt_tokens=9).
+func usageInRepr(text string) gjson.Result {
+	const longest = 2048
+	start := strings.Index(text, "Usage(")
+	if start < 0 {
+		return gjson.Result{}
+	}
+	depth := 0
+	for i := start; i < min(len(text), start+longest); i++ {
+		switch text[i] {
+		case '(':
+			depth++
+		case ')':
+			depth--
+			if depth == 0 {
+				return parseObject(text[start : i+1])
+			}
+		}
+	}
+	return gjson.Result{}
+}
+
 // countNamed returns the count that a member of a usage object is, or noField.
 // Without takesBare, the words for input, output and total need "tokens" with them.
 func countNamed(member string, takesBare bool) field {

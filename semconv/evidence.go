@@ -172,6 +172,8 @@ func (r *reading) completeFields(d *dialect) {
 		r.readHintedModel()
 	case r.is(opTool):
 		r.readHints(toolName, toolCallID)
+	case r.is(opAgent) || r.is(opWorkflow):
+		r.readHints(agentName)
 	}
 	r.readHints(conversationID)
 	if d.refine == nil && d.kindKey == "" && r.has(spanKind) {

@@ -32,7 +32,7 @@ var countWords = map[field][]string{
 	totalTokens:     {"total"},
 	cacheRead:       {"cached", "cache_read", "cache_hit", "cached_input", "cached_prompt", "cached_content", "prompt_cache_hit"},
 	cacheWrite:      {"cache_write", "cache_creation"},
-	reasoningTokens: {"reasoning", "thoughts", "thinking"},
+	reasoningTokens: {"reasoning", "reasoning_output", "thoughts", "thinking"},
 }
 
 func listHints() (all endings) {
@@ -46,6 +46,8 @@ func listHints() (all endings) {
 	add(toolCallID, signToolCall, "tool.call.id", "tool_use_id", "function_tool.id", "lc_tool_call_id")
 	add(noField, signToolCall, "tool.arguments", "tool.args", "tool.parameters", "tool.input", "tool.call.arguments",
 		"function_tool.arguments")
+	add(agentName, 0, "agent.name", "crew.name")
+	add(conversationID, 0, "conversation.id", "association.properties.session_id", "openai.agents.group_id")
 	add(someModel, 0, "model", "model.name", "model.id")
 	add(noField, signUsageObject, "usage", "token_usage", "usage_metadata", "usage_object", "metrics", "billed_units")
 	add(noField, 0, "metadata", "request_data")
@@ -154,8 +156,9 @@ func (r *reading) hintsAtAI() bool {
 // readHints offers the hinted values of some fields.
 func (r *reading) readHints(wanted ...field) {
 	for _, h := range r.hinted {
-		if slices.Contains(wanted, h.field) {
-			r.offer(h.field, r.span.Attrs[h.position].Value)
+		a := &r.span.Attrs[h.position]
+		if slices.Contains(wanted, h.field) && !r.config.Drop.Match(a.Key) {
+			r.offer(h.field, a.Value)
 		}
 	}
 }
@@ -173,13 +176,16 @@ func (r *reading) readHintedUsage() {
 		}
 	}
 	hasInput := hadInput || r.has(inputTokens)
-	if !r.isModelCall() || hasInput && !r.mayLackClaudesCache() {
+	if !r.isModelCall() || hasInput && (r.has(cacheRead) || r.has(cacheWrite)) {
 		return
 	}
 	for i := range r.span.Attrs {
 		a := &r.span.Attrs[i]
-		if !strings.HasPrefix(a.Str, "{") || !isResponse(a.Key, r.rules[i]) {
+		if !strings.HasPrefix(a.Str, "{") || !isResponse(a.Key, r.rules[i]) || hasInput && !strings.Contains(a.Str, "ache") {
 			continue
+		}
+		if hasInput { // only the input count tells that a repr, at any depth, is this call's
+			r.readUsageOfCall(usageInRepr(a.Str), hasInput)
 		}
 		for _, path := range [...]string{"usage", "usage_metadata", "usageMetadata", "llm_output.token_usage", "response.usage"} {
 			r.readUsageOfCall(gjson.Get(a.Str, path), hasInput)
@@ -218,11 +224,6 @@ func (r *reading) readUsageOfCall(usage gjson.Result, hasInput bool) {
 		}
 	}
 	r.readUsage(usage)
-}
-
-// mayLackClaudesCache is true where an unknown emitter may have copied only the input and output of Anthropic's usage.
-func (r *reading) mayLackClaudesCache() bool {
-	return r.dialect == idGenAI && !r.has(cacheRead) && !r.has(cacheWrite) && r.isClaude()
 }
 
 func isResponse(key string, by *rule) bool {

@@ -30,6 +30,9 @@ func (r *reading) sortChain() {
 	}
 	json := r.attr("metadata")
 	integration := r.metadata(json, "ls_integration")
+	if json != "" && !r.has(conversationID) {
+		r.offerText(conversationID, gjson.Get(json, "thread_id").Str)
+	}
 	isNode := strings.Contains(json, `"langgraph_node"`) || r.metadata("", "langgraph_node") != ""
 	isOutermost := integration != "" && !isNode
 	isClassName := name == "LangGraph" || name == "AgentExecutor"

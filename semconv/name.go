@@ -1,6 +1,7 @@
 package semconv
 
 import (
+	"slices"
 	"strings"
 
 	"tracefixd/span"
@@ -11,8 +12,27 @@ import (
 func (r *reading) nameSubject(name string) {
 	op := r.operation
 	if op != nil && (op.subject == agentName || op.subject == toolName) && !strings.HasPrefix(name, op.name) {
-		r.offerText(op.subject, name)
+		r.offerText(op.subject, withoutTrimmings(name, op.subject))
 	}
+}
+
+// trimmings are what tracers put after the name of an agent or tool: its kind, or the method that runs it.
+var trimmings = map[field][]string{
+	agentName: {"agent", "workflow", "__call__", "run", "arun", "forward", "aforward"},
+	toolName:  {"tool", "__call__", "acall"},
+}
+
+func withoutTrimmings(name string, subject field) string {
+	dot := strings.LastIndexByte(name, '.')
+	switch {
+	case dot <= 0:
+		return name
+	case slices.Contains(trimmings[subject], name[dot+1:]):
+		return name[:dot]
+	case subject == toolName && strings.EqualFold(name[:dot], "tool"):
+		return name[dot+1:]
+	}
+	return name
 }
 
 func (r *reading) writeName() {

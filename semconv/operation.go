@@ -129,7 +129,11 @@ func (r *reading) interpret() {
 		d.refine(r)
 	}
 	r.readHintedUsage()
+	wasCall := r.isModelCall()
 	r.weighEvidence(d)
+	if !wasCall && r.isModelCall() && !r.has(inputTokens) {
+		r.readHintedUsage() // now also from its response and events
+	}
 	if d.topIsWorkflow {
 		r.promoteTop()
 	}

@@ -15,13 +15,17 @@ var dialects = []*dialect{
 	&mcp,
 	&anthropicSDK,
 	&logfire,
+	&logfireAgents,
+	&openLIT,
 	&openLLMetry,
+	&laminar,
 	&liteLLM,
 	&pydanticAI,
 	&strands,
 	&springAI,
 	&langChain4j,
 	&haystack,
+	&llamaIndex,
 	&monocle,
 	&googleADK,
 	&openInference,
@@ -47,7 +51,7 @@ type dialectID uint8
 const (
 	idNotAI dialectID = iota
 	idGenAI
-	idLimit dialectID = 31
+	idLimit dialectID = 35
 )
 
 // entry is all that is known about one key or prefix.

@@ -85,7 +85,7 @@ func (r *reading) includeParts(u *span.Usage) {
 	case reasoning == 0 || !u.Has(span.Output):
 	case hasTwice(reasoning, output) && beyond != -cache:
 		u.Set(span.Output, output-reasoning)
-	case reasoning > output || lacks(reasoning) && beyond != cache:
+	case reasoning > output || lacks(reasoning) && beyond != cache || r.leavesThoughtsOut():
 		u.Add(span.Output, reasoning)
 	}
 
@@ -103,11 +103,13 @@ func (r *reading) includeParts(u *span.Usage) {
 // copiesClaudeUsage lists the scopes that pass on the input count of Anthropic's API under the conventions' keys.
 // One that has been mended has the first version that adds the cache.
 var copiesClaudeUsage = map[string][]int{
-	"openlit.instrumentation.anthropic":              nil,
-	"openlit.instrumentation.bedrock":                nil,
-	"org.springframework.boot":                       nil,
-	"agent_framework":                                {1, 24},
-	"openinference.instrumentation.claude_agent_sdk": {0, 1, 13},
+	"openlit.instrumentation.anthropic":                      nil,
+	"openlit.instrumentation.bedrock":                        nil,
+	"openinference.instrumentation.agno":                     nil,
+	"opentelemetry.instrumentation.botocore.bedrock-runtime": nil,
+	"org.springframework.boot":                               nil,
+	"agent_framework":                                        {1, 24},
+	"openinference.instrumentation.claude_agent_sdk":         {0, 1, 13},
 }
 
 // isOlder takes a missing version for an old one.
@@ -133,6 +135,11 @@ func (r *reading) leavesCacheOut() bool {
 	isUnknown := r.dialect == idGenAI && !strings.HasPrefix(scope, "opentelemetry.instrumentation.")
 	isCopied := r.signs&(signAnthropicUsage|signOpenAIUsage) == signAnthropicUsage
 	return isUnknown && isCopied && (r.isClaude() || !r.namesOtherVendor())
+}
+
+// leavesThoughtsOut reports whether the producer passes on the output count of Gemini's API, with no total to show it.
+func (r *reading) leavesThoughtsOut() bool {
+	return r.span.Origin.Scope == "openlit.instrumentation.google_ai_studio" && !r.has(totalTokens)
 }
 
 // openAIFormat lists the providers that answer in OpenAI's format, also for Claude.

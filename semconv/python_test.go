@@ -1,0 +1,46 @@
+package semconv
+
+import "testing"
+
+// These are spans of real Python emitters that the conformance suite has no recording of, cut to what matters.
+func TestPythonEmitters(t *testing.T) {
+	const (
+		chat     = `"gen_ai.operation.name":"chat"`
+		agent    = `"gen_ai.operation.name":"invoke_agent"`
+		uncached = `"gen_ai.usage.input_tokens":816,"gen_ai.usage.cache_read.input_tokens":384`
+		llama    = "llamaindex.opentelemetry.tracer"
+	)
+	checkExamples(t, plain, []example{
+		{"DSPy's model", newSpan("x", "LM.__call__", `{"openinference.span.kind":"LLM","llm.model_name":"m"}`), wants("name=chat m")},
+		{"DSPy's tool", newSpan("x", "find.__call__", `{"openinference.span.kind":"TOOL"}`), wants("name=execute_tool find")},
+		{"DSPy's tool under MLflow", newSpan("x", "Tool.find", `{"mlflow.spanType":"TOOL"}`), wants("name=execute_tool find")},
+		{"a tool with a dot", newSpan("x", "tests.run", `{"openinference.span.kind":"TOOL"}`), wants("name=execute_tool tests.run")},
+		{"AgentOps' agent", newSpan("agentops", "support.agent", `{"agentops.span.kind":"agent"}`), wants("name=invoke_agent support")},
+		{"botocore", newSpan("opentelemetry.instrumentation.botocore.bedrock-runtime", "c", `{`+chat+`,"gen_ai.system":"aws.bedrock",`+uncached+`}`), wants("input_tokens=1200")},
+		{"Agno on Claude", newSpan("openinference.instrumentation.agno", "c", `{"openinference.span.kind":"LLM","llm.provider":"Anthropic",`+uncached+`}`), wants("input_tokens=1200")},
+		{"Agno on GPT", newSpan("openinference.instrumentation.agno", "c", `{"openinference.span.kind":"LLM","llm.provider":"OpenAI",`+uncached+`}`), wants("input_tokens=816")},
+		{"Agno's failed tool", newSpan("x", "t", `{"traceloop.span.kind":"tool","traceloop.entity.output":"status='failure' result=None error='CANARY'"}`), wants("status=error", "!"+canary)},
+		{"OpenLIT on Gemini", newSpan("openlit.instrumentation.google_ai_studio", "c", `{`+chat+`,"gen_ai.usage.output_tokens":48,"gen_ai.usage.reasoning_tokens":32}`), wants("output_tokens=80")},
+		{"OpenLIT's graph node", newSpan("openlit.instrumentation.langgraph", "invoke_agent model", `{`+agent+`,"gen_ai.agent.name":"model"}`), wants("type=step", "!gen_ai.agent.name")},
+		{"OpenLIT's turn", newSpan("openlit.instrumentation.openai_agents", "invoke_agent", `{`+agent+`}`), wants("type=step")},
+		{"OpenLLMetry's crew", newSpan("x", "crewai.workflow", `{`+agent+`,"crewai.crew.name":"shop"}`), wants("name=invoke_agent shop")},
+		{"OpenLLMetry's task", newSpan("x", "CANARY asks for an order.task", `{`+agent+`,"traceloop.span.kind":"task"}`), wants("type=step", "!"+canary)},
+		{"OpenLLMetry's workflow", newSpan("x", "w", `{"traceloop.span.kind":"workflow","traceloop.workflow.name":"shop"}`), wants("name=invoke_workflow shop")},
+		{"Logfire's request for a stream", newSpan("logfire.openai", "c", `{`+chat+`,"gen_ai.request.model":"m"}`), wants("type=step")},
+		{"Laminar's session", newSpan("x", "f", `{"lmnr.span.type":"TOOL","lmnr.association.properties.session_id":"s"}`), wants(`gen_ai.conversation.id="s"`)},
+		{"LangGraph's thread under MLflow", newSpan("x", "model", `{"mlflow.spanType":"CHAIN","metadata":"{\"thread_id\":\"s\"}"}`), wants(`gen_ai.conversation.id="s"`)},
+		{"Gemini under MLflow", newSpan("x", "c", `{"mlflow.spanType":"LLM","mlflow.llm.provider":"gemini","mlflow.chat.tokenUsage":"{\"input_tokens\":9,\"cache_read_input_tokens\":0}","mlflow.spanOutputs":"{\"usage_metadata\":{\"thoughts_token_count\":3}}"}`), wants("reasoning.output_tokens=3")},
+		{"cache only in the response", newSpan("x", "c", `{"openinference.span.kind":"LLM","llm.token_count.prompt":9,"output.value":"{\"usage\":{\"prompt_tokens\":9,\"prompt_tokens_details\":{\"cached_tokens\":4}}}"}`), wants("input_tokens=9", "cache_read.input_tokens=4")},
+		{"another call's usage in the response", newSpan("x", "c", `{"openinference.span.kind":"LLM","llm.token_count.prompt":9,"output.value":"{\"raw\":\"Usage(prompt_tokens=7, cached_tokens=4)\"}"}`), wants("!cache_read")},
+		{"Monocle's framework call", newSpan("x", "invoke", `{"monocle_apptrace.version":"1","span.type":"inference.framework","entity.1.type":"inference.openai","entity.2.type":"model.llm.m","entity.2.name":"m"}`, event("metadata", `{"prompt_tokens":9}`)), wants("name=chat m", "input_tokens=9")},
+		{"LlamaIndex's model", newSpan(llama, "OpenAI.chat", `{}`, event("LLMChatStartEvent", `{"model_dict.model_name":"m"}`), event("LLMChatEndEvent", `{"response.raw.usage.prompt_tokens":9}`)), wants("name=chat m", "input_tokens=9")},
+		{"LlamaIndex's tool", newSpan(llama, "FunctionTool.acall", `{"llamaindex.step.input_summary":"ToolCall(tool_name='find', tool_kwargs={'a': 'CANARY'})"}`), wants("name=execute_tool find", "!"+canary)},
+		{"LlamaIndex's agent", newSpan(llama, "FunctionAgent.run", `{}`, root), wants("name=invoke_workflow FunctionAgent")},
+	})
+}
+
+func TestADroppedKeyGivesNoHint(t *testing.T) {
+	m := configured(func(c *Config) { c.Drop = globs("app.*") })
+	s := newSpan("x", "c", `{"gen_ai.operation.name":"chat","app.conversation_id":"CANARY"}`)
+	checkExamples(t, m, []example{{"conversation", s, wants("!" + canary)}})
+}
