@@ -156,7 +156,7 @@ func wantTruth(t *testing.T, what string, sent output, want truth) {
 		CacheRead: sum[span.CacheRead], CacheWrite: sum[span.CacheWrite], Reasoning: sum[span.Reasoning],
 	}
 	for _, call := range sent.innermost("chat", "generate_content", "text_completion") {
-		if !call.failed() { // only some emitters see the attempt that got the 429
+		if !call.failed() && !sent.isTwinBeside(call) { // only some emitters see the attempt that got the 429
 			got.ModelCalls++
 		}
 	}
@@ -174,6 +174,14 @@ func wantTruth(t *testing.T, what string, sent output, want truth) {
 }
 
 func (s sentSpan) failed() bool { return s.Status().Code() == ptrace.StatusCodeError }
+
+// isTwinBeside reports whether a sibling counts the input that a call reports.
+func (o output) isTwinBeside(call sentSpan) bool {
+	return call.attr(span.UsagePrefix+"input_tokens") == "" && slices.ContainsFunc(o, func(s sentSpan) bool {
+		input := s.attr(span.UsagePrefix + "input_tokens")
+		return s.ParentSpanID() == call.ParentSpanID() && input != "" && input == call.attr("tracefix.usage.input_tokens")
+	})
+}
 
 // innermost returns the spans of the operations that have no other such span below them.
 // A call that two layers of instrumentation report is thus one call.
