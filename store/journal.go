@@ -26,6 +26,9 @@ type Journal struct {
 	frameStart   uint64
 	queuedBefore [span.SignalCount]totals
 
+	// What lay between these at the start is damaged, and no later frame counts its items.
+	intactEnd, openedEnd uint64
+
 	syncedFloor uint64 // only checkpoint uses it
 }
 
@@ -57,8 +60,9 @@ func (s *Store) OpenJournal(name string, maxSize int64) (*Journal, error) {
 	found := false
 	end := log.End()
 	for _, start := range slices.Backward(log.starts()) {
-		err := log.eachFrame(start, end, func(payload []byte, _ uint64) {
+		err := log.eachFrame(start, end, func(payload []byte, at uint64) {
 			j.last, found = lastCheckpoint(payload), true
+			j.intactEnd = at + uint64(len(payload))
 		})
 		if err != nil {
 			return nil, errors.Join(err, log.close())
@@ -68,7 +72,7 @@ func (s *Store) OpenJournal(name string, maxSize int64) (*Journal, error) {
 		}
 		end = start
 	}
-	j.syncedFloor = j.last.floor
+	j.syncedFloor, j.openedEnd = j.last.floor, log.End()
 	return j, nil
 }
 

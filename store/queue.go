@@ -114,6 +114,9 @@ func (q *Queue) Configure(config QueueConfig) {
 	q.journal.mu.Lock()
 	defer q.journal.mu.Unlock()
 	q.config = config
+	if j := q.journal; !q.isNew && q.start.position <= j.intactEnd {
+		q.noteGap(j.intactEnd, j.openedEnd, GapDamaged)
+	}
 	if q.isNew {
 		q.isNew = false
 		q.noteGap(0, q.start.position, GapBeforeQueue)

@@ -391,7 +391,7 @@ func TestPagesMarkDamagedSpans(t *testing.T) {
 		o.awaitPage(r.path(), "5 queued")
 	}
 	o.stop()
-	const harmed = 1
+	const harmed = 2
 	file, id := o.segments()[0], runs[harmed].id()
 	harm := flipAt(func(content []byte) int { return bytes.LastIndex(content, id[:]) })
 	check(os.WriteFile(file, harm(must(os.ReadFile(file))), 0o600))
