@@ -229,6 +229,20 @@ func TestAReloadAddsAndRemovesDestinations(t *testing.T) {
 	equal(t, "recovered", s.figures().sum("spans_recovered_total"), 0)
 }
 
+func TestTheStatusPageTellsOfARemovedDestinationsBacklog(t *testing.T) {
+	t.Parallel()
+	tool := backendtest.Start(t, nil)
+	tool.SetDown(true)
+	s := newSite(t, settings{"destinations.tool": settings{"endpoint": tool.URL}})
+	s.start().sendRuns(1)
+	s.awaitDelivery("otlp")
+	delete(s.settings, "destinations.tool")
+	s.reload(nil)
+	s.awaitLog("its backlog is dropped")
+	_, page := s.get("/")
+	contains(t, page, "still queued for a destination that was removed")
+}
+
 func TestOneBadDataPointIsSetAside(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, settings{"otlp.signals": []string{"traces", "metrics"}})

@@ -195,6 +195,7 @@ func (p *Pipeline) Snapshot() metrics.Snapshot {
 	lose(metrics.Queued, metrics.GivenUp, int64(receipts.Dropped))
 	s.Forwarded = int64(receipts.Forwarded)
 	s.Recovered += output.recovered
+	s.Abandoned = output.abandoned
 	s.Waiting[metrics.Queued] += output.recovered - s.Forwarded
 
 	s.Traces, s.SpliceBytes, s.Evictions = traces.Traces, traces.Memory, traces.Forgotten

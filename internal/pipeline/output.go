@@ -32,6 +32,8 @@ type outputStatus struct {
 	// carried and recovered keep those figures in balance once a reload has removed the main one.
 	carried   otlp.Receipt
 	recovered int64
+	// abandoned counts the items that the other deliveries still had when they were removed.
+	abandoned int64
 }
 
 // Queued makes the pipeline durable. Records go into the journal, in one commit with the changes that made them.
@@ -45,6 +47,7 @@ type Queued struct {
 	main       store.QueueID
 	carried    otlp.Receipt
 	recovered  int64
+	abandoned  int64
 }
 
 // Queue returns a queue of the current configuration, or nil. Stop reading it before a reload removes it.
@@ -67,6 +70,7 @@ func (q *Queued) configure(journal *store.Journal, next *stages) {
 		queue.Configure(store.QueueConfig{WantsContent: d.wantsContent(), DropsOldest: d.whenFull == DropOldest, OnGap: q.OnGap})
 		ids, queues[d.id] = append(ids, d.id), queue
 	}
+	oldMain := q.main
 	if queues[q.main] == nil {
 		first := ids[slices.IndexFunc(ids, func(id store.QueueID) bool { return id.Signal == span.Traces })]
 		q.carryOver(q.queues[q.main], queues[first])
@@ -74,6 +78,9 @@ func (q *Queued) configure(journal *store.Journal, next *stages) {
 	}
 	q.deliveries, q.queues = next.deliveries, queues
 	for id, backlog := range journal.KeepQueues(ids) {
+		if id != oldMain {
+			q.abandoned += backlog
+		}
 		next.log.Warn().Str("destination", id.Destination).Stringer("signal", id.Signal).Int64("backlog", backlog).
 			Msg("a destination is no longer configured for a signal, and its backlog is dropped")
 	}
@@ -101,7 +108,7 @@ func (q *Queued) commit(tx committer, records []otlp.Record, current *stages) ui
 func (q *Queued) status() outputStatus {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	status := outputStatus{carried: q.carried, recovered: q.recovered}
+	status := outputStatus{carried: q.carried, recovered: q.recovered, abandoned: q.abandoned}
 	for i, d := range q.deliveries {
 		status.deliveries = append(status.deliveries, metrics.Delivery{
 			QueueID: d.id, Content: d.mapper.Content(), QueueStatus: q.queues[d.id].Status(),

@@ -191,6 +191,7 @@ func (p *statusPage) count() {
 		lost -= count
 	}
 	p.Troubles.add("spans lost to damage, or with a removed destination", max(lost, 0))
+	p.Troubles.add("records still queued for a destination that was removed", p.Abandoned)
 	for i, r := range p.Rules {
 		if r.Text != "" {
 			p.ActiveRules = append(p.ActiveRules, rule{r, i + 1})

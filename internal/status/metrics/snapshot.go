@@ -74,6 +74,8 @@ type Snapshot struct {
 	Forwarded int64
 	Waiting   [len(PlaceNames)]int64
 	Dropped   [len(ReasonNames)]int64
+	// Abandoned counts the items that deliveries other than Main still had when they were removed.
+	Abandoned int64
 
 	Rules []Rule
 	// Rejections splits Dropped[Rejected] by kind.
