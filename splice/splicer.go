@@ -165,7 +165,11 @@ func (c *Config) Due(t *Trace) time.Duration { return t.oldest + c.Hold }
 const MaxWaiting = 32 << 20
 
 // IsOversized reports whether spans of the trace must go before their time, since they take more than MaxWaiting.
-func (t *Trace) IsOversized() bool { return t.waitingBytes+len(t.waiting)*waitingMemory > MaxWaiting }
+// A skeleton of more than half that size leaves them less, down to a quarter.
+func (t *Trace) IsOversized() bool {
+	room := min(max(MaxWaiting*3/2-t.skeletonMemory(), MaxWaiting/4), MaxWaiting)
+	return t.waitingBytes+len(t.waiting)*waitingMemory > room
+}
 
 // Release decides the spans that can go: all of a whole trace, or else the overdue ones.
 // One call takes a few MiB of them, and reports whether to call again.

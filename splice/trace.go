@@ -95,9 +95,11 @@ const (
 func (t *Trace) Size() (stored, memory int) {
 	nodes, claims, spans := len(t.nodes), t.ledger.Len(), len(t.waiting)
 	stored = nodes*nodeStored + claims*claimStored + spans*waitingStored + t.waitingBytes + t.contexts.size
-	memory = nodes*nodeMemory + claims*claimMemory + spans*waitingMemory + t.waitingBytes + t.contexts.size
-	memory += len(t.below) * sumMemory
-	return stored, memory
+	return stored, t.skeletonMemory() + spans*waitingMemory + t.waitingBytes
+}
+
+func (t *Trace) skeletonMemory() int {
+	return len(t.nodes)*nodeMemory + t.ledger.Len()*claimMemory + len(t.below)*sumMemory + t.contexts.size
 }
 
 // addWaiting puts a span at the end of the waiting list.

@@ -211,6 +211,31 @@ func TestManySendersOfAnOriginForEachSpan(t *testing.T) {
 	}
 }
 
+func TestTheLargestRequestOfOneTraceWithTokens(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it sends a million spans")
+	}
+	// Each span with tokens is below the one before, and the others fill the request.
+	chain := func(withTokens uint64) []byte {
+		id := func(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
+		return field(1, field(2, repeated(func(n uint64) []byte {
+			parent, tokens := id(1), []byte(nil)
+			if n <= withTokens {
+				parent, tokens = id(n-1), field(9, field(1, []byte("gen_ai.usage.input_tokens")), field(2, tagged.Uint(nil, 3, 1e6-n)))
+			}
+			return field(2, field(1, id(1), id(1)), field(2, id(n)), field(4, parent), tagged.Fixed64(nil, 7, 1e18), tagged.Fixed64(nil, 8, 2e18), tokens)
+		})))
+	}
+	s := newSite(t, settings{"otlp.drain_timeout": "200ms"})
+	s.backend.SetDown(true) // it would keep every span
+	refused := s.start().post("/v1/traces", chain(300_000), "Content-Type", "application/x-protobuf")
+	equal(t, "status", refused.status, http.StatusBadRequest)
+	equal(t, "mentions of the limit", strings.Count(refused.body, "170,000 model calls"), 1)
+	equal(t, "received", s.figures().sum("spans_received_total"), 0)
+	equal(t, "status", s.post("/v1/traces", chain(42_000), "Content-Type", "application/x-protobuf").status, http.StatusOK)
+	s.wantPeakUnder(peakMiB)
+}
+
 func TestTheLargestRequestOfSmallRecords(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it sends half a million records")

@@ -34,6 +34,9 @@ func (p *Pipeline) Decode(
 	if err != nil {
 		return nil, err
 	}
+	if err := request.claims.check(); err != nil {
+		return nil, err
+	}
 	return func(ctx context.Context) (decode.Outcome, error) {
 		outcome := request.Outcome
 		size := request.size()

@@ -61,6 +61,7 @@ func (r *Request) Span(position int, s *span.Span) {
 	if !isFragment {
 		r.describe(&it, s, "")
 	}
+	r.claims.add(s)
 	r.add(&it, s)
 }
 

@@ -28,6 +28,7 @@ type Request struct {
 	signal     span.Signal
 	rejections tally
 	rejected   []account.Entry
+	claims     claimCounts
 	intake     [span.SignalCount]metrics.Intake
 	// isRecall says that its records were mapped long ago, under any policy.
 	isRecall bool

@@ -30,7 +30,7 @@ func (l *Ledger) Append(b []byte, snapshot bool, idOf func(Node) span.ID) []byte
 		b = l.withheld.Append(b, ledgerWithheld)
 	}
 	for ; l.saved < len(l.entries); l.saved++ {
-		e := &l.entries[l.saved]
+		e := l.entries[l.saved]
 		var start int
 		b, start = tagged.Begin(b, ledgerEntry)
 		b = span.AppendID(b, entryNode, idOf(e.node))

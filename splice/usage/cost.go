@@ -13,7 +13,7 @@ import (
 // spans with the same tokens differ in cost if only one knows of the cache, and that is no surplus.
 func (l *Ledger) shareCost(positions []int, shares []Share) {
 	for i, position := range positions {
-		e, counted := &l.entries[position], &shares[i].Counted
+		e, counted := l.entries[position], &shares[i].Counted
 		if e.reported&(1<<span.Cost) == 0 {
 			continue
 		}
@@ -34,7 +34,7 @@ func (l *Ledger) shareCost(positions []int, shares []Share) {
 			continue
 		}
 		counted.Unset(span.Cost)
-		if first := &shares[at].Counted; e.hasBetterCost(&l.entries[e.firstTwin], first) {
+		if first := &shares[at].Counted; e.hasBetterCost(l.entries[e.firstTwin], first) {
 			first.Set(span.Cost, e.costOf(first))
 			first.CostSource = e.costSource
 		}

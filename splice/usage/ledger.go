@@ -47,7 +47,8 @@ type Share struct {
 
 // Ledger lists the claims of one trace. Its zero value is ready.
 type Ledger struct {
-	entries []entry
+	// entries are pointers, so that growing a long ledger does not take twice its memory.
+	entries []*entry
 	// byCounts finds, in a long ledger, the newest entry with a given input and output.
 	byCounts map[[2]int64]int32
 	// nesting is made when it is first needed, which a trace of plain model calls never does.
@@ -104,7 +105,7 @@ func (l *Ledger) Enter(tree Tree, claims []Claim) {
 func (l *Ledger) Count(tree Tree, positions []int, shares []Share) []Share {
 	first := len(shares)
 	for _, position := range positions {
-		e := &l.entries[position]
+		e := l.entries[position]
 		counted := e.claim()
 		if l.nesting != nil {
 			counted = l.nesting.count(e)
@@ -146,7 +147,7 @@ func (l *Ledger) Refund(tree Tree) (refund span.Usage) {
 	}
 	due := l.nesting.covered
 	for _, position := range l.nesting.totals {
-		s := l.nesting.surpluses[l.entries[position].node]
+		s := l.nesting.surplusOf(l.entries[position].node)
 		if s.isCounted && l.isRepeat(tree, position) {
 			due.AddAll(&s.Usage)
 		}
@@ -197,21 +198,21 @@ func take(a, b *span.Usage) (common span.Usage) {
 const neighbours = 64
 
 func (l *Ledger) add(tree Tree, claim *Claim) {
-	e := newEntry(claim)
+	e := new(newEntry(claim))
 	l.hasRound = l.hasRound || e.role == span.RoleRound
 	if l.hasRound && e.role.IsCall() {
-		l.takeOutEarlierRounds(tree, &e)
+		l.takeOutEarlierRounds(tree, e)
 	}
 	if l.byCounts == nil && len(l.entries) >= neighbours {
 		l.byCounts = map[[2]int64]int32{}
 		for i := range l.entries {
-			l.index(&l.entries[i], i)
+			l.index(l.entries[i], i)
 		}
 	}
 	if l.byCounts != nil {
-		l.index(&e, len(l.entries))
+		l.index(e, len(l.entries))
 	}
-	l.findTwin(tree, &e)
+	l.findTwin(tree, e)
 	l.hasTotal = l.hasTotal || e.isTotal()
 	l.entries = append(l.entries, e)
 }
@@ -228,7 +229,7 @@ func (l *Ledger) index(e *entry, position int) {
 func (l *Ledger) takeOutEarlierRounds(tree Tree, e *entry) {
 	var before *entry
 	for i := max(len(l.entries)-neighbours, 0); i < len(l.entries); i++ {
-		other := &l.entries[i]
+		other := l.entries[i]
 		switch {
 		case other.source != e.source || tree.Parent(other.node) != tree.Parent(e.node):
 		case e.isRoundBefore(other):

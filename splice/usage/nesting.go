@@ -7,10 +7,10 @@ import "tracefixd/span"
 // A claim starts with all of its figure as surplus, and sends that figure up the tree, where it uses up the surplus of
 // the nearest ancestors. A surplus only shrinks, so a node that has none is skipped from then on, at any depth.
 type nesting struct {
-	// A claim that is no total is in untouched until a flow reaches it. Most never need the memory of a surplus.
+	// A claim is in untouched until a flow reaches it. Most never need the memory of a surplus.
 	surpluses map[Node]*surplus
 	untouched map[Node]untouched
-	entries   []entry
+	entries   []*entry
 	// totals lists the positions of the entries that are totals.
 	totals []int
 	// shortcuts leads past nodes that take nothing.
@@ -49,17 +49,15 @@ func newNesting() *nesting {
 }
 
 // enter takes the entries from position first on.
-func (n *nesting) enter(tree Tree, all []entry, first int) {
+func (n *nesting) enter(tree Tree, all []*entry, first int) {
 	n.entries = all
 	entries := all[first:]
-	for i := range entries {
-		e := &entries[i]
+	for i, e := range entries {
 		if e.role != span.RoleFinal && e.role != span.RoleSingle {
 			delete(n.surpluses, e.node)
 			n.untouched[e.node] = untouched{int32(first + i), !tree.IsWaiting(e.node)}
 		}
 		if e.isTotal() {
-			n.touch(e.node)
 			n.totals = append(n.totals, first+i)
 		}
 	}
@@ -71,8 +69,7 @@ func (n *nesting) enter(tree Tree, all []entry, first int) {
 		}
 	}
 	n.linked = n.linked[:0]
-	for i := range entries {
-		e := &entries[i]
+	for _, e := range entries {
 		if parent := tree.Parent(e.node); parent != None {
 			n.send(tree, parent, tree.IsTool(e.node), new(e.claim()))
 		}
@@ -99,11 +96,20 @@ func (n *nesting) send(tree Tree, from Node, fromTool bool, usage *span.Usage) {
 	}
 }
 
+// surplusOf returns a copy of the surplus of a node that has a claim.
+func (n *nesting) surplusOf(node Node) surplus {
+	u, isUntouched := n.untouched[node]
+	if !isUntouched {
+		return *n.surpluses[node]
+	}
+	e := n.entries[u.position]
+	return surplus{Usage: e.claim(), isCall: e.role.IsCall(), isCounted: u.isCounted}
+}
+
 // touch returns the surplus of a node, or nil if it has no claim.
 func (n *nesting) touch(node Node) *surplus {
-	if u, ok := n.untouched[node]; ok {
-		e := &n.entries[u.position]
-		n.surpluses[node] = &surplus{Usage: e.claim(), isCall: e.role.IsCall(), isCounted: u.isCounted}
+	if _, ok := n.untouched[node]; ok {
+		n.surpluses[node] = new(n.surplusOf(node))
 		delete(n.untouched, node)
 	}
 	return n.surpluses[node]

@@ -28,7 +28,7 @@ func (p period) overlaps(other period) bool {
 
 // isRepeat reports whether an entry only repeats sources that the tree does not show below it.
 func (l *Ledger) isRepeat(tree Tree, position int) bool {
-	e := &l.entries[position]
+	e := l.entries[position]
 	isWrapper := e.role == span.RoleWrapper
 	switch {
 	case !l.MayCount(tree, e.node, e.role):
@@ -39,7 +39,7 @@ func (l *Ledger) isRepeat(tree Tree, position int) bool {
 	var sum [2]int64
 	count, isAnyCutOff := 0, false
 	for i := max(position-neighbours, 0); i < min(position+neighbours, len(l.entries)); i++ {
-		other := &l.entries[i]
+		other := l.entries[i]
 		if i == position || !e.contains(other.period) || other.isTwin || !other.role.IsSource() {
 			continue
 		}
@@ -96,8 +96,8 @@ func (l *Ledger) openTotals(tree Tree, first int) (totals []piece) {
 	positions := l.nesting.totals
 	before, _ := slices.BinarySearch(positions, first)
 	for _, position := range positions[max(before-recent, 0):] {
-		e := &l.entries[position]
-		s := l.nesting.surpluses[e.node]
+		e := l.entries[position]
+		s := l.nesting.surplusOf(e.node)
 		if s.isCounted && (s.Get(span.Input) > 0 || s.Get(span.Output) > 0 || s.Get(span.Reasoning) > 0) {
 			totals = append(totals, piece{e.period, tree.Top(e.node), s.Usage})
 		}
@@ -112,7 +112,7 @@ func (l *Ledger) openTotals(tree Tree, first int) (totals []piece) {
 func (l *Ledger) pieces(tree Tree, first int) (pieces []piece) {
 	index := map[Node]int{}
 	for i := max(first-recent, 0); i < len(l.entries); i++ {
-		e := &l.entries[i]
+		e := l.entries[i]
 		top := tree.Top(e.node)
 		at, isKnown := index[top]
 		switch p := l.nesting.pools[top]; {

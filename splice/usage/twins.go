@@ -20,7 +20,7 @@ func (l *Ledger) findTwin(tree Tree, e *entry) {
 	if position < 0 {
 		return
 	}
-	first := &l.entries[position]
+	first := l.entries[position]
 	e.isTwin, e.firstTwin = true, int32(position)
 	e.claimed &^= first.twinClaimed
 	first.twinClaimed |= e.reported
@@ -50,7 +50,7 @@ func (l *Ledger) equalTwinOf(e *entry) int {
 		position = int(e.previous)
 	}
 	for tried := 0; tried < neighbours && position >= 0; tried++ {
-		other := &l.entries[position]
+		other := l.entries[position]
 		if other.key() == e.key() && other.mayHaveTwin(e) && other.isSameOccasion(e) {
 			return position
 		}
@@ -69,7 +69,7 @@ func (l *Ledger) unequalTwinOf(tree Tree, e *entry) int {
 		return -1
 	}
 	for position := len(l.entries) - 1; position >= max(len(l.entries)-near, 0); position-- {
-		other := &l.entries[position]
+		other := l.entries[position]
 		if other.overlaps(e.period) && other.role == span.RoleCall && other.mayHaveTwin(e) && other.differsAsTwin(e) &&
 			!isBelow(tree, e.node, other.node) && !isBelow(tree, other.node, e.node) {
 			return position
