@@ -5,7 +5,7 @@ var anthropicSDK = dialect{
 	title:  "Anthropic's SDK",
 	tested: "`@anthropic-ai/sdk` 0.137.0, 1.25.0; Python 2.25.0",
 	notes: "Speaks `gen_ai`. Its span is a model call although it has HTTP attributes, " +
-		"and a step inside a framework's own span of that call.",
+		"and a step if a framework has its own span of that call.",
 	scopes: []string{"com.anthropic.sdk*"},
 	shared: []rule{
 		move(finishReasons, "anthropic.message.stop_reason"),
@@ -13,5 +13,8 @@ var anthropicSDK = dialect{
 			"anthropic.request_id"),
 		strip("anthropic.*"),
 	},
-	refine: (*reading).yieldToFramework,
+	refine: func(r *reading) {
+		r.yieldToTwin()
+		r.span.Tokens.IsExact = r.span.Tentative
+	},
 }

@@ -25,5 +25,5 @@ func refineLogfire(r *reading) {
 	if !hasReply && !isLog && (r.is(opChat) || r.is(opCompletion)) && r.span.Status != span.StatusError {
 		r.becomeStep()
 	}
-	r.yieldToFramework()
+	r.yieldToTwin()
 }

@@ -1,13 +1,17 @@
 package semconv
 
-import "github.com/tidwall/gjson"
+import (
+	"github.com/tidwall/gjson"
+
+	"tracefixd/span"
+)
 
 var mlflow = dialect{
 	name:   "mlflow",
 	title:  "MLflow",
 	tested: "3.19.0",
 	notes: "Values lose their JSON quotes. Usage is read from `mlflow.chat.tokenUsage` and the response. " +
-		"A `CHAIN` at the top is a workflow.",
+		"A `CHAIN` at the top is a workflow. A span above the model calls counts what they do not report.",
 	topIsWorkflow: true,
 	kindKey:       "mlflow.spanType",
 	shared: []rule{
@@ -35,5 +39,7 @@ func refineMLflow(r *reading) {
 		}
 		r.readUsage(gjson.Get(r.attr("mlflow.spanOutputs"), member))
 		r.readSettings(r.attr("mlflow.spanInputs"))
+	} else if r.has(inputTokens) {
+		r.span.Tokens.Role = span.RoleTotal // MLflow itself counts the outermost figure
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"tracefixd/semconv/content"
 	"tracefixd/span"
@@ -82,10 +83,13 @@ func (r *reading) weighEvidence(d *dialect) {
 	case hasUsage && !isRequest && (hasModel || isUnknown && r.soundsLikeCall(r.span.Name)):
 		isStep := !isUnknown || r.has(operationName) || d.otherwise == span.TypeStep
 		r.becomeCall()
-		if isStep {
+		switch {
+		case isStep:
 			r.beTentative(span.TypeStep)
-		} else if !r.has(providerName) {
+		case !r.has(providerName):
 			r.beTentative(span.TypeOther) // it may be the application's own span, with a sum
+		case r.span.End-r.span.Start < uint64(time.Millisecond): // it may only log the usage of a call
+			r.yieldToTwin()
 		}
 	case r.isOutgoingHTTP() || r.span.Kind == span.KindServer:
 	case !isUnknown:
@@ -134,8 +138,8 @@ func (r *reading) beTentative(otherwise span.Type) {
 	}
 }
 
-// yieldToFramework is for a model call of a provider's client, which a framework may have a span of its own around.
-func (r *reading) yieldToFramework() {
+// yieldToTwin is for a model call that a framework may have a span of its own for.
+func (r *reading) yieldToTwin() {
 	r.beTentative(span.TypeStep)
 	if r.span.Tentative {
 		r.span.Tokens.Role = span.RoleCall

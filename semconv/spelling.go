@@ -31,7 +31,7 @@ var providerSpellings = map[string][]string{
 	"x_ai":               {"xai"},
 	"moonshot_ai":        {"moonshot", "moonshotai"},
 	"ollama":             {},
-	"":                   {"langchain", "strands-agents", "gcp.vertex.agent", "crewai", "spring_ai", "langgraph"},
+	"":                   {"langchain", "strands-agents", "gcp.vertex.agent", "crewai", "spring_ai", "langgraph", "agno"},
 }
 
 var providers = content.BySpelling(providerSpellings)

@@ -138,6 +138,8 @@ func (r Role) IsSource() bool { return r.IsCall() || r == RoleTotal || r == Role
 type Tokens struct {
 	Usage
 	Role Role
+	// IsExact says that the provider's own client has reported it, so that no twin knows better.
+	IsExact bool
 	// Source hashes the scope and original span name, which differ between twins.
 	Source uint32
 	// Response hashes the response id, or is 0 without one.

@@ -9,6 +9,7 @@ const (
 	tokensResponse   = 3
 	tokensUsage      = 4
 	tokensOutputCost = 5
+	tokensExact      = 6
 )
 
 // Append encodes t as a field, unless it reports nothing.
@@ -22,6 +23,7 @@ func (t *Tokens) Append(b []byte, number tagged.Number) []byte {
 	b = tagged.Fixed32(b, tokensResponse, t.Response)
 	b = t.Usage.Append(b, tokensUsage)
 	b = tagged.Uint(b, tokensOutputCost, t.OutputCost)
+	b = tagged.Flag(b, tokensExact, t.IsExact)
 	return tagged.End(b, start)
 }
 
@@ -40,6 +42,8 @@ func (t *Tokens) Read(message string) {
 			t.Usage.Read(r.Text())
 		case tokensOutputCost:
 			t.OutputCost = int64(r.Uint())
+		case tokensExact:
+			t.IsExact = true
 		}
 	}
 }

@@ -1,6 +1,9 @@
 package splice
 
-import "tracefixd/span"
+import (
+	"tracefixd/span"
+	"tracefixd/splice/usage"
+)
 
 // marks say what a node is to the counting of tokens, and what has come below it. They are stored on disk.
 type marks uint8
@@ -73,27 +76,48 @@ func (t *Trace) demoteCalls() {
 		nd := &t.nodes[w.node]
 		isInCall := nd.parent != none && t.nodes[nd.parent].marks&isSureCall != 0
 		hasCallInside := nd.marks&callBelow != 0 && w.Role != span.RoleCall
-		if !hasCallInside && !isInCall {
+		switch {
+		case !hasCallInside && !isInCall:
+		case w.Role == span.RoleCall: // it stays a twin, which may add a count
+			t.demote(w, w.Role)
+		case isInCall:
+			t.demote(w, span.RoleCopy)
+		case w.Role == span.RoleSingle:
+			t.demote(w, span.RoleWrapper)
+		default:
+			t.demote(w, w.Role)
+		}
+	}
+}
+
+// demoteTwins demotes each tentative model call that goes, if a span beside it or in another trace counts that call.
+func (s *Splicer) demoteTwins(t *Trace) {
+	for _, w := range s.going {
+		if !w.Tentative || w.share == nil {
 			continue
 		}
-		var s span.Span
-		s.Decode(w.packed.Record)
-		s.Demote()
-		switch {
-		case w.Role == span.RoleCall: // it stays a twin, which may add a count
-		case isInCall:
-			s.Tokens.Role = span.RoleCopy
-		case w.Role == span.RoleSingle:
-			s.Tokens.Role = span.RoleWrapper
+		first := t.ledger.FirstTwin(int(w.position))
+		isBeside := first != none && t.nodes[first].marks&isSureCall != 0 && !w.counts()
+		if isBeside || w.Parent.IsZero() && s.Recent.HasTwinOf(w.Start, w.End, new(span.Borrowed(w.packed).Tokens())) {
+			*w.share = usage.Share{Twin: true}
+			t.demote(w, w.Role)
 		}
-		demoted := *w
-		demoted.packed.Record = string(s.Append(nil))
-		demoted.Outline = span.Borrowed(demoted.packed).Outline()
-		demoted.verdict = Verdict{Action: w.verdict.DemotedAction, Rule: w.verdict.DemotedRule}
-		demoted.isDemoted = true
-		t.replaceWaiting(w, &demoted)
-		t.change(w.node).prune = w.verdict.pruneRule()
 	}
+}
+
+// demote makes w what it is if it is no model call, with the given role for its tokens.
+func (t *Trace) demote(w *waitingSpan, role span.Role) {
+	var s span.Span
+	s.Decode(w.packed.Record)
+	s.Demote()
+	s.Tokens.Role = role
+	demoted := *w
+	demoted.packed.Record = string(s.Append(nil))
+	demoted.Outline = span.Borrowed(demoted.packed).Outline()
+	demoted.verdict = Verdict{Action: w.verdict.DemotedAction, Rule: w.verdict.DemotedRule}
+	demoted.isDemoted = true
+	t.replaceWaiting(w, &demoted)
+	t.change(w.node).prune = w.verdict.pruneRule()
 }
 
 func (v Verdict) pruneRule() uint16 {

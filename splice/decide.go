@@ -45,6 +45,7 @@ func (s *Splicer) decidePass(t *Trace) {
 	t.relinkLoops()
 	t.demoteCalls()
 	s.countTokens(t)
+	s.demoteTwins(t)
 	s.decided = s.decided[:0]
 	for _, w := range s.going {
 		s.decideFromAbove(t, w)

@@ -57,6 +57,9 @@ type Outcome struct {
 
 // Splicer holds the settings, and the scratch space of one goroutine.
 type Splicer struct {
+	// Recent has the latest model calls of all traces. It may be nil.
+	Recent *usage.Recent
+
 	config Config
 	report func(*Outcome)
 

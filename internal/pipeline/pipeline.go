@@ -24,6 +24,7 @@ import (
 	"tracefixd/semconv"
 	"tracefixd/span"
 	"tracefixd/splice"
+	"tracefixd/splice/usage"
 	"tracefixd/store"
 )
 
@@ -111,7 +112,8 @@ type Pipeline struct {
 	// handingOff has the ids of the traces whose handoff some goroutine is passing on.
 	handingOff sync.Map
 
-	openRuns openRuns
+	recentCalls usage.Recent
+	openRuns    openRuns
 
 	countsMu sync.Mutex
 	counts   counts

@@ -62,6 +62,7 @@ func (r *Request) Span(position int, s *span.Span) {
 		r.describe(&it, s, "")
 	}
 	r.claims.add(s)
+	r.pipeline.recentCalls.Note(s)
 	r.add(&it, s)
 }
 

@@ -21,7 +21,7 @@ type entry struct {
 	reported, claimed span.CounterSet
 	role              span.Role
 	costSource        span.CostSource
-	isTwin            bool
+	isTwin, isExact   bool
 }
 
 const commonCounters = span.Reasoning + 1
@@ -31,7 +31,8 @@ type rare struct {
 	twinSources []uint32 // of its later twins
 	// twinExcess is the input and output that those have claimed beyond its own.
 	twinExcess [2]int64
-	// earlier is the input and output of the rounds or twins before it, which have been taken out of its counts.
+	// earlier is the input and output that have been taken out of its counts: those of the rounds
+	// or twins before it, or what an exact twin has disproved.
 	earlier [2]int64
 }
 
@@ -40,7 +41,7 @@ func newEntry(claim *Claim) entry {
 		node: claim.Node, period: period{claim.Start, claim.End}, previous: -1,
 		role: claim.Role, source: claim.Source, response: claim.Response, twinResponse: claim.Response,
 		reported: claim.Reported, claimed: claim.Reported, twinClaimed: claim.Reported,
-		outputCost: claim.OutputCost, costSource: claim.CostSource,
+		outputCost: claim.OutputCost, costSource: claim.CostSource, isExact: claim.IsExact,
 	}
 	for c, n := range claim.All() {
 		*e.count(c) = n
@@ -80,7 +81,7 @@ func (e *entry) claim() span.Usage { return e.usage(e.claimed) }
 // tokens returns the claim as its span stated it.
 func (e *entry) tokens() span.Tokens {
 	tokens := span.Tokens{Usage: e.usage(e.reported), Role: e.role, Source: e.source, Response: e.response}
-	tokens.OutputCost, tokens.CostSource = e.outputCost, e.costSource
+	tokens.OutputCost, tokens.CostSource, tokens.IsExact = e.outputCost, e.costSource, e.isExact
 	for c, n := range e.stated() {
 		if tokens.Has(span.Counter(c)) {
 			tokens.Set(span.Counter(c), n)

@@ -29,13 +29,26 @@ func (l *Ledger) findTwin(tree Tree, e *entry) {
 	set.twinSources = append(set.twinSources, e.source)
 	for c, n := range first.key() {
 		claimed := n + set.twinExcess[c]
-		if claimed > 0 && e.counts[c] > claimed {
+		switch {
+		case first.isExact:
+		case e.isExact && e.reported&(1<<c) != 0 && e.counts[c] < n:
+			set.earlier[c] += n - e.counts[c]
+			first.counts[c] = e.counts[c]
+		case claimed > 0 && e.counts[c] > claimed:
 			e.needRare().earlier[c] += claimed
 			e.counts[c] -= claimed
 			e.claimed |= 1 << c
 			set.twinExcess[c] += e.counts[c]
 		}
 	}
+}
+
+// FirstTwin returns the span whose model call the claim at a position reports again, or None.
+func (l *Ledger) FirstTwin(position int) Node {
+	if e := l.entries[position]; e.isTwin {
+		return l.entries[e.firstTwin].node
+	}
+	return None
 }
 
 // exceedsTwins reports whether a twin claims input or output that the first did not know of.
@@ -62,7 +75,8 @@ func (l *Ledger) equalTwinOf(e *entry) int {
 	return -1
 }
 
-// unequalTwinOf is for instrumentations that count one call differently. Where one span is below the other, nesting settles it.
+// unequalTwinOf is for instrumentations that count one call differently.
+// Where one span is below the other, nesting settles it, unless the provider's client knows better.
 func (l *Ledger) unequalTwinOf(tree Tree, e *entry) int {
 	const near = 16
 	if e.role != span.RoleCall {
@@ -70,8 +84,11 @@ func (l *Ledger) unequalTwinOf(tree Tree, e *entry) int {
 	}
 	for position := len(l.entries) - 1; position >= max(len(l.entries)-near, 0); position-- {
 		other := l.entries[position]
-		if other.overlaps(e.period) && other.role == span.RoleCall && other.mayHaveTwin(e) && other.differsAsTwin(e) &&
-			!isBelow(tree, e.node, other.node) && !isBelow(tree, other.node, e.node) {
+		if !other.overlaps(e.period) || other.role != span.RoleCall || !other.mayHaveTwin(e) || !other.differsAsTwin(e) {
+			continue
+		}
+		knowsBetter := (e.isExact || other.isExact) && other.hasResponseOf(e)
+		if knowsBetter || !isBelow(tree, e.node, other.node) && !isBelow(tree, other.node, e.node) {
 			return position
 		}
 	}
