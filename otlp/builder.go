@@ -63,7 +63,7 @@ func (b *Builder) Add(packed span.Borrowed, edit *span.Edit) {
 func (b *Builder) AddItem(origin span.PackedOrigin, encode func([]byte) []byte) {
 	scope := b.scopeOf(origin)
 	before := len(scope.spans)
-	spans, start := tagged.Begin(scope.spans, spansField)
+	spans, start := tagged.BeginLong(scope.spans, spansField)
 	scope.spans = tagged.End(encode(spans), start)
 	scope.count++
 	b.spanSize += len(scope.spans) - before

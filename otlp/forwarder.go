@@ -157,6 +157,9 @@ func (f *Forwarder) startBatches(ctx context.Context, results chan<- chan Receip
 			defer close(result)
 			defer f.heldMemory.Release(weight)
 			receipt := f.deliver(ctx, b)
+			if b.failures == 0 && receipt.Forwarded == count {
+				b.recycle()
+			}
 			if ctx.Err() == nil {
 				receipt.Unreadable += count - receipt.Total()
 			}
@@ -198,4 +201,4 @@ func (f *Forwarder) awaitRecord(ctx context.Context, until <-chan time.Time) boo
 }
 
 // weight is the memory that a batch takes, with its goroutine. The cap lets any batch be sent.
-func (b *batch) weight() int64 { return int64(min(len(b.body)+16<<10, maxHeld)) }
+func (b *batch) weight() int64 { return int64(min(cap(b.body)+16<<10, maxHeld)) }

@@ -47,6 +47,15 @@ var gzipWriters = sync.Pool{New: func() any {
 	return writer
 }}
 
+var fullBodies = sync.Pool{New: func() any { return new([fullBody]byte) }}
+
+// recycle is for a payload that no transport reads any more.
+func (p *payload) recycle() {
+	if cap(p.body) == fullBody {
+		fullBodies.Put((*[fullBody]byte)(p.body[:fullBody]))
+	}
+}
+
 // joiner makes one request of records that have a client's form. Protobuf messages merge on concatenation.
 type joiner struct {
 	payload
@@ -65,6 +74,9 @@ func (j *joiner) start(c *Client) {
 
 // Write adds bytes as they are sent. It cannot fail.
 func (j *joiner) Write(b []byte) (int, error) {
+	if size := len(j.buffer) + len(b); size > cap(j.buffer) && size > batchSize/4 && size <= fullBody {
+		j.buffer = append(fullBodies.Get().(*[fullBody]byte)[:0], j.buffer...)
+	}
 	j.buffer = append(wire.Grow(j.buffer, len(b)), b...)
 	return len(b), nil
 }
@@ -90,9 +102,16 @@ func (j *joiner) finish() payload {
 		j.compressor = nil
 	}
 	p := j.payload
-	p.body = bytes.Clone(j.buffer)
+	if len(j.buffer) >= batchSize && cap(j.buffer) == fullBody {
+		p.body, j.buffer = j.buffer, nil
+	} else { // it would hold far more memory than it needs
+		p.body = bytes.Clone(j.buffer)
+	}
 	return p
 }
+
+// fullBody is the room for a full batch, which its last record takes past batchSize.
+const fullBody = batchSize + batchSize/4
 
 // payloadOf makes a request of one record that has the client's form.
 func (c *Client) payloadOf(record Record) payload {

@@ -22,6 +22,8 @@ const (
 	bulkyTurns = 2
 	// decodingShare divides the budget. A body of tiny spans takes over ten times its size until it is stored.
 	decodingShare = 16
+	// plentyShare divides the budget too.
+	plentyShare = 16
 )
 
 // budget bounds the bytes of all bodies in memory. A body takes its room step by step, as it arrives.
@@ -48,7 +50,7 @@ type budget struct {
 // claim is one body's part of the budget. It belongs to the budget's lock.
 type claim struct {
 	held int64
-	// lastStep is when it last got room.
+	// lastStep is when it last got room, or would have if it took that in the usual steps.
 	lastStep time.Time
 	// interrupt makes the body's reads fail.
 	interrupt func()
@@ -63,6 +65,13 @@ func newBudget(config Config) *budget {
 	b.inflating = semaphore.NewWeighted(bulkyTurns)
 	b.packed = semaphore.NewWeighted(b.maxTotal / 4)
 	return b
+}
+
+// hasPlentyFor reports whether a body of a known size may take all its room at once, before it has arrived.
+func (b *budget) hasPlentyFor(size int64) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return size > 0 && b.total+size <= min(b.maxTotal/plentyShare, 2*ordinarySize)
 }
 
 // grow raises what c holds to size, for a body that is known to reach at least expected bytes.
@@ -80,7 +89,8 @@ func (b *budget) grow(c *claim, size, expected int64) error {
 		givesWay := outranked && !ordinary && b.total > b.maxTotal/2
 		if b.fits(c, expected) && !givesWay {
 			b.total += size - c.held
-			c.held, c.lastStep = size, time.Now()
+			extraSteps := max(size-c.held-1, 0) / longestStep
+			c.held, c.lastStep = size, time.Now().Add(time.Duration(extraSteps)*stallTime)
 			b.reading[c] = struct{}{}
 			return nil
 		}

@@ -61,6 +61,9 @@ func (b *buffer) fill(body io.Reader, announced int64) error {
 	var err error
 	for size := int64(0); size < limit && err == nil; {
 		size = min(size+min(max(size, firstStep), longestStep), limit)
+		if b.budget.hasPlentyFor(announced) { // each step costs a gRPC sender a round trip
+			size = announced
+		}
 		err = b.grow(size, max(size, announced))
 		for int64(len(b.bytes)) < size && err == nil {
 			var n int

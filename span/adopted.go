@@ -51,10 +51,10 @@ type Adopted struct {
 	Size int
 }
 
-// AdoptFrom takes over what a spliced span leaves.
-func (a *Adopted) AdoptFrom(spliced Packed) {
+// AdoptFrom takes over a copy of what a spliced span leaves.
+func (a *Adopted) AdoptFrom(spliced Borrowed) {
 	var s Span
-	s.Decode(spliced.Record)
+	s.Decode(spliced.Own().Record)
 	left := Adopted{Failures: s.removedFailures()}
 	left.Events = slices.DeleteFunc(s.Events, func(e Event) bool { return !e.IsMessage() && !isRemovedFailure(e) })
 	if s.Failed() {

@@ -42,7 +42,7 @@ func (s *Span) Append(b []byte) []byte {
 	if s.Part != nil {
 		b = s.Part.append(b, recordPart)
 	}
-	b, start := tagged.Begin(b, recordBody)
+	b, start := tagged.BeginLong(b, recordBody)
 	b = s.appendBody(b)
 	editable := len(s.Attrs)
 	for i := range s.Attrs {

@@ -1,6 +1,10 @@
 package span
 
-import "slices"
+import (
+	"slices"
+
+	"tracefixd/span/tagged"
+)
 
 // Kept is why a span was sent although a rule would remove it.
 type Kept uint8
@@ -48,6 +52,11 @@ func counterKeys(prefix string) (keys [len(CounterNames)]string) {
 // Apply gives s its final form, in which all that the stages learned stands in attributes.
 func (e *Edit) Apply(s *Span) {
 	e.writeContext(s)
+	e.writeOwn(s)
+}
+
+// writeOwn is Apply for all but the context.
+func (e *Edit) writeOwn(s *Span) {
 	if e.ID != s.ID {
 		s.Attrs.Set(KeyOriginalID, Str(s.ID.String()))
 	}
@@ -92,9 +101,12 @@ func (e *Edit) writeContext(s *Span) {
 // The body is copied unread: protobuf takes fields in any order, so the edit's can follow it. scratch is reused.
 func (e *Edit) AppendFinal(b []byte, record Borrowed, scratch *Span) []byte {
 	body := scratch.decodeFacts(record.Record)
-	e.Apply(scratch)
+	e.writeOwn(scratch)
 	b = scratch.appendIdentity(b)
 	b = append(b, body...)
+	for _, attr := range e.Context {
+		b = tagged.Text(b, spanAttributes, attr)
+	}
 	b = appendAttrs(b, spanAttributes, scratch.Attrs)
 	return appendEvents(b, scratch.Events)
 }

@@ -152,7 +152,9 @@ func (o *Origin) Service() string { return o.Resource.Str("service.name") }
 
 // Reset empties s for the next span and keeps its slices' room.
 func (s *Span) Reset() {
-	*s = Span{Attrs: s.Attrs[:0], Events: s.Events[:0], Links: s.Links[:0], Stripped: s.Stripped[:0]}
+	attrs, events, links, stripped := s.Attrs[:0], s.Events[:0], s.Links[:0], s.Stripped[:0]
+	*s = Span{} // a literal with the slices would be built aside, and then copied
+	s.Attrs, s.Events, s.Links, s.Stripped = attrs, events, links, stripped
 }
 
 // Demote takes back what made a model call of a tentative one.

@@ -161,7 +161,7 @@ func TestAnEditEndsUpInAttributes(t *testing.T) {
 		ID: span.ID{7: 3}, Parent: span.ID{7: 4}, Kept: span.KeptPinned, Repairs: span.RepairLoop,
 		Counted: usage(30, 5), Inherited: usage(math.MaxInt64, 1),
 	}
-	edit.Adopted.AdoptFrom(pack(valid()))
+	edit.Adopted.AdoptFrom(span.Borrowed(pack(valid())))
 	edit.Apply(s)
 	if s.ID != edit.ID || s.Parent != edit.Parent || len(s.Events) != 2 || s.Events[1].Name != span.EventRemovedFailure {
 		t.Fatalf("got %+v", s)

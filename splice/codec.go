@@ -157,7 +157,7 @@ func (t *Trace) appendNode(b []byte, n ref, lastContext *int32) []byte {
 
 // appendWaiting writes only what can change if share is nil.
 func (t *tree) appendWaiting(b []byte, w *waitingSpan, share span.Share) []byte {
-	b, start := tagged.Begin(b, traceWaiting)
+	b, start := tagged.BeginLong(b, traceWaiting)
 	b = span.AppendID(b, waitingID, t.nodes[w.node].id)
 	if w.inherited != nil {
 		b = w.inherited.Append(b, waitingInherited)

@@ -31,6 +31,13 @@ type contextKey struct {
 	only span.ContextAttr
 }
 
+// emptied returns contexts with the same room.
+func (c *contexts) emptied() contexts {
+	clear(c.sets)
+	clear(c.keys)
+	return contexts{sets: c.sets[:0], keys: c.keys[:0]}
+}
+
 // add returns the value for node.context.
 func (c *contexts) add(context span.Context) int32 {
 	const recent, setMemory, usual = 8, 32, 4

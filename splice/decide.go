@@ -115,12 +115,13 @@ func (s *Splicer) enterClaims(t *Trace) {
 		}
 	}
 	slices.SortStableFunc(claimants, func(a, b *waitingSpan) int { return cmp.Compare(a.Start, b.Start) })
-	s.claims = s.claims[:0]
+	s.claims = slices.Grow(s.claims[:0], len(claimants))[:len(claimants)]
 	for i, w := range claimants {
 		w.isEntered, w.position = true, int32(t.ledger.Len()+i)
-		tokens := span.Borrowed(w.packed).Tokens()
-		tokens.Role = roleOf(&w.Outline)
-		s.claims = append(s.claims, usage.Claim{Node: w.node, Start: w.Start, End: w.End, Tokens: tokens})
+		claim := &s.claims[i]
+		claim.Node, claim.Start, claim.End = w.node, w.Start, w.End
+		claim.Tokens = span.Borrowed(w.packed).Tokens()
+		claim.Role = roleOf(&w.Outline)
 	}
 	t.ledger.Enter(&t.tree, s.claims)
 }
@@ -250,7 +251,7 @@ func (w *waitingSpan) adopt(spliced *waitingSpan) {
 	if spliced.adopted != nil {
 		w.adopted.Add(spliced.adopted)
 	}
-	w.adopted.AdoptFrom(spliced.packed)
+	w.adopted.AdoptFrom(span.Borrowed(spliced.packed))
 }
 
 // decideRoot keeps a root that a rule would remove, if the trace needs it.
@@ -268,16 +269,16 @@ func (w *waitingSpan) decideRoot(othersWait bool) {
 
 // finish writes the fate of w into the skeleton, and reports it.
 func (s *Splicer) finish(t *Trace, w *waitingSpan) {
-	s.outcome = Outcome{Outline: w.Outline, Span: span.Borrowed(w.packed), Labels: w.labels, Fate: w.fate, Rule: w.rule}
-	edit := &s.outcome.Edit
+	o := s.startOutcome(&w.Outline, span.Borrowed(w.packed), w.fate)
+	o.Labels, o.Rule, o.IsDemoted, o.Refund = w.labels, w.rule, w.isDemoted, w.refund
+	edit := &o.Edit
 	edit.ID, edit.Kept, edit.Repairs = t.nodes[w.node].id, w.kept, w.treeRepairs
 	if w.share != nil {
-		edit.Counted, s.outcome.Twin = w.share.Counted, w.share.Twin
+		edit.Counted, o.Twin = w.share.Counted, w.share.Twin
 	}
-	s.outcome.IsDemoted, s.outcome.Refund = w.isDemoted, w.refund
 	t.progress.settle(w, &edit.Counted)
 	if w.Inherits {
-		s.context, s.outcome.Agent = t.inherit(w, s.context[:0])
+		s.context, o.Agent = t.inherit(w, s.context[:0])
 		edit.Context = s.context
 	}
 	if w.inherited != nil {
@@ -293,7 +294,7 @@ func (s *Splicer) finish(t *Trace, w *waitingSpan) {
 	}
 	nd := t.change(w.node)
 	nd.waiting, nd.prune, nd.state = nil, w.prune, state
-	s.report(&s.outcome)
+	s.report(o)
 }
 
 // sendUnder returns the parent id to send w with, and binds the trace to it.

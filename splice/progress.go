@@ -69,8 +69,8 @@ func (s *Sums) Read(message string) {
 // Conversation returns the first conversation id that has come, or else the first session id.
 func (t *Trace) Conversation() string { return t.contexts.conversation }
 
-// Progress returns the trace's figures so far.
-func (t *Trace) Progress() Progress { return t.progress }
+// Progress returns the trace's figures, which go on changing with it. They must only be read.
+func (t *Trace) Progress() *Progress { return &t.progress }
 
 // HasEnded reports whether the trace is whole, or at least its root has come.
 func (t *Trace) HasEnded() bool { return t.hasRoot || t.IsWhole() }

@@ -9,10 +9,10 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"tracefixd/span"
+	"tracefixd/span/view"
 	"tracefixd/splice/usage"
 )
 
@@ -43,6 +43,8 @@ type Outcome struct {
 	Fate   Fate
 	// Rule is the rule that removed the span or would have, counting from 1.
 	Rule uint16
+	// IsImmediate says that the span's own rule has removed it as it was added.
+	IsImmediate bool
 	// Twin says that other spans report this model call.
 	Twin bool
 	// Agent is the name of the agent above, for a span that names none.
@@ -71,8 +73,6 @@ type Splicer struct {
 	shares    []usage.Share
 	sums      []sum
 	context   []span.ContextAttr
-	// spare are emptied, and take the next spans.
-	spare []*waitingSpan
 }
 
 // New returns a Splicer that calls report once for each span that it is given.
@@ -101,43 +101,34 @@ func (s *Splicer) Add(t *Trace, a *Arrival, arrived time.Duration) {
 		!outline.Tentative && !outline.IsLLM && !outline.CallsTool && t.below[n] == nil && a.Labels == ""
 	if a.Verdict.Action.Removes() && leavesNothing && !nd.pinned && nd.parent != none && !s.isLongLived(&outline) {
 		nd.state = removed
-		s.outcome = Outcome{
-			Outline: outline, Span: a.Span, Labels: a.Labels, Fate: removal(a.Verdict.Action), Rule: a.Verdict.Rule,
-		}
-		s.outcome.Edit.Repairs = repairs
-		s.report(&s.outcome)
+		o := s.startOutcome(&outline, a.Span, removal(a.Verdict.Action))
+		o.Rule, o.IsImmediate, o.Edit.Repairs = a.Verdict.Rule, true, repairs
+		s.report(o)
 		return
 	}
-	nd.waiting = s.newWaitingSpan(a, &outline, n, arrived)
+	nd.waiting = newWaitingSpan(a, &outline, n, arrived)
 	nd.waiting.treeRepairs, nd.waiting.expected = repairs, expected
 	t.addWaiting(nd.waiting)
 }
 
-func (s *Splicer) newWaitingSpan(a *Arrival, o *span.Outline, n ref, arrived time.Duration) *waitingSpan {
-	if len(s.spare) == 0 {
-		s.spare = append(s.spare, new(waitingSpan))
-	}
-	last := len(s.spare) - 1
-	w := s.spare[last]
-	s.spare[last], s.spare = nil, s.spare[:last]
-	w.Outline, w.packed, w.labels = *o, a.Span.Own(), strings.Clone(a.Labels)
-	w.verdict, w.node, w.arrived = a.Verdict, n, arrived
+func newWaitingSpan(a *Arrival, o *span.Outline, n ref, arrived time.Duration) *waitingSpan {
+	w := spareFor(len(a.Span.Record) + len(a.Labels))
+	w.room = append(append(w.room, a.Span.Record...), a.Labels...)
+	texts := view.String(w.room)
+	w.packed.Origin, w.packed.Record, w.labels = a.Span.Origin, texts[:len(a.Span.Record)], texts[len(a.Span.Record):]
+	w.Outline, w.verdict, w.node, w.arrived = *o, a.Verdict, n, arrived
 	return w
 }
 
-// recycle takes the spans of a pass, to which nothing refers any more.
-func (s *Splicer) recycle() {
-	const mostSpare = 512
-	for _, w := range s.going[:min(len(s.going), mostSpare-len(s.spare))] {
-		*w = waitingSpan{}
-		s.spare = append(s.spare, w)
-	}
-	clear(s.going)
+func (s *Splicer) reportDuplicate(record span.Borrowed) {
+	s.report(s.startOutcome(new(record.Outline()), record, Duplicate))
 }
 
-func (s *Splicer) reportDuplicate(record span.Borrowed) {
-	s.outcome = Outcome{Outline: record.Outline(), Span: record, Fate: Duplicate}
-	s.report(&s.outcome)
+func (s *Splicer) startOutcome(outline *span.Outline, record span.Borrowed, fate Fate) *Outcome {
+	o := &s.outcome
+	*o = Outcome{}
+	o.Outline, o.Span, o.Fate = *outline, record, fate
+	return o
 }
 
 // place makes n the node of a span that has come.
@@ -234,6 +225,9 @@ func (s *Splicer) release(t *Trace, arrivedBy time.Duration) (more bool) {
 		return false
 	}
 	s.decidePass(t)
-	s.recycle()
+	for _, w := range s.going {
+		w.recycle()
+	}
+	clear(s.going)
 	return more
 }

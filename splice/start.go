@@ -24,14 +24,14 @@ func (s *Splicer) addStartOrEnd(t *Trace, n ref, a *Arrival, o *span.Outline, ar
 	switch {
 	case isStart(o) && nd.state == missing && other == nil:
 		t.setAwaited(n, true)
-		t.change(n).waiting = s.newWaitingSpan(a, o, n, arrived+(startHolds-1)*s.config.Hold)
+		t.change(n).waiting = newWaitingSpan(a, o, n, arrived+(startHolds-1)*s.config.Hold)
 		t.addWaiting(nd.waiting)
 		t.progress.HasAI = t.progress.HasAI || o.Inherits
 	case isStart(o), isSameSpan && o.End == o.Start && !isStart(&other.Outline):
 		s.reportDuplicate(a.Span)
 	case other != nil && nd.state == missing, isSameSpan && other.End == other.Start && !other.isEntered:
 		s.reportDuplicate(span.Borrowed(other.packed))
-		end := s.newWaitingSpan(a, o, n, arrived)
+		end := newWaitingSpan(a, o, n, arrived)
 		end.treeRepairs = other.treeRepairs
 		t.replaceWaiting(other, end)
 		s.placeStart(t, other)

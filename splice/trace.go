@@ -29,12 +29,29 @@ type Trace struct {
 	oldest       time.Duration
 }
 
+// Reset makes t a trace of which nothing has come. A small one keeps its room.
+func (t *Trace) Reset() {
+	if len(t.nodes) > smallTree {
+		*t = Trace{}
+		return
+	}
+	clear(t.nodes)
+	clear(t.waiting)
+	t.ledger.Reset()
+	nodes, unsaved, waiting := t.nodes[:0], t.unsaved[:0], t.waiting[:0]
+	ledger, contexts := t.ledger, t.contexts.emptied()
+	*t = Trace{}
+	t.nodes, t.unsaved, t.waiting, t.ledger, t.contexts = nodes, unsaved, waiting, ledger, contexts
+}
+
 // waitingSpan is a span whose fate is not yet decided.
 type waitingSpan struct {
 	span.Outline
 	packed  span.Packed
 	verdict Verdict
 	labels  string
+	// room holds the record and the labels as they came, unless they were read from the store.
+	room    []byte
 	node    ref
 	arrived time.Duration
 	// treeRepairs are those that finding its place took.
@@ -87,7 +104,7 @@ func (t *Trace) Waiting() int { return len(t.waiting) }
 const (
 	nodeStored, nodeMemory       = 32, 72
 	claimStored, claimMemory     = 80, 232
-	waitingStored, waitingMemory = 80, 296
+	waitingStored, waitingMemory = 80, 352
 	sumMemory                    = 128
 )
 
@@ -95,7 +112,8 @@ const (
 func (t *Trace) Size() (stored, memory int) {
 	nodes, claims, spans := len(t.nodes), t.ledger.Len(), len(t.waiting)
 	stored = nodes*nodeStored + claims*claimStored + spans*waitingStored + t.waitingBytes + t.contexts.size
-	return stored, t.skeletonMemory() + spans*waitingMemory + t.waitingBytes
+	spare := min(cap(t.nodes)-nodes, smallTree) * nodeMemory // as Reset leaves it
+	return stored, t.skeletonMemory() + spare + spans*waitingMemory + t.waitingBytes
 }
 
 func (t *Trace) skeletonMemory() int {
@@ -129,7 +147,7 @@ func (t *Trace) removeWaiting(goes func(*waitingSpan) bool) {
 	for _, w := range staying {
 		t.addWaiting(w)
 	}
-	if len(staying) == 0 {
+	if len(staying) == 0 && cap(staying) > smallTree {
 		t.waiting = nil
 	}
 }

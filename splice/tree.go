@@ -85,7 +85,9 @@ func (t *tree) find(id span.ID) ref {
 			}
 		}
 	}
-	t.nodes = append(t.nodes, node{id: id, parent: none, shortcut: none, towardTop: none})
+	t.nodes = append(t.nodes, node{})
+	nd := &t.nodes[len(t.nodes)-1]
+	nd.id, nd.parent, nd.shortcut, nd.towardTop = id, none, none, none
 	if t.index == nil && len(t.nodes) > smallTree {
 		t.index = make(map[span.ID]ref, 2*smallTree)
 		for n := range t.nodes {

@@ -249,7 +249,7 @@ const (
 func appendSnapshot(b []byte, state State) []byte {
 	var shared []span.Shared
 	positions := map[span.Shared]int{}
-	b, start := tagged.Begin(b, snapshotState)
+	b, start := tagged.BeginLong(b, snapshotState)
 	b = state.Append(b, true, func(value span.Shared) uint64 {
 		if _, known := positions[value]; !known {
 			positions[value] = len(shared)

@@ -68,6 +68,11 @@ func (t *Table[S]) moveOut(entries []*Entry[S]) {
 		t.dropChain(e)
 		e.loaded = false
 	}
+	for _, e := range entries {
+		if !e.loaded && t.config.Recycle != nil {
+			t.config.Recycle(e.State)
+		}
+	}
 	err = errors.Join(err, t.archive.log.SyncIfLarge(), t.SyncIfLarge())
 
 	t.mu.Lock()

@@ -31,11 +31,12 @@ type Log struct {
 	failure  error      // why the frame at durable could not be written
 	synced   chan struct{}
 	spares   spares
+	// latest is the frame that ends at durable, until the next is written. Queues mostly want just that one.
+	latest []byte
 
 	// writer is held by the caller of Sync that does the writing, and guards the rest.
 	writer    chan struct{}
 	unwritten []byte // the frame at durable, until it is synced
-	emptied   []byte // the room for the next pending frame
 }
 
 // openLog opens the log with the given name, whose disk comes back in steps of about segmentSize.
@@ -107,7 +108,7 @@ func (l *Log) SyncIfLarge() error {
 func (l *Log) writeFrame() error {
 	l.mu.Lock()
 	if l.unwritten == nil {
-		l.unwritten, l.pending = l.pending, l.emptied
+		l.unwritten, l.pending, l.latest = l.pending, wire.Emptied(l.latest), nil
 	}
 	target := l.segmentAt(l.durable)
 	l.mu.Unlock()
@@ -132,7 +133,10 @@ func (l *Log) writeFrame() error {
 		return err
 	}
 	l.durable += uint64(len(l.unwritten))
-	l.unwritten, l.emptied = nil, wire.Emptied(l.unwritten)
+	if wire.Emptied(l.unwritten) != nil {
+		l.latest = l.unwritten
+	}
+	l.unwritten = nil
 	close(l.synced)
 	l.synced = make(chan struct{})
 	return nil

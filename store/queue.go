@@ -163,7 +163,7 @@ func (q *Queue) readFrame() ([]otlp.Record, error) {
 	q.journal.mu.Lock()
 	from := q.next
 	q.journal.mu.Unlock()
-	payload, next, err := q.journal.readFrame(wire.Emptied(q.payload), from.position)
+	payload, next, err := q.journal.recallFrame(wire.Emptied(q.payload), from.position)
 	q.payload = payload
 	if err != nil && !q.unreadable {
 		q.journal.store.log.Error().Err(err).Msg("cannot read from store.dir; delivery waits for it")

@@ -50,6 +50,17 @@ func (e extent) read(b []byte, position, size uint64) ([]byte, error) {
 	return b[:len(b)+n], err
 }
 
+// recallFrame is readFrame for a reader that does not ask what the disk holds, and so may be served from memory.
+func (l *Log) recallFrame(spare []byte, position uint64) (payload []byte, next uint64, err error) {
+	l.mu.Lock()
+	if next = l.durable; l.latest != nil && position+uint64(len(l.latest)) == next {
+		defer l.mu.Unlock()
+		return append(spare[:0], l.latest[frameHeader:]...), next, nil
+	}
+	l.mu.Unlock()
+	return l.readFrame(spare, position)
+}
+
 // readFrame returns the payload of the synced frame at position, and the position of the next frame.
 // The payload is nil if the frame is damaged or trimmed. It may be in the room of spare.
 func (l *Log) readFrame(spare []byte, position uint64) (payload []byte, next uint64, err error) {

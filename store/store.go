@@ -78,6 +78,7 @@ type Store struct {
 	damaged   atomic.Int64
 	asideSize atomic.Int64
 	ringsSize atomic.Int64
+	room      atomic.Pointer[diskRoom]
 
 	lockMu sync.Mutex
 	lock   *flock.Flock
@@ -128,7 +129,7 @@ func Temporary(maxSize setting.Size, log zerolog.Logger) *Store {
 func newStore(config Config, log zerolog.Logger) *Store {
 	noisyLog := log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute})
 	return &Store{
-		Sync: (*os.File).Sync, readAt: (*os.File).ReadAt,
+		Sync: syncFile, readAt: (*os.File).ReadAt,
 		config: config, log: log, noisyLog: noisyLog, key: []byte(rand.Text()),
 	}
 }
@@ -186,11 +187,26 @@ func (s *Store) makeDir(dir string) error {
 
 // needRoom returns ErrDiskFull unless bytes are free. A folder that is not there is left for the next write to make.
 func (s *Store) needRoom(bytes int64) error {
+	// No disk fills this fast, so one with plenty of room is not asked for every request.
+	const plenty, lasts = 2 << 30, 100 * time.Millisecond
+	if known := s.room.Load(); known != nil && known.free > uint64(bytes)+plenty && time.Since(known.at) < lasts {
+		return nil
+	}
 	var fs unix.Statfs_t
-	if unix.Statfs(s.config.Dir, &fs) == nil && fs.Bavail*uint64(fs.Bsize) < uint64(bytes) {
+	if unix.Statfs(s.config.Dir, &fs) != nil {
+		return nil
+	}
+	free := fs.Bavail * uint64(fs.Bsize)
+	s.room.Store(&diskRoom{free, time.Now()})
+	if free < uint64(bytes) {
 		return ErrDiskFull
 	}
 	return nil
+}
+
+type diskRoom struct {
+	free uint64
+	at   time.Time
 }
 
 func (s *Store) syncPath(path string) error {

@@ -57,6 +57,8 @@ func (c *Counts) add(other Counts, times int64) {
 type TableConfig[S State] struct {
 	// New returns the state of a trace that is not known.
 	New func() S
+	// Recycle, if set, is given each state that has left memory.
+	Recycle func(S)
 	// Now is the clock, which must go on from the Journal's.
 	Now       func() time.Duration
 	MaxMemory int

@@ -2,7 +2,6 @@ package store
 
 import (
 	"slices"
-	"sync"
 
 	"tracefixd/otlp"
 	"tracefixd/span"
@@ -59,10 +58,10 @@ type encoder struct {
 	starts  []int
 }
 
-var encoders = sync.Pool{New: func() any { return &encoder{offsets: map[span.Shared]uint64{}} }}
+var encoders = wire.Pool[encoder]{New: func() *encoder { return &encoder{offsets: map[span.Shared]uint64{}} }}
 
 func (t *Table[S]) save(entries []*Entry[S], records []otlp.Record) (end uint64) {
-	enc := encoders.Get().(*encoder)
+	enc := encoders.Get()
 	defer enc.recycle()
 	share := enc.share
 	written := 0
@@ -127,7 +126,7 @@ func (e *Entry[S]) append(b []byte, share span.Share) []byte {
 		b = tagged.Uint(b, entryFirst, e.first)
 		b = tagged.Uint(b, entryPrevious, e.last)
 	}
-	b, stateStart := tagged.Begin(b, entryState)
+	b, stateStart := tagged.BeginLong(b, entryState)
 	b = e.State.Append(b, e.snapshot, share)
 	if replacesChain := e.snapshot && e.first != 0; len(b) == stateStart && !replacesChain {
 		return b[:start]

@@ -17,7 +17,7 @@ import (
 // grow by heapRoom instead, and past usualHeap by only leastPercent.
 // A percentage outlives its collection when the daemon is busy, so it is at most mostPercent.
 const (
-	heapRoom     = 11 << 20
+	heapRoom     = 9 << 20
 	usualHeap    = 48 << 20
 	smallestHeap = 4 << 20 // Go's own floor
 	leastPercent = 10

@@ -12,18 +12,13 @@ import (
 	"tracefixd/splice"
 )
 
-// arrival returns a span as the account takes it.
-func (s *stages) arrival(sp *span.Span, service string, verdict splice.Verdict) account.Arrival {
-	a := account.Arrival{Span: sp, Service: service}
+// describeArrival fills in a span as the account takes it.
+func (s *stages) describeArrival(a *account.Arrival, sp *span.Span, service string, verdict splice.Verdict) {
+	a.Span, a.Service = sp, service
 	if sp.NamesAgent || sp.Part != nil {
 		a.Agent = sp.Attrs.Str(semconv.KeyAgentName)
 	}
-	for i, number := range [...]uint16{verdict.Rule, verdict.DemotedRule} {
-		if number > 0 {
-			a.Rules[i] = account.Rule{Number: int(number), Text: s.ruleTexts[number-1]}
-		}
-	}
-	return a
+	a.Rules[0], a.Rules[1] = s.encodedRules[verdict.Rule], s.encodedRules[verdict.DemotedRule]
 }
 
 // noteRejected leaves a mark on the trace of a span that cannot be repaired.
@@ -62,9 +57,9 @@ func (w *worker) noteArrival(it *item) {
 	}
 }
 
-func (b *branchWorker) noteMended(was *span.Span, a account.Arrival) {
+func (b *branchWorker) noteMended(was *span.Span, a *account.Arrival) {
 	start := len(b.events)
-	b.events.Mended(account.RefOf(was), &a)
+	b.events.Mended(account.RefOf(was), a)
 	b.trace.offerTitle(a.Rank(), view.String(b.events[start:]))
 	if b.route != sampled {
 		b.events = b.events[:start]
@@ -78,12 +73,14 @@ func (t *trace) offerTitle(rank account.Rank, event string) {
 // noteTrace ends the entry of the trace at hand. hadEnded is from before the transaction.
 func (w *worker) noteTrace(hadEnded bool) {
 	if w.options.Account != nil && w.trace.heading.Received > 0 && (len(w.events) > w.first || w.trace.active == w.now) {
-		entry := account.Entry{ID: w.id, Events: w.events[w.first:]}
+		w.entries, w.runs = append(w.entries, account.Entry{}), append(w.runs, account.Run{})
+		entry, run := &w.entries[len(w.entries)-1], &w.runs[len(w.runs)-1]
+		entry.ID, entry.Events, entry.Handle = w.id, w.events[w.first:], &w.trace.handle
 		if w.hasSent {
 			entry.Position = 1 // until the commit tells
 		}
-		w.entries, w.runs = append(w.entries, entry), append(w.runs, account.Run{ID: w.id})
-		w.trace.summarize(&w.runs[len(w.runs)-1], hadEnded)
+		run.ID = w.id
+		w.trace.summarize(run, hadEnded)
 	}
 	w.first, w.hasSent = len(w.events), false
 }
@@ -105,7 +102,7 @@ func (w *worker) writeAccount(commitEnd uint64) {
 // hasEnded reports whether the trace's top has come, and it is no open run.
 func (t *trace) hasEnded() bool {
 	hasTop := t.sampled != nil && t.sampled.tree.HasEnded() || t.unsampled != nil && t.unsampled.tree.HasEnded()
-	return hasTop && !t.openRun().IsOpen
+	return hasTop && !t.sampled.isOpenRun() && !t.unsampled.isOpenRun()
 }
 
 // summarize fills in a run's figures from the trees.

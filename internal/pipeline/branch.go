@@ -53,18 +53,18 @@ func (b *branchWorker) state() **branch {
 func (b *branchWorker) add(it *item, record span.Borrowed) {
 	b.trace.active, b.trace.began = b.now, cmp.Or(b.trace.began, b.now)
 	if !it.isPart {
-		b.addToTree(splice.Arrival{Span: record, Verdict: it.verdict, Labels: it.labels}, b.now)
+		b.addToTree(&splice.Arrival{Span: record, Verdict: it.verdict, Labels: it.labels}, b.now)
 		return
 	}
-	ensure(b.state()).parts.Add(record, b.now)
+	b.trace.ensure(b.state()).parts.Add(record, b.now)
 	if it.isSpan && b.route == sampled {
 		b.delta.move(metrics.Holding, metrics.Assembling)
 	}
 }
 
-func (b *branchWorker) addToTree(a splice.Arrival, arrived time.Duration) {
+func (b *branchWorker) addToTree(a *splice.Arrival, arrived time.Duration) {
 	const large = 64
-	tree := &ensure(b.state()).tree
+	tree := &b.trace.ensure(b.state()).tree
 	if by := b.options.KeepStartedBy; by > 0 && b.now < b.splice.Remember && a.Span.Outline().Start <= by {
 		a.Verdict = splice.Verdict{Action: splice.Keep, DemotedAction: splice.Keep}
 	}
@@ -78,7 +78,7 @@ func (b *branchWorker) addToTree(a splice.Arrival, arrived time.Duration) {
 
 	waiting := tree.Waiting()
 	b.isReported = false
-	ok := b.Survives(func() { b.splicer.Add(tree, &a, arrived) })
+	ok := b.Survives(func() { b.splicer.Add(tree, a, arrived) })
 	if ok || b.isReported || tree.Waiting() > waiting {
 		return
 	}
@@ -157,9 +157,11 @@ func (b *branchWorker) Mended(was, s *span.Span, arrived time.Duration) {
 		a.Labels = b.labelsOf(s, s.Origin.Service(), b.route)
 	}
 	if b.options.Account != nil {
-		b.noteMended(was, stages.arrival(s, s.Origin.Service(), a.Verdict))
+		var arrival account.Arrival
+		stages.describeArrival(&arrival, s, s.Origin.Service(), a.Verdict)
+		b.noteMended(was, &arrival)
 	}
-	b.addToTree(a, arrived)
+	b.addToTree(&a, arrived)
 }
 
 // Merged takes a part that has gone into another span.
@@ -218,7 +220,11 @@ func (b *branchWorker) send(o *splice.Outcome) {
 		b.hasSent = true
 	}
 	b.delta.countOutcome(o)
-	if b.writesAccount() {
+	switch {
+	case !b.writesAccount():
+	case o.IsImmediate:
+		b.events.Removed(fates[o.Fate])
+	default:
 		ref := account.Ref{ID: o.ID, Start: o.Start, End: o.End}
 		if o.IsDemoted {
 			var demoted span.Span

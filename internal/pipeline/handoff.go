@@ -44,7 +44,7 @@ func (f *followUps) handOff(ctx context.Context, w *worker, v visit) error {
 		request.finish()
 	}
 	// Another worker has scratch space of its own. Parked spans are in another journal, and must be durable first.
-	inner := w.workers.Get().(*worker)
+	inner := w.workers.Get()
 	inner.parkedEnd = 0
 	err := inner.admit(ctx, requests...)
 	err = cmp.Or(err, w.parked.Sync(ctx, inner.parkedEnd))
@@ -54,7 +54,7 @@ func (f *followUps) handOff(ctx context.Context, w *worker, v visit) error {
 	}
 	v.hurry = nil
 	v.arrive = func(position int) bool {
-		ensure(&w.trace.sampled).parts.Finish(&f.handoffs[position])
+		w.trace.ensure(&w.trace.sampled).parts.Finish(&f.handoffs[position])
 		w.handingOff.Delete(w.id)
 		f.finished++
 		return true

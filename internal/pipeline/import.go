@@ -73,7 +73,7 @@ func (im *Importer) Traces(traces []ImportedTrace) error {
 				return err
 			}
 			for _, entry := range tx.Entries {
-				imported, b := &traces[done], ensure(&entry.State.sampled)
+				imported, b := &traces[done], entry.State.ensure(&entry.State.sampled)
 				if imported.Tree != nil {
 					b.tree.Import(imported.Tree, now)
 				}

@@ -9,14 +9,16 @@ import (
 	"tracefixd/store"
 )
 
-// openRun returns the figures of a trace that has AI spans, or parts, and has not ended.
+// isOpenRun reports whether there is a branch that has AI spans, or parts, and has not ended.
+func (br *branch) isOpenRun() bool {
+	return br != nil && !br.tree.HasEnded() && (br.tree.Progress().HasAI || br.parts.Waiting() > 0)
+}
+
+// openRun returns the figures of the branches that are open runs.
 func (t *trace) openRun() (run store.Run) {
 	for _, b := range [...]*branch{t.sampled, t.unsampled} {
-		if b == nil || b.tree.HasEnded() {
-			continue
-		}
-		progress := b.tree.Progress()
-		if progress.HasAI || b.parts.Waiting() > 0 {
+		if b.isOpenRun() {
+			progress := b.tree.Progress()
 			run.IsOpen, run.Began = true, int64(t.began/time.Second)
 			run.MicroUSD = max(run.MicroUSD, int64(span.USD(progress.Cost)*1e6+0.5))
 			run.Repeats = max(run.Repeats, progress.Repeats)

@@ -23,6 +23,7 @@ import (
 	"tracefixd/sampler"
 	"tracefixd/semconv"
 	"tracefixd/span"
+	"tracefixd/span/wire"
 	"tracefixd/splice"
 	"tracefixd/splice/usage"
 	"tracefixd/store"
@@ -64,6 +65,8 @@ type stages struct {
 	rules     splice.Rules
 	hits      []atomic.Int64 // by rule
 	ruleTexts []string
+	// encodedRules go by a rule's number, so the first is empty.
+	encodedRules []account.EncodedRule
 
 	deliveries []delivery
 	forms      [span.SignalCount]storedForms
@@ -78,8 +81,10 @@ func newStages(config Config, options *Options) *stages {
 		sampler: sampler.New(config.Sampler), rules: config.Splice.Rules, hits: make([]atomic.Int64, len(config.Splice.Rules)),
 		deliveries: deliveriesTo(config.Destinations, mapper), key: options.Store.Key(), log: options.Log,
 	}
+	s.encodedRules = []account.EncodedRule{""}
 	for i := range s.rules {
 		s.ruleTexts = append(s.ruleTexts, s.rules[i].String())
+		s.encodedRules = append(s.encodedRules, account.Rule{Number: i + 1, Text: s.ruleTexts[i]}.Encode())
 	}
 	for signal := range span.SignalCount {
 		s.forms[signal] = storedFormsOf(signal, s.deliveries)
@@ -106,7 +111,12 @@ type Pipeline struct {
 	parked  *store.Table[*parkedRun]
 	closers []func() error
 
-	requests, workers sync.Pool
+	requests wire.Pool[Request]
+	workers  wire.Pool[worker]
+	// ticker is Tick's own, so that its large batches do not grow the buffers of every other.
+	ticker *worker
+	// spareTraces are emptied, and keep their room.
+	spareTraces sync.Pool
 	// admitting is what the requests in progress will add to the store.
 	admitting atomic.Int64
 	// handingOff has the ids of the traces whose handoff some goroutine is passing on.
@@ -137,8 +147,10 @@ func New(config Config, options Options) (*Pipeline, error) {
 	for _, format := range options.Formats {
 		p.assemble.Menders[format.Name] = format.Mend
 	}
-	p.requests.New = func() any { return &Request{pipeline: p} }
-	p.workers.New = func() any { return newWorker(p) }
+	p.requests.New = func() *Request { return &Request{pipeline: p} }
+	p.workers.New = func() *worker { return newWorker(p) }
+	p.ticker = newWorker(p)
+	p.spareTraces.New = func() any { return &trace{pipeline: p} }
 	p.stages.Store(newStages(config, &options))
 	if err := p.open(); err != nil {
 		return nil, errors.Join(err, p.Close())
@@ -164,7 +176,8 @@ func (p *Pipeline) open() error {
 
 	maxMemory := int(p.splice.MaxMemory)
 	p.traces, err = store.OpenTable(traces, store.TableConfig[*trace]{
-		New: func() *trace { return &trace{pipeline: p} }, Now: p.now, MaxMemory: maxMemory, Remember: p.splice.Remember,
+		New: func() *trace { return p.spareTraces.Get().(*trace) }, Recycle: (*trace).recycle,
+		Now: p.now, MaxMemory: maxMemory, Remember: p.splice.Remember,
 	})
 	if err != nil {
 		return err

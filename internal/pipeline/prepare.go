@@ -176,7 +176,8 @@ func (r *Request) describe(it *item, s *span.Span, recalled string) {
 		fate = account.Parked
 	}
 	r.event = r.event[:0]
-	arrival := r.arrival(s, r.service(), it.verdict)
+	var arrival account.Arrival
+	r.describeArrival(&arrival, s, r.service(), it.verdict)
 	r.event.Received(&arrival, fate, recalled)
 	it.event, it.rank = view.String(r.event), arrival.Rank()
 }

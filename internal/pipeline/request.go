@@ -58,7 +58,7 @@ type chunk struct {
 const chunkSize, plainChunks = 1 << 20, 4
 
 func (p *Pipeline) newRequest(format string) *Request {
-	r := p.requests.Get().(*Request)
+	r := p.requests.Get()
 	r.stages, r.format, r.isOn = p.stages.Load(), format, p.options.Usage != nil
 	return r
 }

@@ -16,7 +16,7 @@ const mostSettles = 10
 
 // noteRequest must be called before the trace is given its spans of a request. isAlone says that it gets only one.
 func (t *trace) noteRequest(isAlone, isSmall bool, now time.Duration) {
-	tree := &ensure(&t.sampled).tree
+	tree := &t.ensure(&t.sampled).tree
 	hasLeft := tree.IsWhole() && tree.Waiting() == 0
 	isPiece := isAlone || tree.Spans() > 0
 	settle := t.pipeline.options.Settle

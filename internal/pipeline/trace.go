@@ -14,6 +14,12 @@ import (
 // trace is all that the stages remember under one trace id. It is a store.State.
 type trace struct {
 	pipeline *Pipeline
+	traceState
+	// first is the room for one branch, which is all that most traces have.
+	first branch
+}
+
+type traceState struct {
 	// sampled leads to the backend. unsampled only works out which spans count tokens. Either may be nil.
 	sampled, unsampled *branch
 	// active is when a span last came or went, and savedActive its value in the store.
@@ -25,12 +31,14 @@ type trace struct {
 	// heading is for the account. hasNewTitle says that the store lacks its title.
 	heading     account.Heading
 	hasNewTitle bool
+	handle      account.Handle
 	// isGrowing says that a large trace still gets spans although it is whole. It is not stored.
 	isGrowing bool
 	// isSettling says that it does not leave before settledAt, although it may look whole.
 	isSettling bool
 	// wholeSince is when a request first found it whole with spans waiting, or 0.
-	wholeSince time.Duration
+	wholeSince  time.Duration
+	isFirstUsed bool
 }
 
 // branch is the state of the stages that hold spans across requests.
@@ -41,12 +49,24 @@ type branch struct {
 	tokens, cost int64
 }
 
-// ensure returns *b, which it makes if need be.
-func ensure(b **branch) *branch {
-	if *b == nil {
+// ensure returns *b, one of the trace's branches, which it makes if need be.
+func (t *trace) ensure(b **branch) *branch {
+	switch {
+	case *b != nil:
+	case t.isFirstUsed:
 		*b = &branch{}
+	default:
+		*b, t.isFirstUsed = &t.first, true
 	}
 	return *b
+}
+
+// recycle empties a trace to which nothing refers any more, for another to use.
+func (t *trace) recycle() {
+	t.first.tree.Reset()
+	t.first.parts, t.first.tokens, t.first.cost = assemble.Run{}, 0, 0
+	t.traceState = traceState{}
+	t.pipeline.spareTraces.Put(t)
 }
 
 // holdsRecords reports whether anything waits that may be sent.
@@ -172,10 +192,10 @@ func (br *branch) append(b []byte, number tagged.Number, snapshot bool, share sp
 	if br == nil || !snapshot && !br.parts.HasChanges() && !br.tree.HasChanges() {
 		return b
 	}
-	b, start := tagged.Begin(b, number)
+	b, start := tagged.BeginLong(b, number)
 	b, parts := tagged.Begin(b, branchParts)
 	b = tagged.EndUnlessEmpty(br.parts.Append(b, snapshot, share), branchParts, parts)
-	b, tree := tagged.Begin(b, branchTree)
+	b, tree := tagged.BeginLong(b, branchTree)
 	b = tagged.EndUnlessEmpty(br.tree.Append(b, snapshot, share), branchTree, tree)
 	b = tagged.Uint(b, branchTokens, br.tokens)
 	b = tagged.Uint(b, branchCost, br.cost)
@@ -187,9 +207,9 @@ func (t *trace) Apply(encoded string, resolve span.Resolve) {
 	for r := tagged.Read(encoded); r.Next(); {
 		switch r.Number() {
 		case traceSampled:
-			ensure(&t.sampled).apply(r.Text(), resolve, t.pipeline.restart)
+			t.ensure(&t.sampled).apply(r.Text(), resolve, t.pipeline.restart)
 		case traceUnsampled:
-			ensure(&t.unsampled).apply(r.Text(), resolve, t.pipeline.restart)
+			t.ensure(&t.unsampled).apply(r.Text(), resolve, t.pipeline.restart)
 		case traceHeading:
 			t.heading.Apply(r.Text())
 		case traceBegan:

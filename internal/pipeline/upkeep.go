@@ -11,7 +11,7 @@ import (
 // Tick sends what is overdue, recalls kept runs, and gives back disk. Call it a few times a second, from one goroutine.
 func (p *Pipeline) Tick(ctx context.Context) error {
 	for more := true; more; {
-		err := p.work(ctx, func(w *worker) (err error) {
+		err := p.ticker.do(ctx, func(w *worker) (err error) {
 			more, err = w.visitDue(ctx)
 			return errors.Join(err, w.tendParked(ctx), w.shedParked(ctx))
 		})

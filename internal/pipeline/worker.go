@@ -47,14 +47,18 @@ func newWorker(p *Pipeline) *worker {
 
 // work lends job a worker, and returns once all that it committed is durable.
 func (p *Pipeline) work(ctx context.Context, job func(*worker) error) error {
-	w := p.workers.Get().(*worker)
-	w.tracesEnd, w.parkedEnd = 0, 0
-	err := job(w)
-	if err == nil {
-		err = w.sync(ctx)
-	}
+	w := p.workers.Get()
+	err := w.do(ctx, job)
 	p.workers.Put(w)
 	return err
+}
+
+func (w *worker) do(ctx context.Context, job func(*worker) error) error {
+	w.tracesEnd, w.parkedEnd = 0, 0
+	if err := job(w); err != nil {
+		return err
+	}
+	return w.sync(ctx)
 }
 
 func (w *worker) sync(ctx context.Context) error {

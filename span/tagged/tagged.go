@@ -90,30 +90,39 @@ func Begin(b []byte, number Number) (_ []byte, start int) {
 	return b, len(b)
 }
 
+// BeginLong is Begin for a message that mostly has 128 bytes or more, and then need not be moved.
+func BeginLong(b []byte, number Number) (_ []byte, start int) {
+	b = append(appendTag(b, number, protowire.BytesType), 0, 1)
+	return b, len(b)
+}
+
+// sizeAt returns where the room for the size of the message at start begins. Its last byte counts the others.
+func sizeAt(b []byte, start int) int { return start - 1 - int(b[start-1]) }
+
 // End writes the size of the message that began at start.
 func End(b []byte, start int) []byte {
 	size := len(b) - start
-	if size >= 0x80 {
-		return widen(b, start)
+	if size|int(b[start-1])<<7 >= 0x80 {
+		return endLong(b, start)
 	}
 	b[start-1] = byte(size)
 	return b
 }
 
-// widen is End for a size that needs more than the one byte that Begin left.
-func widen(b []byte, start int) []byte {
-	size := uint64(len(b) - start)
-	extra := protowire.SizeVarint(size) - 1
-	b = append(b, b[:extra]...) // any bytes will do
-	copy(b[start+extra:], b[start:])
-	binary.PutUvarint(b[start-1:], size)
+// endLong moves the message if its size needs other room than it has.
+func endLong(b []byte, start int) []byte {
+	at, size := sizeAt(b, start), len(b)-start
+	if moved := at + protowire.SizeVarint(uint64(size)); moved != start {
+		b = append(b[:moved], b[start:start+size]...)
+	}
+	binary.PutUvarint(b[at:], uint64(size))
 	return b
 }
 
 // EndUnlessEmpty is End for a message that is left out if it has no fields.
 func EndUnlessEmpty(b []byte, number Number, start int) []byte {
 	if len(b) == start {
-		return b[:start-Size(number, 0)]
+		return b[:sizeAt(b, start)-protowire.SizeTag(number)]
 	}
 	return End(b, start)
 }

@@ -36,17 +36,17 @@ type rare struct {
 	earlier [2]int64
 }
 
-func newEntry(claim *Claim) entry {
-	e := entry{
-		node: claim.Node, period: period{claim.Start, claim.End}, previous: -1,
-		role: claim.Role, source: claim.Source, response: claim.Response, twinResponse: claim.Response,
-		reported: claim.Reported, claimed: claim.Reported, twinClaimed: claim.Reported,
-		outputCost: claim.OutputCost, costSource: claim.CostSource, isExact: claim.IsExact,
-	}
+// fill replaces e with a claim.
+func (e *entry) fill(claim *Claim) {
+	*e = entry{}
+	e.node, e.start, e.end, e.previous = claim.Node, claim.Start, claim.End, -1
+	e.role, e.source, e.isExact = claim.Role, claim.Source, claim.IsExact
+	e.response, e.twinResponse = claim.Response, claim.Response
+	e.reported, e.claimed, e.twinClaimed = claim.Reported, claim.Reported, claim.Reported
+	e.outputCost, e.costSource = claim.OutputCost, claim.CostSource
 	for c, n := range claim.All() {
 		*e.count(c) = n
 	}
-	return e
 }
 
 func (e *entry) needRare() *rare {

@@ -60,6 +60,9 @@ type Ledger struct {
 	saved                         int // how many entries have been encoded
 }
 
+// Reset empties the Ledger, and keeps its entries for the next claims.
+func (l *Ledger) Reset() { *l = Ledger{entries: l.entries[:0]} }
+
 // Len returns the number of claims that the Ledger remembers.
 func (l *Ledger) Len() int { return len(l.entries) }
 
@@ -198,7 +201,8 @@ func take(a, b *span.Usage) (common span.Usage) {
 const neighbours = 64
 
 func (l *Ledger) add(tree Tree, claim *Claim) {
-	e := new(newEntry(claim))
+	e := l.spareEntry()
+	e.fill(claim)
 	l.hasRound = l.hasRound || e.role == span.RoleRound
 	if l.hasRound && e.role.IsCall() {
 		l.takeOutEarlierRounds(tree, e)
@@ -215,6 +219,14 @@ func (l *Ledger) add(tree Tree, claim *Claim) {
 	l.findTwin(tree, e)
 	l.hasTotal = l.hasTotal || e.isTotal()
 	l.entries = append(l.entries, e)
+}
+
+// spareEntry returns an entry that Reset has left, or a new one.
+func (l *Ledger) spareEntry() *entry {
+	if spare := l.entries[len(l.entries):cap(l.entries)]; len(spare) > 0 && spare[0] != nil {
+		return spare[0]
+	}
+	return &entry{}
 }
 
 func (l *Ledger) index(e *entry, position int) {

@@ -30,7 +30,7 @@ func TestEveryFieldSurvives(t *testing.T) {
 	edit.Counted.Set(span.Input, 5)
 	edit.Inherited.Set(span.Input, 7)
 	var events Events
-	events.Received(&Arrival{Span: s, Service: "shop", Rules: [2]Rule{{1, "keep"}, {3, "splice"}}}, Waiting, "errors")
+	events.Received(&Arrival{Span: s, Service: "shop", Rules: [2]EncodedRule{Rule{1, "keep"}.Encode(), Rule{3, "splice"}.Encode()}}, Waiting, "errors")
 	events.Decided(RefOf(s), Sent, 3, &edit)
 	traces := takeAll(events)
 	clear(events)

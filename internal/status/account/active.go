@@ -20,16 +20,24 @@ type activeRuns struct {
 	remember       time.Duration
 
 	mu        sync.Mutex
-	runs      map[runKey]*Run
+	runs      map[runKey]*activeRun
 	isChanged bool
 	savedAt   time.Time
 }
+
+type activeRun struct {
+	Run
+	isRetired bool
+}
+
+// Handle spares the History the search for a trace's active run. Its zero value is ready.
+type Handle struct{ run *activeRun }
 
 // Past mostActiveRuns, those that have been quiet longest are retired as they stand.
 const mostActiveRuns = 4096
 
 func (a *activeRuns) open(saved, retired *store.Ring, remember time.Duration) {
-	a.saved, a.retired, a.remember, a.runs = saved, retired, remember, map[runKey]*Run{}
+	a.saved, a.retired, a.remember, a.runs = saved, retired, remember, map[runKey]*activeRun{}
 	var latest string
 	saved.Each(func(frame []byte) {
 		for all := range records(view.String(frame), recordActive) {
@@ -37,7 +45,7 @@ func (a *activeRuns) open(saved, retired *store.Ring, remember time.Duration) {
 		}
 	})
 	for record := range records(latest, recordRun) {
-		run := &Run{}
+		run := &activeRun{}
 		run.Read(record)
 		a.runs[run.key()] = run
 	}
@@ -59,41 +67,41 @@ func (a *activeRuns) update(entries []Entry) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for i := range entries {
-		if run := entries[i].Run; run != nil {
-			a.updateOne(run)
+		if e := &entries[i]; e.Run != nil {
+			a.updateOne(e.Run, cmp.Or(e.Handle, &Handle{}))
 		}
 	}
 	if len(a.runs) > mostActiveRuns {
-		all := slices.SortedFunc(maps.Values(a.runs), func(a, b *Run) int { return cmp.Compare(a.Changed, b.Changed) })
-		a.retire(all[:len(all)-mostActiveRuns*3/4])
+		all := slices.SortedFunc(maps.Values(a.runs), func(a, b *activeRun) int { return cmp.Compare(a.Changed, b.Changed) })
+		a.retire(all[:len(all)-mostActiveRuns*3/4]...)
 	}
 }
 
-func (a *activeRuns) updateOne(run *Run) {
-	old := a.runs[run.key()]
+func (a *activeRuns) updateOne(run *Run, h *Handle) {
+	if h.run == nil || h.run.isRetired {
+		h.run = a.runs[run.key()]
+	}
 	isActive := run.Is(HasAI) && run.Is(Open|Late|HasWaiting)
-	a.isChanged = a.isChanged || isActive || old != nil
-	if old != nil {
-		run.Position = max(run.Position, old.Position)
-	}
 	switch {
-	case isActive && old != nil:
-		*old = *run
+	case h.run != nil:
+		run.Position = max(run.Position, h.run.Position)
+		h.run.Run, a.isChanged = *run, true
+		if !isActive {
+			a.retire(h.run)
+		}
 	case isActive:
-		a.runs[run.key()] = new(*run)
-	case old != nil:
-		delete(a.runs, run.key())
-	}
-	if run.Is(HasAI) && !isActive {
-		a.retired.Append(func(b []byte) []byte { return run.append(b) })
+		h.run = &activeRun{Run: *run}
+		a.runs[run.key()], a.isChanged = h.run, true
+	case run.Is(HasAI):
+		a.retired.Append(run.append)
 	}
 }
 
-func (a *activeRuns) retire(runs []*Run) {
+func (a *activeRuns) retire(runs ...*activeRun) {
 	for _, run := range runs {
 		delete(a.runs, run.key())
-		a.isChanged = true
-		a.retired.Append(func(b []byte) []byte { return run.append(b) })
+		run.isRetired, a.isChanged = true, true
+		a.retired.Append(run.append)
 	}
 }
 
@@ -113,13 +121,13 @@ func (a *activeRuns) tend(isLast bool) {
 		return
 	}
 	a.savedAt = time.Now()
-	var resting []*Run
+	var resting []*activeRun
 	for _, run := range a.runs {
 		if run.isQuietFor(a.remember) || !run.Is(Open|HasWaiting) && run.isQuietFor(restAfter) {
 			resting = append(resting, run)
 		}
 	}
-	a.retire(resting)
+	a.retire(resting...)
 	if a.isChanged {
 		a.isChanged = false
 		a.saved.Append(func(b []byte) []byte {

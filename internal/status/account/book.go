@@ -51,6 +51,7 @@ func (b *Book) Take(take func(*Trace) bool) []*Trace {
 func (t *Trace) readEntry(entry string) {
 	var position uint64
 	var received, arrivals int64
+	var latest decision // as it would be for the span of the latest event
 	for r := tagged.Read(strings.Clone(entry)); r.Next(); {
 		switch r.Number() {
 		case entryPosition:
@@ -62,9 +63,15 @@ func (t *Trace) readEntry(entry string) {
 			if s.Recalled == "" && s.Fate != Rejected {
 				arrivals++
 			}
+			latest = s.removal()
 			t.receive(s)
 		case eventMended:
-			t.mend(t.readArrival(r.Text()))
+			s, was := t.readArrival(r.Text())
+			latest = s.removal()
+			t.mend(s, was)
+		case eventRemoved:
+			latest.fate = Fate(r.Uint())
+			t.decide(latest, position)
 		case eventDecided:
 			t.decide(readDecision(r.Text()), position)
 		case eventLoss:
@@ -184,6 +191,14 @@ type decision struct {
 	fate Fate
 	rule int
 	edit span.Edit
+}
+
+func (s *Span) removal() (d decision) {
+	d.Ref = s.ref()
+	if len(s.matched) > 0 {
+		d.rule = s.matched[0].Number
+	}
+	return d
 }
 
 func readDecision(event string) (d decision) {

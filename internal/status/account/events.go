@@ -17,6 +17,8 @@ type Entry struct {
 	Position uint64
 	// Run is the trace's summary afterwards. It is nil if the events did not reach the trace.
 	Run *Run
+	// Handle, if set, stays with the trace while that is in memory.
+	Handle *Handle
 }
 
 // Events is a series of events of one trace, as fields of an entry.
@@ -32,6 +34,7 @@ const (
 	eventDecided
 	eventLoss
 	eventGap
+	eventRemoved // the span of the event before it, by the rule that matched it
 )
 
 // An event about a span starts with a Ref, as it is in every one. These are the fields that may follow.
@@ -70,9 +73,15 @@ func RefOf(s *span.Span) Ref { return Ref{s.ID, s.Start, s.End} }
 const refSize = 24
 
 func (ref Ref) append(b []byte) []byte {
-	b = append(b, ref.ID[:]...)
-	b = binary.LittleEndian.AppendUint64(b, ref.Start)
-	return binary.LittleEndian.AppendUint64(b, ref.End)
+	b = append(b, make([]byte, refSize)...)
+	putRef((*[refSize]byte)(b[len(b)-refSize:]), ref.ID, ref.Start, ref.End)
+	return b
+}
+
+func putRef(to *[refSize]byte, id span.ID, start, end uint64) {
+	copy(to[:], id[:])
+	binary.LittleEndian.PutUint64(to[8:], start)
+	binary.LittleEndian.PutUint64(to[16:], end)
 }
 
 // readRef returns the Ref that an event starts with, and the rest.
@@ -88,7 +97,15 @@ type Arrival struct {
 	// Agent is the name of the agent that the span is, or says that it belongs to.
 	Agent string
 	// Rules matched it as it is, and as what it may be demoted to. A reload may change them before its fate.
-	Rules [2]Rule
+	Rules [2]EncodedRule
+}
+
+// EncodedRule is a Rule as the fields of an event, or empty.
+type EncodedRule string
+
+// Encode is done once for all the spans that r matches.
+func (r Rule) Encode() EncodedRule {
+	return EncodedRule(appendText(tagged.Uint(nil, spanRule, r.Number), spanRuleText, r.Text))
 }
 
 // After the Ref, an arrival has these at fixed positions.
@@ -101,27 +118,28 @@ const (
 )
 
 func (a *Arrival) append(b []byte, fate Fate) []byte {
-	var flags uint8
+	b = append(b, make([]byte, refSize+arrivalFields)...)
+	head := (*[refSize + arrivalFields]byte)(b[len(b)-refSize-arrivalFields:])
+	putRef((*[refSize]byte)(head[:]), a.ID, a.Start, a.End)
+	fixed := head[refSize:]
+	copy(fixed[arrivalParent:], a.Parent[:])
+	fixed[arrivalType], fixed[arrivalFate] = byte(a.Type), byte(fate)
 	if a.Status == span.StatusError {
-		flags |= flagFailed
+		fixed[arrivalFlags] |= flagFailed
 	}
 	if a.ParentElsewhere {
-		flags |= flagParentElsewhere
+		fixed[arrivalFlags] |= flagParentElsewhere
 	}
-	b = append(RefOf(a.Span).append(b), a.Parent[:]...)
-	b = append(b, byte(a.Type), flags, byte(fate))
 	b = appendText(b, spanName, a.Name)
 	b = appendText(b, spanService, a.Service)
 	if a.Agent != "" {
 		b = appendText(b, spanAgent, a.Agent)
 	}
-	b = tagged.Uint(b, spanRepairs, a.Repairs)
-	for i := range a.Rules {
-		rule := &a.Rules[i]
-		if rule.Number > 0 {
-			b = tagged.Uint(b, spanRule, rule.Number)
-			b = appendText(b, spanRuleText, rule.Text)
-		}
+	if a.Repairs != 0 {
+		b = tagged.Uint(b, spanRepairs, a.Repairs)
+	}
+	for _, rule := range a.Rules {
+		b = append(b, rule...)
 	}
 	return b
 }
@@ -166,6 +184,9 @@ func (e *Events) Decided(ref Ref, fate Fate, rule uint16, edit *span.Edit) {
 	}
 	*e = tagged.End(b, start)
 }
+
+// Removed is Decided for the span of the latest event, if the rule that matched it removes it at once.
+func (e *Events) Removed(fate Fate) { *e = tagged.Uint(*e, eventRemoved, fate) }
 
 const longestText = 200
 

@@ -76,7 +76,7 @@ func busySource(t *testing.T, text string, change func(*metrics.Snapshot)) Sourc
 	chat.Attrs = span.Attrs{{Key: semconv.KeyOperationName, Value: span.Str("chat")}, {Key: semconv.KeyRequestModel, Value: span.Str(text)}}
 	chat.Tokens.Set(span.Input, 2700)
 	var entries ledger
-	entries.note(account.Arrival{Span: step, Service: text, Rules: [2]account.Rule{{Number: 1, Text: "splice type=step"}}}, account.Waiting, "").
+	entries.note(account.Arrival{Span: step, Service: text, Rules: [2]account.EncodedRule{account.Rule{Number: 1, Text: "splice type=step"}.Encode()}}, account.Waiting, "").
 		Events.Decided(account.RefOf(step), account.Spliced, 1, nil)
 	entries.send(chat, agent.ID, 5)
 	entries.send(agent, span.ID{}, 6).Run = &account.Run{

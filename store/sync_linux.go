@@ -1,0 +1,24 @@
+package store
+
+import (
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// syncFile leaves out the file's times, which would cost a second write to the disk.
+func syncFile(file *os.File) error {
+	raw, err := file.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var unsynced error = unix.EINTR
+	for err == nil && unsynced == unix.EINTR { //nolint:errorlint // it is a bare errno
+		err = raw.Control(func(fd uintptr) { unsynced = unix.Fdatasync(int(fd)) })
+	}
+	if err == nil && unsynced != nil {
+		return &fs.PathError{Op: "sync", Path: file.Name(), Err: unsynced}
+	}
+	return err
+}
