@@ -1,11 +1,13 @@
 package splice
 
 import (
+	"encoding/binary"
 	"strings"
 	"time"
 
 	"tracefixd/span"
 	"tracefixd/span/tagged"
+	"tracefixd/span/view"
 )
 
 // The fields of a Trace, or of its changes. Nodes are named by id, so that
@@ -23,20 +25,24 @@ const (
 	traceEnd     = 10
 )
 
-// The fields of a node.
+// A node is written often, so it starts with what every one has, at these positions.
 const (
-	nodeID          = 1
-	nodeFlags       = 2
-	nodeStamp       = 3
-	nodeParent      = 4
-	nodeReplacement = 5 // of a removed root
-	nodePrune       = 6
-	nodeMarks       = 7
-	nodeContext     = 8
-	nodeSameContext = 9 // as the last node before it that has one
-	nodeToolHash    = 10
-	nodeBelow       = 11
-	nodeBelowFlags  = 12
+	nodeID     = 0
+	nodeParent = 8 // zeros if it has none
+	nodeStamp  = 16
+	nodeFlags  = 20
+	nodeMarks  = 21
+	nodeFields = 22
+)
+
+// The fields that may follow.
+const (
+	nodeReplacement = 1 // of a removed root
+	nodePrune       = 2
+	nodeContext     = 3
+	nodeToolHash    = 4
+	nodeBelow       = 5
+	nodeBelowFlags  = 6
 )
 
 // The bits of nodeFlags, above the two of its state.
@@ -44,6 +50,7 @@ const (
 	stateBits  = 3
 	flagPinned = 1 << (iota + 1)
 	flagAwaited
+	flagSameContext // as the last node before it that has one
 )
 
 // The fields of a waiting span. A change to one that has been saved has only the first three.
@@ -121,31 +128,28 @@ func (t *tree) markSaved() {
 
 func (t *Trace) appendNode(b []byte, n ref, lastContext *int32) []byte {
 	nd := &t.nodes[n]
-	flags := uint8(nd.state)
-	if nd.pinned {
-		flags |= flagPinned
-	}
-	if nd.awaited {
-		flags |= flagAwaited
-	}
 	b, start := tagged.Begin(b, traceNode)
-	b = span.AppendID(b, nodeID, nd.id)
-	b = tagged.ExplicitUint(b, nodeFlags, flags)
-	b = tagged.Fixed32(b, nodeStamp, nd.stamp)
+	b = append(b, make([]byte, nodeFields)...)
+	head := (*[nodeFields]byte)(b[start:])
+	copy(head[nodeID:], nd.id[:])
 	if nd.parent != none {
-		b = span.AppendID(b, nodeParent, t.nodes[nd.parent].id)
-	} else if nd.shortcut != none {
-		b = span.AppendID(b, nodeReplacement, t.nodes[nd.shortcut].id)
+		copy(head[nodeParent:], t.nodes[nd.parent].id[:])
 	}
-	b = tagged.Uint(b, nodePrune, nd.prune)
-	b = tagged.Uint(b, nodeMarks, nd.marks)
+	binary.LittleEndian.PutUint32(head[nodeStamp:], nd.stamp)
+	head[nodeFlags], head[nodeMarks] = nd.flags(), byte(nd.marks)
 	switch nd.context {
 	case 0:
 	case *lastContext:
-		b = tagged.Flag(b, nodeSameContext, true)
+		head[nodeFlags] |= flagSameContext
 	default:
 		b = tagged.Text(b, nodeContext, t.contexts.of(nd).Context)
 		*lastContext = nd.context
+	}
+	if nd.parent == none && nd.shortcut != none {
+		b = span.AppendID(b, nodeReplacement, t.nodes[nd.shortcut].id)
+	}
+	if nd.prune != 0 {
+		b = tagged.Uint(b, nodePrune, nd.prune)
 	}
 	b = tagged.Fixed32(b, nodeToolHash, nd.toolHash)
 	if below := t.below[n]; below != nil {
@@ -153,6 +157,17 @@ func (t *Trace) appendNode(b []byte, n ref, lastContext *int32) []byte {
 		b = tagged.Uint(b, nodeBelowFlags, below.flags)
 	}
 	return tagged.End(b, start)
+}
+
+func (nd *node) flags() uint8 {
+	flags := uint8(nd.state)
+	if nd.pinned {
+		flags |= flagPinned
+	}
+	if nd.awaited {
+		flags |= flagAwaited
+	}
+	return flags
 }
 
 // appendWaiting writes only what can change if share is nil.
@@ -230,30 +245,27 @@ func (t *Trace) readLedger(message string) {
 }
 
 func (t *Trace) readNode(message string, lastContext *int32) *node {
-	r := tagged.Read(message)
-	r.Next()
-	n := t.find(span.ReadID(r))
+	head := (*[nodeFields]byte)(view.Bytes(message))
+	n, flags := t.find(span.ID(head[nodeID:])), head[nodeFlags]
 	delete(t.below, n)
-	for r.Next() {
+	t.setAwaited(n, flags&flagAwaited != 0)
+	nd := &t.nodes[n]
+	nd.state, nd.pinned = state(flags&stateBits), flags&flagPinned != 0
+	nd.stamp = binary.LittleEndian.Uint32(head[nodeStamp:])
+	if flags&flagSameContext != 0 {
+		nd.context = *lastContext
+	}
+	if parent := span.ID(head[nodeParent:]); !parent.IsZero() {
+		t.link(n, t.find(parent))
+	}
+	t.addMarks(n, marks(head[nodeMarks]))
+	for r := tagged.Read(message[nodeFields:]); r.Next(); {
 		switch r.Number() {
-		case nodeFlags:
-			flags := r.Uint()
-			t.setAwaited(n, flags&flagAwaited != 0)
-			nd := &t.nodes[n]
-			nd.state, nd.pinned = state(flags&stateBits), flags&flagPinned != 0
-		case nodeStamp:
-			t.nodes[n].stamp = r.Fixed32()
-		case nodeParent:
-			t.link(n, t.find(span.ReadID(r)))
 		case nodeReplacement:
 			replacement := t.find(span.ReadID(r))
 			t.nodes[n].shortcut = replacement
-		case nodeMarks:
-			t.addMarks(n, marks(r.Uint()))
 		case nodeContext:
 			*lastContext = t.contexts.add(span.Context(r.Text()))
-			t.nodes[n].context = *lastContext
-		case nodeSameContext:
 			t.nodes[n].context = *lastContext
 		case nodeToolHash:
 			t.nodes[n].toolHash = r.Fixed32()

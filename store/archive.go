@@ -67,6 +67,7 @@ func openArchive(journal *Log) (*archive, error) {
 	}
 	// A snapshot says that its spans were sent. If it outlasted their commit, the sender's retry would be a duplicate.
 	log.follows = journal
+	log.isSeldomRead = !store.temporary
 	a := &archive{log: log}
 	err = log.eachFrame(0, log.End(), func(payload []byte, payloadAt uint64) { eachBlock(payload, payloadAt, a.recoverPage) })
 	if err != nil {

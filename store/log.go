@@ -21,6 +21,8 @@ type Log struct {
 	segmentSize int64
 	// follows, if set, is synced before each frame of this log is written.
 	follows *Log
+	// isSeldomRead keeps its full segments out of the system's cache.
+	isSeldomRead bool
 
 	mu       sync.Mutex
 	segments []*segment // oldest first

@@ -119,6 +119,9 @@ func (l *Log) write(s *segment, frame []byte, position uint64) (err error) {
 	if err := l.store.Sync(file); err != nil {
 		return err
 	}
+	if isFull := int64(position-s.start)+int64(len(frame)) >= l.segmentSize; isFull && l.isSeldomRead {
+		uncache(file)
+	}
 	if l.isDeleted(s) || position == s.start {
 		return l.restoreDeleted()
 	}

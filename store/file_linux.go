@@ -22,3 +22,6 @@ func syncFile(file *os.File) error {
 	}
 	return err
 }
+
+// uncache gives up the file's synced pages, which would count toward a container's memory.
+func uncache(file *os.File) { _ = unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED) } // it is only advice
