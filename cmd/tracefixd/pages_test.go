@@ -412,6 +412,25 @@ func TestPagesMarkDamagedSpans(t *testing.T) {
 	}
 }
 
+func TestPagesMarkTheSpansOfAnEmptiedJournal(t *testing.T) {
+	o := newOperator(t, settings{"otlp.drain_timeout": "0s"})
+	o.backend.SetDown(true)
+	lost, later := supportRun(0), supportRun(1)
+	o.send(wholeRequest(lost))
+	o.awaitPage(lost.path(), "5 queued")
+	o.stop()
+	for _, file := range o.segments() {
+		check(os.Truncate(file, 0))
+	}
+	o.backend.SetDown(false)
+	o.start()
+	o.send(wholeRequest(later))
+	o.awaitPage(later.path(), "5 delivered")
+	o.visit(lost.path())
+	o.sees("5 damaged in the store")
+	o.seesNo("delivered")
+}
+
 func TestPagesAwaitAParentBelowTheTop(t *testing.T) {
 	o, r := newOperator(t, nil), supportRun(0)
 	b := newBatch().top(r, 1200)

@@ -55,6 +55,9 @@ func (d *Daemon) startBackends(ctx context.Context, options pipeline.Options) (e
 	if err != nil {
 		return err
 	}
+	if d.history != nil {
+		d.history.NoteStart(d.pipeline.JournalEnd())
+	}
 	b.pipeline, d.outlet = d.pipeline, b
 	clients, err := b.connect(&d.config)
 	b.use(clients)

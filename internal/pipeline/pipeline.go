@@ -224,6 +224,9 @@ func (p *Pipeline) Reload(config Config) {
 	}
 }
 
+// JournalEnd returns the position after the latest commit.
+func (p *Pipeline) JournalEnd() uint64 { return p.traces.End() }
+
 // Sampler returns the current sampler.
 func (p *Pipeline) Sampler() *sampler.Sampler { return p.stages.Load().sampler }
 

@@ -70,6 +70,8 @@ type Span struct {
 	// Position is the end of its commit. It has left a queue once that queue's cursor is there.
 	Position uint64
 
+	// isCutOff says that a later start has found the journal without that commit.
+	isCutOff bool
 	// matched has the rules that matched it when it came.
 	matched []Rule
 	// waiting counts the span's copies that have no fate yet.

@@ -76,6 +76,8 @@ func (t *Trace) readEntry(entry string) {
 			t.decide(readDecision(r.Text()), position)
 		case eventLoss:
 			t.readLoss(r.Text())
+		case eventJournalEnd:
+			t.cutOffAt(r.Uint())
 		case eventGap:
 			t.gaps = append(t.gaps, readGap(r.Text()))
 		}
@@ -251,7 +253,7 @@ func (t *Trace) decide(d decision, position uint64) {
 	s.Fate, s.Rule = fate, t.ruleOf(s, d.rule)
 	if fate == Sent {
 		s.SentID, s.SentParent, s.Position = cmp.Or(d.edit.ID, s.ID), d.edit.Parent, position
-		s.Kept, s.Usage = d.edit.Kept, d.edit.Counted
+		s.Kept, s.Usage, s.isCutOff = d.edit.Kept, d.edit.Counted, false
 		s.Repairs |= d.edit.Repairs
 	}
 }

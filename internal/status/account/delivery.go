@@ -68,6 +68,18 @@ func (h *History) NoteGap(gap store.Gap) {
 	h.writeToBoth(Entry{Events: tagged.End(b, start)})
 }
 
+// NoteStart takes where the journal ends at a start. What was queued beyond that before is lost:
+// a crash came before its sync, or the files were emptied.
+func (h *History) NoteStart(journalEnd uint64) {
+	h.writeToBoth(Entry{Events: tagged.ExplicitUint(nil, eventJournalEnd, journalEnd)})
+}
+
+func (t *Trace) cutOffAt(journalEnd uint64) {
+	for _, s := range t.Spans {
+		s.isCutOff = s.isCutOff || s.Position > journalEnd
+	}
+}
+
 func (h *History) writeToBoth(entries ...Entry) {
 	for _, ring := range [...]*store.Ring{h.other, h.spans} {
 		for i := range entries {
@@ -145,6 +157,8 @@ func (t *Trace) DeliveryOf(s *Span, destination string, cursor uint64) Delivery 
 		return MaybeRejected
 	case receipt.Rejected > 0:
 		return BackendRejected
+	case s.isCutOff:
+		return Damaged
 	case s.Position > cursor:
 		return Queued
 	}

@@ -34,6 +34,7 @@ const (
 	eventDecided
 	eventLoss
 	eventGap
+	eventJournalEnd
 	eventRemoved // the span of the event before it, by the rule that matched it
 )
 
