@@ -1,10 +1,6 @@
 package span
 
-import (
-	"slices"
-
-	"tracefixd/span/tagged"
-)
+import "tracefixd/span/tagged"
 
 // Kept is why a span was sent although a rule would remove it.
 type Kept uint8
@@ -49,14 +45,8 @@ func counterKeys(prefix string) (keys [len(CounterNames)]string) {
 	return keys
 }
 
-// Apply gives s its final form, in which all that the stages learned stands in attributes.
+// Apply writes what the stages learned into the attributes of s, but for the context.
 func (e *Edit) Apply(s *Span) {
-	e.writeContext(s)
-	e.writeOwn(s)
-}
-
-// writeOwn is Apply for all but the context.
-func (e *Edit) writeOwn(s *Span) {
 	if e.ID != s.ID {
 		s.Attrs.Set(KeyOriginalID, Str(s.ID.String()))
 	}
@@ -83,25 +73,11 @@ func (e *Edit) writeOwn(s *Span) {
 	e.writeUsage(s)
 }
 
-// writeContext puts the context before the attributes that an Edit may replace, where a second pass would put it.
-func (e *Edit) writeContext(s *Span) {
-	if len(e.Context) == 0 {
-		return
-	}
-	at := len(s.Attrs)
-	for at > 0 && isEditable(s.Attrs[at-1].Key) {
-		at--
-	}
-	for i, a := range e.Context {
-		s.Attrs = slices.Insert(s.Attrs, at+i, a.Decode())
-	}
-}
-
-// AppendFinal appends the fields of OTLP's Span message for a record, as Apply would leave the span.
+// AppendFinal appends the fields of OTLP's Span message for a record, with the edit and its context.
 // The body is copied unread: protobuf takes fields in any order, so the edit's can follow it. scratch is reused.
 func (e *Edit) AppendFinal(b []byte, record Borrowed, scratch *Span) []byte {
 	body := scratch.decodeFacts(record.Record)
-	e.writeOwn(scratch)
+	e.Apply(scratch)
 	b = scratch.appendIdentity(b)
 	b = append(b, body...)
 	for _, attr := range e.Context {

@@ -98,7 +98,7 @@ func (s *Splicer) demoteTwins(t *Trace) {
 		}
 		first := t.ledger.FirstTwin(int(w.position))
 		isBeside := first != none && t.nodes[first].marks&isSureCall != 0 && !w.counts()
-		if isBeside || w.Parent.IsZero() && s.Recent.HasTwinOf(w.Start, w.End, new(span.Borrowed(w.packed).Tokens())) {
+		if isBeside || w.Parent.IsZero() && s.Recent.HasTwinOf(w.Start, w.End, new(w.packed.Tokens())) {
 			*w.share = usage.Share{Twin: true}
 			t.demote(w, w.Role)
 		}
@@ -113,7 +113,7 @@ func (t *Trace) demote(w *waitingSpan, role span.Role) {
 	s.Tokens.Role = role
 	demoted := *w
 	demoted.packed.Record = string(s.Append(nil))
-	demoted.Outline = span.Borrowed(demoted.packed).Outline()
+	demoted.Outline = demoted.packed.Outline()
 	demoted.verdict = Verdict{Action: w.verdict.DemotedAction, Rule: w.verdict.DemotedRule}
 	demoted.isDemoted = true
 	t.replaceWaiting(w, &demoted)

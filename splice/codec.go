@@ -190,7 +190,7 @@ func (t *tree) appendWaiting(b []byte, w *waitingSpan, share span.Share) []byte 
 		b = tagged.Uint(b, waitingArrived, w.arrived)
 		b = tagged.Uint(b, waitingRepairs, w.treeRepairs)
 		b = tagged.Text(b, waitingLabels, w.labels)
-		b = w.packed.Append(b, waitingPacked, share)
+		b = span.Packed(w.packed).Append(b, waitingPacked, share)
 	}
 	return tagged.End(b, start)
 }
@@ -312,8 +312,8 @@ func (t *Trace) readWaiting(message string, resolve span.Resolve, restart time.D
 		case waitingLabels:
 			w.labels = strings.Clone(r.Text())
 		case waitingPacked:
-			w.packed = span.ReadPacked(r.Text(), resolve)
-			w.Outline = span.Borrowed(w.packed).Outline()
+			w.packed = span.Borrowed(span.ReadPacked(r.Text(), resolve))
+			w.Outline = w.packed.Outline()
 		}
 	}
 	switch hasRecord := w.packed.Record != ""; {

@@ -120,7 +120,7 @@ func (s *Splicer) enterClaims(t *Trace) {
 		w.isEntered, w.position = true, int32(t.ledger.Len()+i)
 		claim := &s.claims[i]
 		claim.Node, claim.Start, claim.End = w.node, w.Start, w.End
-		claim.Tokens = span.Borrowed(w.packed).Tokens()
+		claim.Tokens = w.packed.Tokens()
 		claim.Role = roleOf(&w.Outline)
 	}
 	t.ledger.Enter(&t.tree, s.claims)
@@ -251,7 +251,7 @@ func (w *waitingSpan) adopt(spliced *waitingSpan) {
 	if spliced.adopted != nil {
 		w.adopted.Add(spliced.adopted)
 	}
-	w.adopted.AdoptFrom(span.Borrowed(spliced.packed))
+	w.adopted.AdoptFrom(spliced.packed)
 }
 
 // decideRoot keeps a root that a rule would remove, if the trace needs it.
@@ -269,7 +269,7 @@ func (w *waitingSpan) decideRoot(othersWait bool) {
 
 // finish writes the fate of w into the skeleton, and reports it.
 func (s *Splicer) finish(t *Trace, w *waitingSpan) {
-	o := s.startOutcome(&w.Outline, span.Borrowed(w.packed), w.fate)
+	o := s.startOutcome(&w.Outline, w.packed, w.fate)
 	o.Labels, o.Rule, o.IsDemoted, o.Refund = w.labels, w.rule, w.isDemoted, w.refund
 	edit := &o.Edit
 	edit.ID, edit.Kept, edit.Repairs = t.nodes[w.node].id, w.kept, w.treeRepairs
@@ -334,7 +334,7 @@ func (s *Splicer) Bypass(t *Trace) {
 			w.anchor = t.nodes[w.anchor].parent
 		}
 		if w.Role.IsSource() {
-			w.share = &usage.Share{Counted: span.Borrowed(w.packed).Tokens().Usage}
+			w.share = &usage.Share{Counted: w.packed.Tokens().Usage}
 		}
 		s.finish(t, w)
 	}

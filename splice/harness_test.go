@@ -63,6 +63,9 @@ func (r *rig) decided(o *Outcome) {
 	if o.Fate == Sent {
 		s := &span.Span{}
 		s.Decode(o.Span.Own().Record)
+		for _, attr := range o.Edit.Context {
+			s.Attrs = append(s.Attrs, attr.Decode())
+		}
 		o.Edit.Apply(s)
 		r.sent = append(r.sent, s)
 	}

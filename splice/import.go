@@ -80,7 +80,7 @@ func (t *tree) importNode(n ref, from *ImportedNode) {
 
 func (t *Trace) importSpan(from *ImportedSpan, now time.Duration) {
 	w := &waitingSpan{
-		Outline: from.Span.Outline(), packed: from.Span.Own(), verdict: from.Verdict, labels: from.Labels,
+		Outline: from.Span.Outline(), packed: span.Borrowed(from.Span.Own()), verdict: from.Verdict, labels: from.Labels,
 		node: from.Node, arrived: now, treeRepairs: from.Edit.Repairs,
 	}
 	if from.Edit.Inherited.Reported != 0 {

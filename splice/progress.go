@@ -129,7 +129,7 @@ func (t *Trace) expectedUsage(o *span.Outline, d *span.Details) Sums {
 		if w.expected.Input|w.expected.Output|w.expected.Cost == 0 || w.Start >= o.End {
 			continue
 		}
-		other := span.Borrowed(w.packed).Tokens()
+		other := w.packed.Tokens()
 		if other.Source != tokens.Source && other.Get(span.Input) == tokens.Get(span.Input) &&
 			other.Get(span.Output) == tokens.Get(span.Output) {
 			return Sums{}

@@ -30,7 +30,7 @@ func (s *Splicer) addStartOrEnd(t *Trace, n ref, a *Arrival, o *span.Outline, ar
 	case isStart(o), isSameSpan && o.End == o.Start && !isStart(&other.Outline):
 		s.reportDuplicate(a.Span)
 	case other != nil && nd.state == missing, isSameSpan && other.End == other.Start && !other.isEntered:
-		s.reportDuplicate(span.Borrowed(other.packed))
+		s.reportDuplicate(other.packed)
 		end := newWaitingSpan(a, o, n, arrived)
 		end.treeRepairs = other.treeRepairs
 		t.replaceWaiting(other, end)
@@ -51,7 +51,7 @@ func (s *Splicer) placeStart(t *Trace, w *waitingSpan) {
 	} else {
 		t.mark(w.node, &w.Outline) // its start had a length of 0, and was taken for a span
 	}
-	_, details := span.Borrowed(w.packed).OutlineAndDetails()
+	_, details := w.packed.OutlineAndDetails()
 	t.progress.takeOff(w.expected)
 	w.expected = t.noteArrival(w.node, &w.Outline, &details)
 }

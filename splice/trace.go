@@ -47,7 +47,7 @@ func (t *Trace) Reset() {
 // waitingSpan is a span whose fate is not yet decided.
 type waitingSpan struct {
 	span.Outline
-	packed  span.Packed
+	packed  span.Borrowed // from room, which the next span may get
 	verdict Verdict
 	labels  string
 	// room holds the record and the labels as they came, unless they were read from the store.
