@@ -25,6 +25,8 @@ type segment struct {
 	file     atomic.Pointer[os.File] // nil before its first frame is written
 	reported atomic.Bool             // its damage has been counted
 
+	allotted int64 // how far the Log's writer has made the file reach beyond its frames
+
 	// The Log's lock guards these.
 	end      uint64
 	retained int
@@ -116,8 +118,12 @@ func (l *Log) write(s *segment, frame []byte, position uint64) (err error) {
 	if _, err := file.WriteAt(marked, int64(position-s.start)); err != nil {
 		return err
 	}
+	l.allotAhead(s, int64(position-s.start), int64(len(marked)))
 	if err := l.store.Sync(file); err != nil {
 		return err
+	}
+	if position == s.start && position > 0 {
+		l.cutSurplus(position - 1)
 	}
 	if isFull := int64(position-s.start)+int64(len(frame)) >= l.segmentSize; isFull && l.isSeldomRead {
 		uncache(file)

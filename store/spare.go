@@ -87,6 +87,7 @@ func (l *Log) reuse(spare string, s *segment) error {
 	file, err = os.OpenFile(l.path(s), os.O_RDWR, 0)
 	if err == nil {
 		s.file.Store(file)
+		s.allotted = l.segmentSize
 	}
 	return err
 }
