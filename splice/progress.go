@@ -78,7 +78,7 @@ func (t *Trace) HasEnded() bool { return t.hasRoot || t.IsWhole() }
 // noteArrival takes the details of a span that has just been placed at n, and returns what is expected of it.
 func (t *Trace) noteArrival(n ref, o *span.Outline, d *span.Details) (expected Sums) {
 	nd, p := &t.nodes[n], &t.progress
-	p.HasAI = p.HasAI || o.Inherits || o.IsAgent || o.IsLLM || o.CallsTool
+	p.HasAI = p.HasAI || isAI(o)
 	p.Start, p.End = min(cmp.Or(p.Start, o.Start), o.Start), max(p.End, o.End)
 	if d.Context != "" && nd.context == 0 {
 		nd.context = t.contexts.add(d.Context)
@@ -95,6 +95,11 @@ func (t *Trace) noteArrival(n ref, o *span.Outline, d *span.Details) (expected S
 	}
 	p.Add(expected)
 	return expected
+}
+
+// isAI is false for a step: a trace of those alone is a program's plumbing, and no run.
+func isAI(o *span.Outline) bool {
+	return o.IsAgent || o.NamesAgent || o.IsLLM || o.CallsTool || o.Role != span.RoleUnknown
 }
 
 // countToolCall returns how many calls have a hash, with one that is not yet on its node.

@@ -26,7 +26,7 @@ func (s *Splicer) addStartOrEnd(t *Trace, n ref, a *Arrival, o *span.Outline, ar
 		t.setAwaited(n, true)
 		t.change(n).waiting = newWaitingSpan(a, o, n, arrived+(startHolds-1)*s.config.Hold)
 		t.addWaiting(nd.waiting)
-		t.progress.HasAI = t.progress.HasAI || o.Inherits
+		t.progress.HasAI = t.progress.HasAI || isAI(o)
 	case isStart(o), isSameSpan && o.End == o.Start && !isStart(&other.Outline):
 		s.reportDuplicate(a.Span)
 	case other != nil && nd.state == missing, isSameSpan && other.End == other.Start && !other.isEntered:

@@ -14,7 +14,7 @@ func syncFile(file *os.File) error {
 		return err
 	}
 	var unsynced error = unix.EINTR
-	for err == nil && unsynced == unix.EINTR { //nolint:errorlint // it is a bare errno
+	for err == nil && unsynced == unix.EINTR {
 		err = raw.Control(func(fd uintptr) { unsynced = unix.Fdatasync(int(fd)) })
 	}
 	if err == nil && unsynced != nil {
