@@ -123,6 +123,7 @@ const (
 	partFragment    = 5
 	partProvisional = 6
 	partHint        = 7
+	partOpens       = 8
 )
 
 func (p *Part) append(b []byte, number tagged.Number) []byte {
@@ -133,6 +134,7 @@ func (p *Part) append(b []byte, number tagged.Number) []byte {
 	b = tagged.Flag(b, partTrigger, p.Trigger)
 	b = tagged.Flag(b, partFragment, p.Fragment)
 	b = tagged.Flag(b, partProvisional, p.Provisional)
+	b = tagged.Text(b, partOpens, p.Opens)
 	b = appendAttrs(b, partHint, p.Hints)
 	return tagged.End(b, start)
 }
@@ -152,6 +154,8 @@ func readPart(message string, withHints bool) (p Part) {
 			p.Fragment = true
 		case partProvisional:
 			p.Provisional = true
+		case partOpens:
+			p.Opens = r.Text()
 		case partHint:
 			if !withHints { // they come last
 				return p

@@ -22,6 +22,9 @@ type Part struct {
 	// Provisional says that a fragment's record does not tell its trace, so that the trace id
 	// only names its group. It is never sampled out or parked; the spans made of it are sampled.
 	Provisional bool
+	// Opens, if set, names the agent whose run a provisional fragment begins. While the fragment waits,
+	// that run is shown as open, with the fragment's start and conversation.
+	Opens string
 	// Hints carry what the Mender needs and the backend does not. They must hold no unfiltered content.
 	Hints Attrs
 

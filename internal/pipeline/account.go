@@ -73,16 +73,40 @@ func (t *trace) offerTitle(rank account.Rank, event string) {
 // noteTrace ends the entry of the trace at hand. hadEnded is from before the transaction.
 func (w *worker) noteTrace(hadEnded bool) {
 	if w.options.Account != nil && w.trace.heading.Received > 0 && (len(w.events) > w.first || w.trace.active == w.now) {
-		w.entries, w.runs = append(w.entries, account.Entry{}), append(w.runs, account.Run{})
-		entry, run := &w.entries[len(w.entries)-1], &w.runs[len(w.runs)-1]
-		entry.ID, entry.Events, entry.Handle = w.id, w.events[w.first:], &w.trace.handle
+		entry, run := w.addEntry()
+		entry.Events = w.events[w.first:]
 		if w.hasSent {
 			entry.Position = 1 // until the commit tells
 		}
-		run.ID = w.id
 		w.trace.summarize(run, hadEnded)
 	}
 	w.first, w.hasSent = len(w.events), false
+}
+
+// noteProvisionalRun lists the run that waits in the group at hand, or withdraws it.
+func (w *worker) noteProvisionalRun(hadOpener bool) {
+	fragment, _, isOpen := w.trace.opener()
+	if w.options.Account == nil || !isOpen && !hadOpener {
+		return
+	}
+	_, run := w.addEntry()
+	run.State = account.Provisional | account.HasAI
+	if isOpen {
+		var s span.Span
+		new(span.Unpacker).Unpack(fragment, &s)
+		run.State |= account.Open
+		run.Title, run.Service = s.Part.Opens, account.Shortened(s.Origin.Service())
+		run.Conversation, run.Start = s.Attrs.Str(semconv.KeyConversation), s.Start
+	}
+}
+
+// addEntry returns a new entry for the trace at hand, and its summary. They are valid until the next call.
+func (w *worker) addEntry() (*account.Entry, *account.Run) {
+	w.entries, w.runs = append(w.entries, account.Entry{}), append(w.runs, account.Run{})
+	entry, run := &w.entries[len(w.entries)-1], &w.runs[len(w.runs)-1]
+	entry.ID, entry.Handle = w.id, &w.trace.handle
+	run.ID, run.Began = w.id, w.trace.began
+	return entry, run
 }
 
 // writeAccount hands on the notes of a transaction, whose traces are still locked so that their entries stay in order.
@@ -107,7 +131,7 @@ func (t *trace) hasEnded() bool {
 
 // summarize fills in a run's figures from the trees.
 func (t *trace) summarize(run *account.Run, hadEnded bool) {
-	run.Began, run.Heading = t.began, t.heading
+	run.Heading = t.heading
 	set := func(fact account.State, holds bool) {
 		if holds {
 			run.State |= fact

@@ -320,6 +320,16 @@ func TestATurnEndsAtTheNextPromptAnEndEventOrSilence(t *testing.T) {
 	}
 }
 
+func TestATurnIsAnOpenRunUntilItIsSent(t *testing.T) {
+	eachSession(t, func(t *testing.T, _ string, s *agentSession) {
+		r := inMemory(t, configured(t, shippedRule)).report(s.all()...)
+		if len(r.sent) == 0 && r.OpenRuns().Count == 0 {
+			t.Error("no run is open")
+		}
+		equal(t, "open after a silence", r.fallSilent().OpenRuns().Count, 0)
+	})
+}
+
 func TestATurnThatGoesOnAfterASilenceIsRememberedWhileItLasts(t *testing.T) {
 	s := readSession("gemini-cli-B-crash")
 	r := inMemory(t, configured(t, shippedRule)).report(s.logs[0]).fallSilent()

@@ -14,8 +14,19 @@ func (br *branch) isOpenRun() bool {
 	return br != nil && !br.tree.HasEnded() && (br.tree.Progress().HasAI || br.parts.Waiting() > 0)
 }
 
+// opener returns the fragment that opens a run which has no trace yet, and when it came.
+func (t *trace) opener() (fragment span.Packed, arrived time.Duration, ok bool) {
+	if t.sampled == nil {
+		return span.Packed{}, 0, false
+	}
+	return t.sampled.parts.Opener()
+}
+
 // openRun returns the figures of the branches that are open runs.
 func (t *trace) openRun() (run store.Run) {
+	if _, arrived, ok := t.opener(); ok {
+		run.IsOpen, run.Began = true, int64(arrived/time.Second)
+	}
 	for _, b := range [...]*branch{t.sampled, t.unsampled} {
 		if b.isOpenRun() {
 			progress := b.tree.Progress()

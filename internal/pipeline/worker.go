@@ -141,11 +141,13 @@ func (w *worker) transact(ctx context.Context, ids []span.TraceID, offset int, v
 		w.trace.isGrowing = w.trace.isGrowing && w.now < w.trace.Summary().Due
 		w.trace.isSettling = w.trace.isSettling && w.now < w.trace.settledAt()
 		hadEnded := w.trace.hasEnded()
+		_, _, hadOpener := w.trace.opener()
 		if w.advance(v, offset+i) {
 			after.again = append(after.again, entry.ID)
 		}
 		after.noteHandoff(w)
 		w.noteTrace(hadEnded)
+		w.noteProvisionalRun(hadOpener)
 	}
 	w.entry, w.trace = nil, nil
 	w.keepCostly(ctx)

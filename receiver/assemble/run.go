@@ -18,6 +18,8 @@ type Run struct {
 	serial             uint64 // of the latest item
 	// awaited are the groups that Await has made. Some may have become empty.
 	awaited []*group
+	// openers are the items whose part opens a run, in order of arrival.
+	openers []*item
 
 	// oldest is, for each span.Wait, no later than the wait of any such item began. It is valid if hasWait.
 	oldest  [span.WaitCount]time.Duration
@@ -63,6 +65,15 @@ type item struct {
 
 // Waiting returns the number of spans that wait.
 func (r *Run) Waiting() int { return r.spans }
+
+// Opener returns the latest waiting fragment that opens a run, and when it came.
+func (r *Run) Opener() (fragment span.Packed, arrived time.Duration, ok bool) {
+	if len(r.openers) == 0 {
+		return span.Packed{}, 0, false
+	}
+	latest := r.openers[len(r.openers)-1]
+	return latest.packed, latest.arrived, true
+}
 
 // Size estimates the bytes that the run takes on disk and on the heap, without resources and scopes.
 func (r *Run) Size() (stored, memory int) {
@@ -124,6 +135,8 @@ func (r *Run) insertAs(g *group, packed span.Packed, part *span.Part, arrived ti
 	it.isTimed = it.isSpan || part.Provisional || g.isHandoff
 	if g.isHandoff {
 		it.wait, it.weight = span.WaitMoment, 0
+	} else if part.Opens != "" {
+		r.openers = append(r.openers, it)
 	}
 	g.items = append(g.items, it)
 	r.noteWait(g, it)
@@ -143,7 +156,8 @@ func (r *Run) drop(g *group, it *item) {
 }
 
 func (r *Run) sweep(g *group) {
-	g.items = slices.DeleteFunc(g.items, func(it *item) bool { return it.isDropped })
+	isDropped := func(it *item) bool { return it.isDropped }
+	g.items, r.openers = slices.DeleteFunc(g.items, isDropped), slices.DeleteFunc(r.openers, isDropped)
 	if len(g.items) > 0 {
 		return
 	}

@@ -167,7 +167,7 @@ func (e *event) group() decode.Group {
 
 // hold has the event wait in its group, and sets the timers that it calls for.
 func (e *event) hold(sink decode.Sink, position int) {
-	group := e.group()
+	group, opens := e.group(), false
 	switch {
 	case e.session == "" && e.kind == kindRun: // which spans the sightings of its subagents too
 		sink.Memo(group.Address(decode.NewTimer(span.WaitMoment), false))
@@ -176,19 +176,25 @@ func (e *event) hold(sink decode.Sink, position int) {
 		endTurns(sink, group, e.end+1)
 	default:
 		endTurns(sink, group, e.start)
+		opens = true
 	}
 	wait := span.WaitSilence
 	if e.session == "" {
 		wait = span.WaitLong
 	}
-	e.wait(sink, position, wait)
+	e.enter(wait)
+	if opens {
+		e.part.Part.Opens = e.product
+		e.part.Attrs.Set(keyConversation, span.Str(e.session))
+	}
+	sink.Span(position, e.part)
 }
 
-func (e *event) wait(sink decode.Sink, position int, wait span.Wait) {
+// enter makes the event's fragment one of its group.
+func (e *event) enter(wait span.Wait) {
 	e.part.TraceID, e.part.TraceText = e.group().TraceID(), ""
 	e.part.Part = &span.Part{Mender: Mender, Wait: wait, Fragment: true, Provisional: true, Hints: encode(e.fields)}
 	e.part.Part.Trigger = e.kind == kindSession && e.related != "" || e.session == "" && e.kind != kindRun
-	sink.Span(position, e.part)
 }
 
 // hashOf returns the zero id for no text.

@@ -110,7 +110,8 @@ func (s *session) readEvents(events []*event) {
 // keep has an event wait on. After a silence that is for as long as the session is remembered.
 func (s *session) keep(e *event) {
 	if part := e.part.Part; part.Due && part.Wait == span.WaitSilence {
-		e.wait(s, 0, span.WaitRemember)
+		e.enter(span.WaitRemember)
+		s.Span(0, e.part)
 	} else {
 		s.Waiting = append(s.Waiting, e.part)
 	}

@@ -93,6 +93,13 @@ func (a *activeRuns) updateOne(run *Run, h *Handle) {
 		h.run = &activeRun{Run: *run}
 		a.runs[run.key()], a.isChanged = h.run, true
 	case run.Is(HasAI):
+		a.list(run)
+	}
+}
+
+// list adds a run to the retired ones.
+func (a *activeRuns) list(run *Run) {
+	if !run.Is(Provisional) {
 		a.retired.Append(run.append)
 	}
 }
@@ -101,7 +108,7 @@ func (a *activeRuns) retire(runs ...*activeRun) {
 	for _, run := range runs {
 		delete(a.runs, run.key())
 		run.isRetired, a.isChanged = true, true
-		a.retired.Append(run.append)
+		a.list(&run.Run)
 	}
 }
 

@@ -24,6 +24,9 @@ func (b *Book) Read(entries []Entry) {
 	}
 	for i := range entries {
 		e := &entries[i]
+		if e.Run != nil && e.Run.Is(Provisional) {
+			continue
+		}
 		if b.traces[e.ID] == nil {
 			b.traces[e.ID] = newTrace(e.ID)
 		}

@@ -138,7 +138,7 @@ func (h *History) Trace(id span.TraceID) *Trace {
 		})
 	}
 	h.eachRun(true, func(frame []byte) bool { return bytes.Contains(frame, id[:]) }, func(r *Run) {
-		if r.ID == id {
+		if r.ID == id && !r.Is(Provisional) {
 			t.Runs = append(t.Runs, *r)
 		}
 	})

@@ -45,6 +45,9 @@ const (
 	HasSampled
 	HasUnsampled
 	HasWaiting
+	// Provisional says that it has no trace yet, so that its id only names the group in which its records wait.
+	// It is listed while it is open. Then its trace takes its place.
+	Provisional
 )
 
 // Is reports whether the run has any of the given facts.

@@ -67,6 +67,9 @@ type runRow struct {
 	Outcome []report.Note
 }
 
+// HasTrace reports whether there is a page to link to, and any figures.
+func (r runRow) HasTrace() bool { return !r.Is(account.Provisional) }
+
 func (s *site) runs(w http.ResponseWriter, r *http.Request) {
 	if s.History == nil {
 		s.refuse(w, http.StatusOK, "Runs", "No runs are remembered, as admin.history_size is 0.")
@@ -138,6 +141,8 @@ func (s *site) outcomeOf(r *account.Run) (notes []report.Note) {
 // handlingOf says why a backend may lack the run. It claims no delivery: only the trace's page knows of losses.
 func handlingOf(r *account.Run, snapshot *metrics.Snapshot) (notes []report.Note) {
 	switch {
+	case r.Is(account.Provisional):
+		return []report.Note{{Label: "no trace yet"}}
 	case r.IsRecalled:
 		notes = append(notes, report.Note{Tone: report.Changed, Label: "recalled"})
 	case r.Is(account.HasUnsampled) && r.Is(account.HasSampled):
