@@ -53,7 +53,8 @@ func (e extent) read(b []byte, position, size uint64) ([]byte, error) {
 // recallFrame is readFrame for a reader that does not ask what the disk holds, and so may be served from memory.
 func (l *Log) recallFrame(spare []byte, position uint64) (payload []byte, next uint64, err error) {
 	l.mu.Lock()
-	if next = l.durable; l.latest != nil && position+uint64(len(l.latest)) == next {
+	next = l.durable
+	if l.latest != nil && position+uint64(len(l.latest)) == next {
 		defer l.mu.Unlock()
 		return append(spare[:0], l.latest[frameHeader:]...), next, nil
 	}

@@ -87,7 +87,8 @@ func (w *worker) keepCostly(ctx context.Context) {
 	}
 	ctx = context.WithoutCancel(ctx)
 	err := w.visitParked(ctx, w.costly, func(i int, entry *store.Entry[*parkedRun]) { entry.State.KeepFor(w.costlyFor[i]) })
-	if err = cmp.Or(err, w.parked.Sync(ctx, w.parkedEnd)); err != nil {
+	err = cmp.Or(err, w.parked.Sync(ctx, w.parkedEnd))
+	if err != nil {
 		w.noisyLog.Error().Err(err).Msg("a run over sampler.keep.tokens_over or cost_over may not be kept")
 	}
 	w.costly, w.costlyFor = w.costly[:0], w.costlyFor[:0]
@@ -163,7 +164,8 @@ func (w *worker) shedParked(ctx context.Context) error {
 			w.delta.drop(metrics.Parked, metrics.SampledOut, int64(entry.State.Shed()))
 			entry.Rewrite()
 		})
-		if err = cmp.Or(err, w.parked.Checkpoint(ctx)); err != nil {
+		err = cmp.Or(err, w.parked.Checkpoint(ctx))
+		if err != nil {
 			return err
 		}
 		if len(ids) > 0 {
