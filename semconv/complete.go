@@ -34,7 +34,7 @@ func (m *Mapper) Complete(s *span.Span, inherit []string, scratch *Scratch) {
 			call.Service = a.Str
 		case "mcp.method.name":
 			s.CallsTool = s.CallsTool || s.Type == span.TypeMCP && a.Str == "tools/call"
-		case KeyConversation, keySessionID, "user.id":
+		case span.KeyConversation, keySessionID, "user.id":
 			isContext = true
 		case KeyAgentName:
 			s.NamesAgent = true

@@ -12,7 +12,6 @@ const (
 	KeyRequestModel  = "gen_ai.request.model"
 	KeyResponseModel = "gen_ai.response.model"
 	KeyAgentName     = span.KeyAgentName
-	KeyConversation  = "gen_ai.conversation.id"
 	KeyToolName      = "gen_ai.tool.name"
 	KeyErrorType     = "error.type"
 )
@@ -120,7 +119,7 @@ var fields = withCounters([fieldCount]fieldSpec{
 	agentID:             {"gen_ai.agent.id", asString},
 	toolName:            {KeyToolName, asString},
 	toolCallID:          {"gen_ai.tool.call.id", asString},
-	conversationID:      {KeyConversation, asString},
+	conversationID:      {span.KeyConversation, asString},
 	responseID:          {"gen_ai.response.id", asString},
 	finishReasons:       {"gen_ai.response.finish_reasons", asStrings},
 	maxTokens:           {"gen_ai.request.max_tokens", asInt},

@@ -10,6 +10,9 @@ import (
 // KeyAgentName is the one key of a Context that only agents hand down, and that no agent receives.
 const KeyAgentName = "gen_ai.agent.name"
 
+// KeyConversation is the key that names a run's conversation.
+const KeyConversation = "gen_ai.conversation.id"
+
 // Context is the attributes that a span hands down to the AI spans below it, encoded. It has no key twice.
 type Context string
 

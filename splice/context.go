@@ -57,7 +57,7 @@ func (c *contexts) add(context span.Context) int32 {
 			continue
 		case at < 0:
 			at, c.keys = len(c.keys), append(c.keys, contextKey{name, attr})
-			if name == "gen_ai.conversation.id" || name == "session.id" && c.conversation == "" {
+			if name == span.KeyConversation || name == "session.id" && c.conversation == "" {
 				c.conversation = attr.Text()
 			}
 		case c.keys[at].only != attr:

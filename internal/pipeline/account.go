@@ -96,7 +96,7 @@ func (w *worker) noteProvisionalRun(hadOpener bool) {
 		new(span.Unpacker).Unpack(fragment, &s)
 		run.State |= account.Open
 		run.Title, run.Service = s.Part.Opens, account.Shortened(s.Origin.Service())
-		run.Conversation, run.Start = s.Attrs.Str(semconv.KeyConversation), s.Start
+		run.Conversation, run.Start = s.Attrs.Str(span.KeyConversation), s.Start
 	}
 }
 

@@ -103,7 +103,7 @@ func (w *writer) begin(t *task, id span.ID, start, end uint64) *span.Span {
 	s := &w.span
 	s.Reset()
 	s.Origin, s.TraceID, s.TraceText, s.ID, s.Start, s.End = w.origin, w.trace, t.root, id, start, end
-	s.Attrs.AddStr("gen_ai.conversation.id", t.session)
+	s.Attrs.AddStr(span.KeyConversation, t.session)
 	return s
 }
 

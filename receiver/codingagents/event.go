@@ -8,7 +8,6 @@ import (
 // Keys that spans are given.
 const (
 	keyOperation      = "gen_ai.operation.name"
-	keyConversation   = "gen_ai.conversation.id"
 	keyProvider       = "gen_ai.provider.name"
 	keyModel          = "gen_ai.request.model"
 	keyAgentName      = "gen_ai.agent.name"
@@ -185,7 +184,7 @@ func (e *event) hold(sink decode.Sink, position int) {
 	e.enter(wait)
 	if opens {
 		e.part.Part.Opens = e.product
-		e.part.Attrs.Set(keyConversation, span.Str(e.session))
+		e.part.Attrs.Set(span.KeyConversation, span.Str(e.session))
 	}
 	sink.Span(position, e.part)
 }

@@ -156,7 +156,7 @@ func readGeminiSubagent(r *record, isFinished bool) {
 }
 
 func readGeminiSpan(r *record, s *span.Span) {
-	r.findSession(keyConversation)
+	r.findSession(span.KeyConversation)
 	operation, promptID := r.text(keyOperation), r.text("gen_ai.prompt.name")
 	// Every span has the operation and the agent, though most are neither.
 	for _, key := range [...]string{keyOperation, keyAgentName, "gen_ai.agent.description", "gen_ai.prompt.name"} {

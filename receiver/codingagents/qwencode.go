@@ -66,7 +66,7 @@ func readQwenSpan(r *record, s *span.Span) {
 		readQwenFetch(r, s)
 		return
 	}
-	r.session = cmp.Or(r.text("session.id"), r.text(keyConversation))
+	r.session = cmp.Or(r.text("session.id"), r.text(span.KeyConversation))
 	promptID := r.text("qwen-code.prompt_id")
 	var e *event
 	switch strings.TrimPrefix(s.Name, "qwen-code.") {

@@ -254,7 +254,7 @@ func (t *turn) merge(n *node, own *event) *span.Span {
 	}
 	s.Part = nil
 	s.Attrs.Delete(keyDialect) // it is mapped as a whole
-	s.Attrs.Set(keyConversation, span.Str(n.session))
+	s.Attrs.Set(span.KeyConversation, span.Str(n.session))
 	if n.kind != kindRun {
 		s.Attrs.Delete(keyAgentName)
 	}

@@ -222,7 +222,7 @@ func (r *record) wait() span.Wait {
 		return span.WaitHold
 	case r.Type != span.TypeLLM || r.agent == 0 || !r.mayBeStreamed():
 		return span.WaitMoment
-	case strings.HasPrefix(r.TraceText, r.Attrs.Str(keyConversation)+":"):
+	case strings.HasPrefix(r.TraceText, r.Attrs.Str(span.KeyConversation)+":"):
 		// The trace is named after this call's agent, so the call is no root. It leaves once its parent is known.
 		return span.WaitRemember
 	}

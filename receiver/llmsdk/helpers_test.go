@@ -101,7 +101,7 @@ func tool(name, parent string, start, end int, agentID string) []byte {
 }
 
 func call(id, parent string, start, end int, conversation string) []byte {
-	return event("x:r", "llm:"+id, parent, start, end, keyConversation, conversation)
+	return event("x:r", "llm:"+id, parent, start, end, span.KeyConversation, conversation)
 }
 
 func request(id, parent string, start, end int) []byte {

@@ -153,7 +153,7 @@ func (s *script) events() (events [][]byte) {
 				parent = open.id
 			}
 		}
-		events = append(events, event("x:r", e.id, parent, e.start, e.end, keyAgentID, e.agent, keyConversation, e.agent))
+		events = append(events, event("x:r", e.id, parent, e.start, e.end, keyAgentID, e.agent, span.KeyConversation, e.agent))
 	}
 	return events
 }

@@ -12,10 +12,9 @@ import (
 
 // Keys as the SDK spells them, and as 2.0.1 did.
 const (
-	keyAgentID      = "gen_ai.agent.id"
-	keyConversation = "gen_ai.conversation.id"
-	keyToolName     = "gen_ai.tool.name"
-	keyCallID       = "gen_ai.tool.call.id"
+	keyAgentID  = "gen_ai.agent.id"
+	keyToolName = "gen_ai.tool.name"
+	keyCallID   = "gen_ai.tool.call.id"
 
 	oldKeyAgentID    = "agent.id"
 	oldKeyAgentModel = "agent.model"
@@ -56,7 +55,7 @@ func (n *node) readEvidence() {
 	case span.TypeTool:
 		n.agent, n.tool = keyOf(n.agentID()), toolKey(cmp.Or(n.Attrs.Str(keyToolName), n.Attrs.Str(oldKeyToolName)))
 	case span.TypeLLM:
-		n.agent = keyOf(n.Attrs.Str(keyConversation))
+		n.agent = keyOf(n.Attrs.Str(span.KeyConversation))
 	case span.TypeMCP:
 		n.tool = toolKey(n.Attrs.Str("mcp.tool"))
 	default:

@@ -137,7 +137,7 @@ func TestNonsenseKeepsTheContract(t *testing.T) {
 			for range 1 + random.IntN(8) {
 				start := random.IntN(3)
 				body = append(body, event(pick("x:r", "x:r", "r"), id(), pick("", "", id(), "00f067aa0ba902b7"), start, start+random.IntN(3),
-					agentKey, pick("x", "y", ""), keyConversation, pick("x", "y", ""), keyToolName, "t", "mcp.tool", "t")...)
+					agentKey, pick("x", "y", ""), span.KeyConversation, pick("x", "y", ""), keyToolName, "t", "mcp.tool", "t")...)
 				want++
 			}
 			body = append(body, event("x:r", fmt.Sprint("llm:1:msg", want), id(), 1, 1)...)

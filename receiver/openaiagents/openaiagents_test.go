@@ -58,7 +58,7 @@ func TestSamplesGiveTheirTrueTree(t *testing.T) {
 					t.Errorf("%d spans and %d memos wait, want only the trace item", spans, memos)
 				}
 				for _, s := range d.Sent {
-					if s.Attrs.Str(keyConversation) != "sess-42" || (s.Attrs.Str(keyWorkflow) == "support_chat") != s.Parent.IsZero() {
+					if s.Attrs.Str(span.KeyConversation) != "sess-42" || (s.Attrs.Str(keyWorkflow) == "support_chat") != s.Parent.IsZero() {
 						t.Errorf("%s has %v", s.Name, s.Attrs)
 					}
 					if !bytes.Contains(body, []byte("trace_"+s.TraceID.String())) || s.Repairs != 0 {

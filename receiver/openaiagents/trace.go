@@ -7,10 +7,7 @@ import (
 	"tracefixd/span"
 )
 
-const (
-	keyConversation = "gen_ai.conversation.id"
-	keyWorkflow     = "openai_agents.workflow_name"
-)
+const keyWorkflow = "openai_agents.workflow_name"
 
 // readTrace makes s a fragment of the trace item, which is sent when a run starts.
 // Its names are attributes, not a memo's facts, so that the content policy applies to them.
@@ -18,7 +15,7 @@ func readTrace(s *span.Span, it *item) {
 	setTraceID(s, it.ID.String())
 	// The item has no span id or times, and a fragment's are never sent.
 	s.ID, s.Start, s.End, s.Name = decode.HashID("trace"), 1, 1, "trace"
-	s.Attrs.AddStr(keyConversation, it.GroupID.String())
+	s.Attrs.AddStr(span.KeyConversation, it.GroupID.String())
 	s.Attrs.AddStr(keyWorkflow, it.WorkflowName.Str)
 	s.Part.Fragment, s.Part.Wait = true, span.WaitRemember
 }
@@ -36,7 +33,7 @@ func mend(parts []*span.Span, _ []*span.Memo) span.Mended {
 		if s.Part.Fragment {
 			continue
 		}
-		s.Attrs.AddStr(keyConversation, trace.Attrs.Str(keyConversation))
+		s.Attrs.AddStr(span.KeyConversation, trace.Attrs.Str(span.KeyConversation))
 		if s.Parent.IsZero() {
 			s.Attrs.AddStr(keyWorkflow, trace.Attrs.Str(keyWorkflow))
 		}
