@@ -1,5 +1,7 @@
 package span
 
+import "time"
+
 // Some producers spread a span, or the facts that find its parent, over several
 // requests. Their decoders mark what is incomplete as a Part, and note what later
 // requests need to know in a Memo. Both wait in the store, in groups named by
@@ -61,12 +63,15 @@ const (
 	WaitMoment               // a second, or splice.hold if that is shorter
 	WaitRemember             // splice.remember since a part or memo last came to its group from outside
 	WaitSilence              // splice.hold since the same
-	WaitBatch                // as long as an SDK may keep a batch: a fiftieth of splice.hold, but 6s if hold allows
+	WaitBatch                // BatchWait since it came
 	WaitLong                 // splice.remember since it came
 	WaitWatch                // the same, and meanwhile all that comes to its group is a trigger
 	WaitWeek                 // a week since it came, or splice.remember if that is longer
 	WaitCount                // the number of waits
 )
+
+// BatchWait returns how long an SDK may keep a batch: a fiftieth of splice.hold, but 6s if hold allows.
+func BatchWait(hold time.Duration) time.Duration { return min(hold, max(hold/50, 6*time.Second)) }
 
 // Mender completes one group, whenever a trigger has come or a part or memo is due.
 // It gets parts and memos in order of arrival, and may be given none of either.

@@ -98,7 +98,7 @@ func (s *Splicer) demoteTwins(t *Trace) {
 		}
 		first := t.ledger.FirstTwin(int(w.position))
 		isBeside := first != none && t.nodes[first].marks&isSureCall != 0 && !w.counts()
-		if isBeside || w.Parent.IsZero() && s.Recent.HasTwinOf(w.Start, w.End, new(w.packed.Tokens())) {
+		if isBeside || s.hasTwinElsewhere(w) {
 			*w.share = usage.Share{Twin: true}
 			t.demote(w, w.Role)
 		}

@@ -152,8 +152,13 @@ func removal(action Action) Fate {
 	return Pruned
 }
 
-// Due returns when the oldest waiting span is overdue. There must be one.
-func (c *Config) Due(t *Trace) time.Duration { return t.oldest + c.Hold }
+// Due returns when a waiting span is first overdue. There must be one.
+func (c *Config) Due(t *Trace) time.Duration {
+	if root := t.clientRoot(); root != nil {
+		return min(c.twinDue(root), t.oldest+c.Hold)
+	}
+	return t.oldest + c.Hold
+}
 
 // MaxWaiting bounds what one trace's waiting spans take, since a trace is in memory as a whole.
 const MaxWaiting = 32 << 20
@@ -168,7 +173,7 @@ func (t *Trace) IsOversized() bool {
 // Release decides the spans that can go: all of a whole trace, or else the overdue ones.
 // One call takes a few MiB of them, and reports whether to call again.
 func (s *Splicer) Release(t *Trace, now time.Duration) (more bool) {
-	if len(t.waiting) > 0 && t.IsWhole() {
+	if len(t.waiting) > 0 && t.IsWhole() && !s.awaitsTwin(t) {
 		return s.Flush(t)
 	}
 	return s.ReleaseOverdue(t, now)
@@ -181,10 +186,13 @@ func (s *Splicer) ReleaseOverdue(t *Trace, now time.Duration) (more bool) {
 		return false
 	case t.IsOversized():
 		return s.Flush(t) && (t.IsOversized() || s.config.Due(t) <= now)
-	case s.config.Due(t) <= now:
-		return s.release(t, now-s.config.Hold)
+	case s.config.Due(t) > now:
+		return false
 	}
-	return false
+	if root := t.clientRoot(); root != nil && s.config.twinDue(root) <= now {
+		return s.Flush(t)
+	}
+	return s.release(t, now-s.config.Hold)
 }
 
 // Flush is Release for every waiting span.

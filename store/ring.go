@@ -92,7 +92,7 @@ func (r *Ring) flushLocked() {
 		r.count()
 		if err != nil {
 			r.closeHead() // no frame may follow a partial one
-			r.store.noisyLog.Debug().Err(err).Msg("a part of the pages' history is not saved")
+			r.store.noisyLog.Debug().Err(err).Str("ring", filepath.Base(r.dir)).Msg("a part of the history is not saved")
 		}
 	}
 	r.pending = r.pending[:0]

@@ -118,6 +118,9 @@ func (s *Store) loadKey() {
 // Key returns a random secret that lasts as long as the store, for hashes of values that must not be guessed.
 func (s *Store) Key() []byte { return s.key }
 
+// IsTemporary reports whether Close deletes the store.
+func (s *Store) IsTemporary() bool { return s.temporary }
+
 // Temporary returns a store that is never synced, and that Close deletes. Its folder is made at the first write.
 func Temporary(maxSize setting.Size, log zerolog.Logger) *Store {
 	config := Config{Dir: filepath.Join(os.TempDir(), "tracefixd-"+uuid.NewString()), MaxSize: maxSize}

@@ -25,7 +25,6 @@ import (
 	"tracefixd/span"
 	"tracefixd/span/wire"
 	"tracefixd/splice"
-	"tracefixd/splice/usage"
 	"tracefixd/store"
 )
 
@@ -122,7 +121,7 @@ type Pipeline struct {
 	// handingOff has the ids of the traces whose handoff some goroutine is passing on.
 	handingOff sync.Map
 
-	recentCalls usage.Recent
+	recentCalls recentCalls
 	openRuns    openRuns
 
 	countsMu sync.Mutex
@@ -171,6 +170,8 @@ func (p *Pipeline) open() error {
 		return err
 	}
 	p.closers = append(p.closers, parked.Close)
+	p.recentCalls.open(disk)
+	p.closers = append(p.closers, p.recentCalls.close)
 	p.restart = max(traces.Clock(), parked.Clock()) + 1
 	p.configure(p.stages.Load(), traces, parked)
 

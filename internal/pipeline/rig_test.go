@@ -158,6 +158,7 @@ func (r *rig) eachFile(visit func(path string, content []byte)) {
 }
 
 // copyStore returns the store's folder as a loss of power would leave it: without all that was not synced.
+// The recent calls, which are never synced, are as a kill would leave them.
 func (r *rig) copyStore() string {
 	dir := r.t.TempDir()
 	check(r.t, os.WriteFile(filepath.Join(dir, "key"), r.store.Key(), 0o600))
@@ -168,6 +169,9 @@ func (r *rig) copyStore() string {
 			check(r.t, os.WriteFile(target, content[:min(r.synced.sizes[path], int64(len(content)))], 0o600))
 		}
 	})
+	if calls := filepath.Join(r.config.Store.Dir, "calls"); len(must(filepath.Glob(calls))) > 0 {
+		check(r.t, os.CopyFS(filepath.Join(dir, "calls"), os.DirFS(calls)))
+	}
 	return dir
 }
 

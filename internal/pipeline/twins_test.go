@@ -1,9 +1,11 @@
 package pipeline_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
+	"tracefixd/internal/status/metrics"
 	"tracefixd/span"
 )
 
@@ -48,9 +50,71 @@ func TestAClientsOwnTraceOfAFrameworksCallCountsNothing(t *testing.T) {
 		"in=5 out=3 at=2-7 scope=b":    "2:3,- 3:3,-",
 	} {
 		own := written(2, "3 chat model=m "+client)
-		together := inMemory(t, configured(t, "")).post("otlp", append(own[:len(own):len(own)], framework...)).sent
+		together := inMemory(t, configured(t, "")).post("otlp", append(own[:len(own):len(own)], framework...)).wait(batchWait).sent
 		equal(t, client+", in one request", together.values(keyOutput, span.KeyType), want)
-		apart := onDisk(t, "").settling().post("otlp", own, framework).wait(time.Second).sent
+		apart := onDisk(t, "").settling().post("otlp", own, framework).wait(batchWait).sent
 		equal(t, client+", a request each", apart.values(keyOutput, span.KeyType), want)
 	}
+}
+
+const (
+	batchWait  = 6 * time.Second
+	clientCall = "3 chat model=m in=5 out=3 at=2-7" + byClient
+)
+
+// otherCalls returns a request with a trace of many model calls, which have no output.
+func otherCalls(run, count int) []byte {
+	spans := []string{"1 invoke_agent"}
+	for i := range count {
+		spans = append(spans, fmt.Sprintf("%d<1 chat model=m in=%d", i+2, i))
+	}
+	return written(run, spans...)
+}
+
+func TestAClientsOwnTraceCountsNothingWhateverComesBetween(t *testing.T) {
+	framework, own := written(1, "1 invoke_agent", "2<1 chat model=m in=5 out=3 at=1-8"), written(2, clientCall)
+	earlier := written(3, "1 chat model=m in=9"+byClient)
+	for name, steps := range map[string]func(*rig){
+		"the next batch":             func(r *rig) { r.post("otlp", own).wait(5*time.Second).post("otlp", framework) },
+		"the batch before":           func(r *rig) { r.post("otlp", framework).wait(5*time.Second).post("otlp", own) },
+		"a kill between":             func(r *rig) { r.post("otlp", own).kill().wait(5*time.Second).post("otlp", framework) },
+		"a kill after both":          func(r *rig) { r.post("otlp", own, framework).kill() },
+		"a kill after the framework": func(r *rig) { r.post("otlp", framework).kill().post("otlp", own) },
+		"a stop after the framework": func(r *rig) { r.post("otlp", framework).stop().post("otlp", own) },
+		"a flood after both":         func(r *rig) { r.post("otlp", own, framework, otherCalls(4, 9000)) },
+		"a kill and a flood":         func(r *rig) { r.post("otlp", own, framework).kill().post("otlp", otherCalls(4, 9000)) },
+		"a flood before the client": func(r *rig) {
+			r.post("otlp", earlier, framework, otherCalls(4, 9000)).wait(5*time.Second).post("otlp", own)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := onDisk(t, "")
+			steps(r)
+			equal(t, "output", r.wait(batchWait).sent.tokens()[span.Output], 3)
+			equal(t, "spans that wait", r.Snapshot().Waiting[metrics.Holding], 0)
+		})
+	}
+}
+
+func TestAClientsOwnTraceIsMeteredOnceAtAnyRate(t *testing.T) {
+	const runs = 40
+	for _, sampler := range []string{"rate: 1", "rate: 0.5", "rate: 0", "rate: 0, keep: {errors: true}"} {
+		r := onDisk(t, "sampler: {"+sampler+"}")
+		for run := 1; run <= runs; run++ {
+			r.post("otlp", written(runs+run, fmt.Sprint(clientCall, " in=", run))).wait(5 * time.Second)
+			r.post("otlp", written(run, "1 invoke_agent", fmt.Sprint("2<1 chat model=m out=3 at=1-8 in=", run)))
+		}
+		metered, _ := r.wait(batchWait).metered()
+		equal(t, sampler, metered[span.Output], 3*runs)
+	}
+}
+
+func TestAClientsOwnTraceWaitsOnlyForABatch(t *testing.T) {
+	r := onDisk(t, "").post("otlp", written(1, clientCall, "4<3 /POST")).wait(batchWait - time.Millisecond)
+	equal(t, "spans sent early", len(r.sent), 0)
+	equal(t, "output", r.wait(time.Millisecond).sent.values(keyOutput), "3:3")
+	equal(t, "spans sent", len(r.sent), 2)
+
+	r = onDisk(t, "").post("otlp", written(1, "1 invoke_agent", "2<1 chat model=m in=5 out=3 at=1-8"), written(2, clientCall))
+	equal(t, "spans sent at once, with the twin known", len(r.sent), 3)
 }

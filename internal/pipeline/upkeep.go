@@ -10,6 +10,7 @@ import (
 
 // Tick sends what is overdue, recalls kept runs, and gives back disk. Call it a few times a second, from one goroutine.
 func (p *Pipeline) Tick(ctx context.Context) error {
+	p.ageRecentCalls()
 	for more := true; more; {
 		err := p.ticker.do(ctx, func(w *worker) (err error) {
 			more, err = w.visitDue(ctx)

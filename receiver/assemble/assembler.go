@@ -56,7 +56,7 @@ func (c *Config) length(wait span.Wait) time.Duration {
 	case span.WaitMoment:
 		return min(c.Hold, time.Second)
 	case span.WaitBatch:
-		return min(c.Hold, max(c.Hold/50, 6*time.Second))
+		return span.BatchWait(c.Hold)
 	default:
 		return c.Hold
 	}
