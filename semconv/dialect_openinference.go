@@ -12,7 +12,7 @@ var openInference = dialect{
 	notes: "The requested model and settings are read from the start of `llm.invocation_parameters`; " +
 		"`llm.model_name` is the response model " +
 		"where it differs. A `CHAIN` is an agent if LangChain's `metadata` names it as one, and a workflow if it is " +
-		"a graph or has no parent.",
+		"a graph or has no parent. The spans that BeeAI makes of events are steps.",
 	topIsWorkflow: true,
 	kindKey:       "openinference.span.kind",
 	shared: []rule{
@@ -50,6 +50,8 @@ var openInferenceOwn = []rule{
 
 func refineOpenInference(r *reading) {
 	switch {
+	case strings.HasSuffix(r.span.Origin.Scope, "beeai") && r.attr("metadata.path") != "":
+		r.become(opStep) // an event, which BeeAI gives a span with its parent's kind
 	case r.isModelCall() && !r.has(inputTokens) && strings.Contains(r.span.Name, "._") &&
 		!strings.HasSuffix(r.span.Name, ".__call__"):
 		r.become(opStep) // LlamaIndex gives the kind LLM to a model's private helpers too

@@ -128,7 +128,7 @@ func isPlainCount(start string, f field) bool {
 	return f != totalTokens && f != noField || !has("input", "output", "prompt", "completion")
 }
 
-// hintsAtAI reports whether a span that no dialect knows is a tool call or a model call, or has usage.
+// hintsAtAI reports whether a span that no dialect knows has an AI kind, is a tool call, or has usage.
 func (r *reading) hintsAtAI() bool {
 	var seen facts
 	saysUsage := false
@@ -136,7 +136,8 @@ func (r *reading) hintsAtAI() bool {
 		a := &r.span.Attrs[h.position]
 		switch {
 		case h.field == spanKind:
-			if op := commonKind(unquoted(a.Str)); op != nil && (op.isCall || op.name == opTool || op.name == opAgent) {
+			op := commonKind(unquoted(a.Str)) // other software has tasks and workflows too
+			if op != nil && (op.isCall || op.name == opTool || op.name == opAgent || strings.HasPrefix(a.Key, "gen_ai.")) {
 				return true
 			}
 		case h.sign == signUsageObject:

@@ -137,8 +137,8 @@ func (r *reading) interpret() {
 	if d.topIsWorkflow {
 		r.promoteTop()
 	}
-	if r.isModelCall() && !r.has(operationName) && !r.has(inputTokens) && r.has(spanKind) {
-		r.beTentative(span.TypeStep) // frameworks give the kind to the methods around a call too
+	if r.isModelCall() && !r.has(operationName) && !r.has(inputTokens) && (r.has(spanKind) || !wasCall) {
+		r.beTentative(span.TypeStep) // frameworks give the kind or the model to the spans around a call and inside it too
 	}
 	if r.signs&signPlumbing != 0 {
 		r.becomeStep()

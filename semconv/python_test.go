@@ -35,6 +35,10 @@ func TestPythonEmitters(t *testing.T) {
 		{"Monocle's framework call", newSpan("x", "invoke", `{"monocle_apptrace.version":"1","span.type":"inference.framework","entity.1.type":"inference.openai","entity.2.type":"model.llm.m","entity.2.name":"m"}`, event("metadata", `{"prompt_tokens":9}`)), wants("name=chat m", "input_tokens=9")},
 		{"LlamaIndex's model", newSpan(llama, "OpenAI.chat", `{}`, event("LLMChatStartEvent", `{"model_dict.model_name":"m"}`), event("LLMChatEndEvent", `{"response.raw.usage.prompt_tokens":9}`)), wants("name=chat m", "input_tokens=9")},
 		{"LlamaIndex's tool", newSpan(llama, "FunctionTool.acall", `{"llamaindex.step.input_summary":"ToolCall(tool_name='find', tool_kwargs={'a': 'CANARY'})"}`), wants("name=execute_tool find", "!"+canary)},
+		{"BeeAI's event", newSpan("openinference.instrumentation.beeai", "error", `{"openinference.span.kind":"TOOL","metadata.path":"tool.f.error"}`), wants("type=step", "name=error")},
+		{"traceAI's node", newSpan("x", "model", `{"gen_ai.span.kind":"CHAIN"}`), wants("type=step")},
+		{"traceAI's agent", newSpan("x", "support", `{"gen_ai.span.kind":"CHAIN","lc_agent_name":"support"}`), wants("name=invoke_agent support")},
+		{"a task that is no AI span", newSpan("x", "send", `{"queue.span.kind":"task"}`), wants("type=other")},
 		{"LlamaIndex's agent", newSpan(llama, "FunctionAgent.run", `{}`, root), wants("name=invoke_workflow FunctionAgent")},
 	})
 }

@@ -16,6 +16,7 @@ var dialects = []*dialect{
 	&anthropicSDK,
 	&logfire,
 	&logfireAgents,
+	&otelAgents,
 	&openLIT,
 	&openLLMetry,
 	&laminar,
