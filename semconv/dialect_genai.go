@@ -20,7 +20,7 @@ var genAI = dialect{
 		move(outputTokens, "gen_ai.usage.completion_tokens"),
 		move(cacheRead, "gen_ai.usage.cache_read_input_tokens").shows(signAnthropicUsage),
 		move(cacheRead, "gen_ai.usage.cache_read_tokens",
-			"gen_ai.usage.cached_tokens",
+			"gen_ai.usage.cached_tokens", "gen_ai.usage.input_cached_tokens",
 			"gen_ai.usage.cached_input_tokens", "gen_ai.usage.input_tokens.cached"),
 		move(cacheWrite, "gen_ai.usage.cache_creation.input_tokens",
 			"gen_ai.usage.cache_write_input_tokens", "gen_ai.usage.cache_write_tokens",

@@ -41,7 +41,7 @@ func listHints() (all endings) {
 			all.add(hint{ending, f, s})
 		}
 	}
-	add(spanKind, 0, "span.type", "span.kind", "sentry.op", "run_type", "observation.type")
+	add(spanKind, 0, "span.type", "span.kind", "sentry.op", "run_type", "observation.type", "gen_ai.step.type")
 	add(toolName, 0, "tool.name", "tool_call.name", "function_tool.name", "tool.definition.name")
 	add(toolCallID, signToolCall, "tool.call.id", "tool_use_id", "function_tool.id", "lc_tool_call_id")
 	add(noField, signToolCall, "tool.arguments", "tool.args", "tool.parameters", "tool.input", "tool.call.arguments",

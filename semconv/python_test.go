@@ -38,6 +38,7 @@ func TestPythonEmitters(t *testing.T) {
 		{"BeeAI's event", newSpan("openinference.instrumentation.beeai", "error", `{"openinference.span.kind":"TOOL","metadata.path":"tool.f.error"}`), wants("type=step", "name=error")},
 		{"traceAI's node", newSpan("x", "model", `{"gen_ai.span.kind":"CHAIN"}`), wants("type=step")},
 		{"traceAI's agent", newSpan("x", "support", `{"gen_ai.span.kind":"CHAIN","lc_agent_name":"support"}`), wants("name=invoke_agent support")},
+		{"Splunk's node", newSpan("x", "step model", `{"gen_ai.step.type":"chain"}`), wants("type=step")},
 		{"a task that is no AI span", newSpan("x", "send", `{"queue.span.kind":"task"}`), wants("type=other")},
 		{"LlamaIndex's agent", newSpan(llama, "FunctionAgent.run", `{}`, root), wants("name=invoke_workflow FunctionAgent")},
 	})
