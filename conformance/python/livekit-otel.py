@@ -27,7 +27,7 @@ provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
 set_tracer_provider(provider)
 
 
-class Support(Agent):
+class Support(Agent):  # type: ignore[misc]  # mypy runs without LiveKit
     @function_tool
     async def get_weather(self, city: str) -> str:
         """Get the weather in a city."""
