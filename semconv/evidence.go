@@ -46,8 +46,16 @@ func (d *dialect) operationOf(r *reading) *operation {
 	if op == nil && r.has(spanKind) {
 		op = commonKind(r.text(spanKind))
 	}
-	if op == nil && r.has(operationName) {
-		op = commonKind(r.text(operationName))
+	stated := commonKind(r.text(operationName))
+	switch {
+	case op == nil:
+		op = stated
+	case d.kindKey == "" && op.isCall && stated != nil && !stated.isCall:
+		// Some tracers give the kind llm to all that has to do with a model.
+		op = stated
+		if r.namesModel() && stated.spanType == span.TypeAgent {
+			op = stepOperation // the framework's span around a call
+		}
 	}
 	if op == nil && r.span.Type == span.TypeOther && !r.has(mcpMethod) {
 		op = operationInName(r.span.Name)
@@ -76,7 +84,7 @@ func (r *reading) weighEvidence(d *dialect) {
 		r.readHints(requestModel)
 		r.readHintedModel()
 	}
-	hasModel := r.has(requestModel) || r.has(responseModel) || r.has(someModel)
+	hasModel := r.namesModel()
 	isRequest := r.span.Kind == span.KindServer && r.signs&signRoute != 0 && !r.has(operationName)
 
 	switch {
@@ -101,6 +109,10 @@ func (r *reading) weighEvidence(d *dialect) {
 	default:
 		r.sortChain()
 	}
+}
+
+func (r *reading) namesModel() bool {
+	return r.has(requestModel) || r.has(responseModel) || r.has(someModel)
 }
 
 // callWords tell the kind of a model call from a word of its producer's. The first that fits holds.

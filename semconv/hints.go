@@ -242,7 +242,7 @@ func objectIn(a *span.Attr) gjson.Result {
 
 // readHintedModel looks for a model that no row has given, under a key or at the start of a request.
 func (r *reading) readHintedModel() {
-	if r.has(requestModel) || r.has(responseModel) || r.has(someModel) {
+	if r.namesModel() {
 		return
 	}
 	r.readHints(someModel)

@@ -29,7 +29,7 @@ func withoutTrimmings(name string, subject field) string {
 		return name
 	case slices.Contains(trimmings[subject], name[dot+1:]):
 		return name[:dot]
-	case subject == toolName && strings.EqualFold(name[:dot], "tool"):
+	case subject == toolName && strings.EqualFold(name[:dot], "tool"), strings.HasSuffix(name[:dot], ".CompiledStateGraph"):
 		return name[dot+1:]
 	}
 	return name

@@ -39,6 +39,12 @@ func TestPythonEmitters(t *testing.T) {
 		{"traceAI's node", newSpan("x", "model", `{"gen_ai.span.kind":"CHAIN"}`), wants("type=step")},
 		{"traceAI's agent", newSpan("x", "support", `{"gen_ai.span.kind":"CHAIN","lc_agent_name":"support"}`), wants("name=invoke_agent support")},
 		{"Splunk's node", newSpan("x", "step model", `{"gen_ai.step.type":"chain"}`), wants("type=step")},
+		{"Datadog's graph", newSpan("", "langgraph.graph.state.CompiledStateGraph.support", `{"span.type":"llm","gen_ai.operation.name":"agent"}`), wants("name=invoke_agent support")},
+		{"Datadog's node", newSpan("", "tools", `{"span.type":"llm","gen_ai.operation.name":"task"}`), wants("type=step")},
+		{"Datadog's tool", newSpan("", "find", `{"span.type":"llm","gen_ai.operation.name":"tool"}`), wants("name=execute_tool find")},
+		{"Datadog's span around a failed call", newSpan("", "c", `{"span.type":"llm","gen_ai.operation.name":"workflow","gen_ai.request.model":"m"}`), wants("type=step")},
+		{"Datadog's span around a call", newSpan("", "c", `{"span.type":"llm","gen_ai.operation.name":"workflow","gen_ai.request.model":"m","_dd.llmobs.input_tokens":9}`), wants("name=chat m", "input_tokens=9")},
+		{"Datadog's call", newSpan("", "c", `{"span.type":"llm","gen_ai.operation.name":"llm","gen_ai.request.model":"m","gen_ai.provider.name":"unknown"}`), wants("name=chat m", "!gen_ai.provider.name")},
 		{"a task that is no AI span", newSpan("x", "send", `{"queue.span.kind":"task"}`), wants("type=other")},
 		{"LlamaIndex's agent", newSpan(llama, "FunctionAgent.run", `{}`, root), wants("name=invoke_workflow FunctionAgent")},
 	})

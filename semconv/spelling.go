@@ -12,7 +12,7 @@ const (
 	providerBedrock   = "aws.bedrock"
 )
 
-// providerSpellings lists each provider's other names. Those under "" are frameworks, not providers.
+// providerSpellings lists each provider's other names. Those under "" are frameworks and placeholders.
 var providerSpellings = map[string][]string{
 	"openai":             {"open_ai"},
 	providerAnthropic:    {},
@@ -31,7 +31,7 @@ var providerSpellings = map[string][]string{
 	"x_ai":               {"xai"},
 	"moonshot_ai":        {"moonshot", "moonshotai"},
 	"ollama":             {},
-	"":                   {"langchain", "strands-agents", "gcp.vertex.agent", "crewai", "spring_ai", "langgraph", "agno"},
+	"":                   {"langchain", "strands-agents", "gcp.vertex.agent", "crewai", "spring_ai", "langgraph", "agno", "unknown"},
 }
 
 var providers = content.BySpelling(providerSpellings)
