@@ -57,6 +57,9 @@ func (m *Mapper) Complete(s *span.Span, inherit []string, scratch *Scratch) {
 		return
 	}
 	scratch.context, s.Context = context, span.Context(view.String(context))
+	if s.CallsTool {
+		s.Tool = tool
+	}
 	if s.ToolHash != 0 && s.CallsTool {
 		addToolToHash(s, tool)
 	} else {

@@ -83,7 +83,7 @@ func spellingTable(page *strings.Builder, title string, spellings map[string][]s
 	fmt.Fprintf(page, "\n## %s\n\n| Spelled | Becomes |\n|---|---|\n", title)
 	for _, name := range slices.Sorted(maps.Keys(spellings)) {
 		if len(spellings[name]) > 0 {
-			fmt.Fprintf(page, "| %s | %s |\n", code(spellings[name]...), cmp.Or(code(name), "removed: a framework is no provider"))
+			fmt.Fprintf(page, "| %s | %s |\n", code(spellings[name]...), cmp.Or(code(name), "removed: it names no provider"))
 		}
 	}
 }

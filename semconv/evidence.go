@@ -96,7 +96,7 @@ func (r *reading) weighEvidence(d *dialect) {
 			r.beTentative(span.TypeStep)
 		case !r.has(providerName):
 			r.beTentative(span.TypeOther) // it may be the application's own span, with a sum
-		case r.span.End-r.span.Start < uint64(time.Millisecond): // it may only log the usage of a call
+		case r.isInstant(): // it may only log the usage of a call
 			r.yieldToTwin()
 		}
 	case r.isOutgoingHTTP() || r.span.Kind == span.KindServer:
@@ -106,10 +106,15 @@ func (r *reading) weighEvidence(d *dialect) {
 		r.becomeCall()
 	case d.otherwise != span.TypeStep && r.isToolCall():
 		r.become(opTool)
+		if r.isInstant() && !hasUsage { // it may only note that a model asked for the tool
+			r.span.Tentative, r.span.Otherwise = true, span.TypeStep
+		}
 	default:
 		r.sortChain()
 	}
 }
+
+func (r *reading) isInstant() bool { return r.span.End-r.span.Start < uint64(time.Millisecond) }
 
 func (r *reading) namesModel() bool {
 	return r.has(requestModel) || r.has(responseModel) || r.has(someModel)

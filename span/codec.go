@@ -14,6 +14,7 @@ const (
 	recordHead    = 1
 	recordTokens  = 2
 	recordContext = 3
+	recordTool    = 11
 	recordLeaves  = 4 // it has messages or a failure to leave to an ancestor
 	// The outline ends here. AppendOutline and OnlyOutline leave out recordLeaves, as such a span leaves nothing.
 	recordType      = 5
@@ -80,7 +81,7 @@ func (s *Span) decodeFacts(record string) (body string) {
 	s.ParentElsewhere, s.Tentative, s.Repairs = o.ParentElsewhere, o.Tentative, o.Repairs
 	s.Otherwise = o.Otherwise
 	s.CallsTool, s.Inherits, s.NamesAgent = o.CallsTool, o.Inherits, o.NamesAgent
-	s.Context, s.ToolHash = d.Context, d.ToolHash
+	s.Context, s.Tool, s.ToolHash = d.Context, d.Tool, d.ToolHash
 	copy(s.TraceID[:], d.trace)
 	s.Tokens.Read(d.tokens)
 	for r := tagged.Read(record[length:]); r.Next(); {

@@ -24,9 +24,10 @@ type Outline struct {
 	IsAmongSteps            bool
 }
 
-// Details are the parts of an outline that only a span's arrival needs. They are views into its record.
+// Details are the parts of an outline that are seldom needed after a span's arrival. They are views into its record.
 type Details struct {
 	Context       Context
+	Tool          string
 	ToolHash      uint32
 	trace, tokens string
 }
@@ -100,6 +101,7 @@ func (s *Span) AppendOutline(b []byte) []byte {
 		head[headRole] = byte(max(s.Tokens.Role, RoleWrapper))
 	}
 	b = s.Tokens.Append(b, recordTokens)
+	b = tagged.Text(b, recordTool, s.Tool)
 	return tagged.Text(b, recordContext, s.Context)
 }
 
@@ -115,6 +117,8 @@ func (o *Outline) read(record string) (d Details, length int) {
 			d.tokens = r.Text()
 		case recordContext:
 			d.Context = Context(r.Text())
+		case recordTool:
+			d.Tool = r.Text()
 		case recordLeaves:
 			o.HasMessages, o.HasFailure = r.Uint()&leavesMessages != 0, r.Uint()&leavesFailure != 0
 			o.IsAmongSteps = r.Uint()&leavesNoChildren != 0

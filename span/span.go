@@ -90,6 +90,7 @@ type Span struct {
 	Tokens Tokens
 	// Tentative says that the span is a model call only if no span above or below it records that call.
 	// If one does, it is demoted to the type Otherwise. With RoleCall, only a span above it can do that.
+	// A tentative tool call is demoted if it only notes a model's request, and another span has the execution.
 	Tentative bool
 	Otherwise Type
 	// Inherits says that it is an AI span in its first pass, which receives the context of the spans above it.
@@ -97,10 +98,11 @@ type Span struct {
 	// Context is what it hands down. NamesAgent says that it has an agent's name, whether or not it hands that down.
 	Context    Context
 	NamesAgent bool
-	// CallsTool says that it is a tool call, as some spans of TypeMCP are too.
+	// CallsTool says that it is a tool call, as some spans of TypeMCP are too. Tool is then the tool's name.
 	// ToolHash is the same for calls of one tool with the same arguments, or 0 if those are not known.
 	CallsTool bool
 	ToolHash  uint32
+	Tool      string
 	// Dialect names the vocabulary that the span was read in. It is not stored.
 	Dialect string
 	// Stripped lists keys that the content policy removed. It is not stored.
@@ -157,7 +159,7 @@ func (s *Span) Reset() {
 	s.Attrs, s.Events, s.Links, s.Stripped = attrs, events, links, stripped
 }
 
-// Demote takes back what made a model call of a tentative one.
+// Demote takes back what made a model call or a tool call of a tentative one.
 func (s *Span) Demote() {
 	const keyOperation = "gen_ai.operation.name"
 	if s.Otherwise == TypeAgent {
@@ -168,6 +170,7 @@ func (s *Span) Demote() {
 		s.Attrs = slices.DeleteFunc(s.Attrs, func(a Attr) bool { return a.Key == KeyOriginalName || a.Key == keyOperation })
 	}
 	s.Type, s.Tentative, s.Otherwise = s.Otherwise, false, TypeOther
+	s.CallsTool, s.Tool = false, ""
 	s.Attrs.Set(KeyType, Str(s.Type.String()))
 	if s.Kind == KindClient {
 		s.Kind = KindInternal

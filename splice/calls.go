@@ -1,6 +1,8 @@
 package splice
 
 import (
+	"slices"
+
 	"tracefixd/span"
 	"tracefixd/splice/usage"
 )
@@ -70,7 +72,7 @@ func (t *tree) addMarks(n ref, more marks) {
 // demoteCalls demotes each tentative model call of which there is another record, inside it or around it.
 func (t *Trace) demoteCalls() {
 	for _, w := range t.waiting {
-		if !w.Tentative {
+		if !w.Tentative || w.IsTool {
 			continue
 		}
 		nd := &t.nodes[w.node]
@@ -90,6 +92,35 @@ func (t *Trace) demoteCalls() {
 	}
 }
 
+// demoteRequests demotes each tentative tool call inside a model call, if that tool also has a span outside one.
+func (t *Trace) demoteRequests() {
+	isRequest := func(w *waitingSpan) bool { return w.Tentative && w.IsTool && t.isInsideCall(w.node) }
+	if !slices.ContainsFunc(t.waiting, isRequest) {
+		return
+	}
+	executed := map[string]bool{}
+	for _, w := range t.waiting {
+		if w.CallsTool && !t.isInsideCall(w.node) {
+			executed[w.tool()] = true
+		}
+	}
+	for _, w := range t.waiting {
+		if isRequest(w) && executed[w.tool()] {
+			t.demote(w, w.Role)
+		}
+	}
+}
+
+func (t *tree) isInsideCall(n ref) bool {
+	parent := t.nodes[n].parent
+	return parent != none && t.nodes[parent].marks&isCall != 0
+}
+
+func (w *waitingSpan) tool() string {
+	_, details := w.packed.OutlineAndDetails()
+	return details.Tool
+}
+
 // demoteTwins demotes each tentative model call that goes, if a span beside it or in another trace counts that call.
 func (s *Splicer) demoteTwins(t *Trace) {
 	for _, w := range s.going {
@@ -105,7 +136,7 @@ func (s *Splicer) demoteTwins(t *Trace) {
 	}
 }
 
-// demote makes w what it is if it is no model call, with the given role for its tokens.
+// demote makes w what it is if it is no call, with the given role for its tokens.
 func (t *Trace) demote(w *waitingSpan, role span.Role) {
 	var s span.Span
 	s.Decode(w.packed.Record)

@@ -44,6 +44,7 @@ func (s *Splicer) decidePass(t *Trace) {
 	}
 	t.relinkLoops()
 	t.demoteCalls()
+	t.demoteRequests()
 	s.countTokens(t)
 	s.demoteTwins(t)
 	s.decided = s.decided[:0]

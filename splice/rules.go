@@ -180,7 +180,7 @@ type Verdict struct {
 	Action Action
 	// Rule counts from 1.
 	Rule uint16
-	// DemotedAction and DemotedRule are the verdict on a tentative model call once it is demoted.
+	// DemotedAction and DemotedRule are the verdict on a tentative call once it is demoted.
 	DemotedAction Action
 	DemotedRule   uint16
 }

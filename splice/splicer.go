@@ -49,7 +49,7 @@ type Outcome struct {
 	Twin bool
 	// Agent is the name of the agent above, for a span that names none.
 	Agent string
-	// IsDemoted says that the span came as a model call, and another has turned out to record that call.
+	// IsDemoted says that the span came as a call of a model or tool, and another has turned out to record that call.
 	IsDemoted bool
 	// Refund, if not nil, is what the span counts for others that left with too little. Edit.Inherited includes it.
 	Refund *span.Usage

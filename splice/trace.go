@@ -62,7 +62,7 @@ type waitingSpan struct {
 	// saved says that its record has been encoded, so that a later change need not repeat it.
 	// isReplaced says that it has another record since.
 	saved, isReplaced bool
-	// isDemoted says that it came as a model call, and is none.
+	// isDemoted says that it came as a call of a model or tool, and is none.
 	isDemoted bool
 	// position is that of its claim in the ledger, if isEntered.
 	isEntered bool

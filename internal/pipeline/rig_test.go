@@ -295,6 +295,19 @@ func (r *rig) metered() (tokens tokens, series int) {
 	return tokens, series
 }
 
+func (r *rig) meteredToolCalls() (calls uint64) {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(r.usage)
+	for _, family := range must(registry.Gather()) {
+		if family.GetName() == "gen_ai_execute_tool_duration_seconds" {
+			for _, m := range family.GetMetric() {
+				calls += m.GetHistogram().GetSampleCount()
+			}
+		}
+	}
+	return calls
+}
+
 func (r *rig) format(name string) *decode.Format {
 	return r.formats[slices.IndexFunc(r.formats, func(f *decode.Format) bool { return f.Name == name })]
 }

@@ -41,6 +41,36 @@ func TestOneSpanOfACallStaysAModelCall(t *testing.T) {
 	}
 }
 
+func TestAModelsRequestForAToolGivesWayToItsExecution(t *testing.T) {
+	const agent, call = "1 invoke_agent", "2<1 chat model=m in=5 at=1-4"
+	const request, execution = " /asked tool.name=find tool.call.id=c", "4<1 execute_tool tool=find at=5-6"
+	for name, c := range map[string]struct {
+		spans []string
+		want  string
+		calls uint64
+	}{
+		"both":                  {[]string{"3<2" + request + " at=4-4", execution}, "1:1,- 3:-,step", 1},
+		"the request alone":     {[]string{"3<2" + request + " at=4-4"}, "1:1,-", 1},
+		"another tool":          {[]string{"3<2" + request + " at=4-4", execution + " tool=other"}, "1:2,-", 2},
+		"a tool that took time": {[]string{"3<2" + request + " at=2-3", execution}, "1:2,-", 2},
+		"outside a model call":  {[]string{"3<1" + request + " at=4-4", execution}, "1:2,-", 2},
+		"two requests":          {[]string{"3<2" + request + " at=3-3", "4<2" + request + " at=4-4"}, "1:2,-", 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			body, config := written(1, append(c.spans, call, agent)...), configured(t, "")
+			sent := inMemory(t, config).post("otlp", body).sent
+			equal(t, "tool calls and type", sent.values("tracefix.total.tool_calls", span.KeyType), c.want)
+			wantUnchangedByASecondPass(t, config, sent)
+			running := onDisk(t, "").post("otlp", written(1, append(c.spans, call)...)).wait(config.Splice.Hold)
+			equal(t, "metered in a run that goes on", running.meteredToolCalls(), c.calls)
+			for _, rate := range []string{"1", "0"} {
+				r := onDisk(t, "sampler: {rate: "+rate+"}").post("otlp", written(1, c.spans...)).kill()
+				equal(t, "metered at rate "+rate, r.post("otlp", written(1, call, agent)).meteredToolCalls(), c.calls)
+			}
+		})
+	}
+}
+
 func TestAClientsOwnTraceOfAFrameworksCallCountsNothing(t *testing.T) {
 	framework := written(1, "1 invoke_agent", "2<1 chat model=m in=5 out=3 at=1-8")
 	for client, want := range map[string]string{
