@@ -1,7 +1,6 @@
 package semconv
 
 import (
-	"fmt"
 	"strings"
 
 	"tracefixd/semconv/content"
@@ -90,7 +89,7 @@ func (r Rename) Validate() error {
 	}
 	for _, f := range fields {
 		if f.key == r.To && r.Type != asIs && r.Type != f.as {
-			return &setting.KeyError{Key: "type", Problem: fmt.Sprintf("%s has the type %s", f.key, f.as)}
+			return setting.Errorf("type", "%s has the type %s", f.key, f.as)
 		}
 	}
 	return nil

@@ -46,21 +46,29 @@ func (d *dialect) operationOf(r *reading) *operation {
 	if op == nil && r.has(spanKind) {
 		op = commonKind(r.text(spanKind))
 	}
-	stated := commonKind(r.text(operationName))
-	switch {
-	case op == nil:
-		op = stated
-	case d.kindKey == "" && op.isCall && stated != nil && !stated.isCall:
-		// Some tracers give the kind llm to all that has to do with a model.
-		op = stated
-		if r.namesModel() && stated.spanType == span.TypeAgent {
-			op = stepOperation // the framework's span around a call
-		}
+	if r.has(operationName) {
+		op = d.weighOperation(r, op)
 	}
 	if op == nil && r.span.Type == span.TypeOther && !r.has(mcpMethod) {
 		op = operationInName(r.span.Name)
 	}
 	return op
+}
+
+// weighOperation chooses between what the span's kind gives, which may be nil, and a kind's word in its operation.
+// Some tracers give the kind llm to all that has to do with a model.
+func (d *dialect) weighOperation(r *reading, byKind *operation) *operation {
+	stated := commonKind(r.text(operationName))
+	switch {
+	case byKind == nil:
+		return stated
+	case d.kindKey != "" || !byKind.isCall || stated == nil || stated.isCall:
+		return byKind
+	case r.namesModel() && stated.spanType == span.TypeAgent:
+		return stepOperation // the framework's span around a call
+	default:
+		return stated
+	}
 }
 
 // operationInName reads the name that the conventions give to the span of an agent or tool.

@@ -19,8 +19,8 @@ const (
 // Keys that this package adds.
 const (
 	KeyDialect       = "tracefix.dialect"
-	KeyType          = span.KeyType           // only where the other attributes do not imply it
-	KeyErrorCause    = "tracefix.error.cause" // on a failed span, where it can be told
+	KeyType          = span.KeyType       // only where the other attributes do not imply it
+	KeyErrorCause    = span.KeyErrorCause // on a failed span, where it can be told
 	KeyOriginalName  = span.KeyOriginalName
 	KeyOriginalSizes = "tracefix.original_sizes"
 	KeyStrippedCount = "tracefix.stripped.count"

@@ -163,7 +163,7 @@ func (s *Span) Reset() {
 func (s *Span) Demote() {
 	const keyOperation = "gen_ai.operation.name"
 	if s.Otherwise == TypeAgent {
-		s.Name = strings.TrimSpace("invoke_agent " + s.Attrs.Str("gen_ai.agent.name"))
+		s.Name = strings.TrimSpace("invoke_agent " + s.Attrs.Str(KeyAgentName))
 		s.Attrs.Set(keyOperation, Str("invoke_agent"))
 	} else {
 		s.Name = cmp.Or(s.Attrs.Str(KeyOriginalName), s.Name)

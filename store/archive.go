@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 	"unique"
@@ -179,7 +180,7 @@ func (a *archive) candidates(id span.TraceID) (inDraft string, positions []uint6
 			switch {
 			case !p.filter.Has(hash):
 			case p.position == 0:
-				inDraft = findSnapshot(slices.Clone(a.draft), id)
+				inDraft = strings.Clone(findSnapshot(a.draft, id))
 			default:
 				positions = append(positions, p.position)
 			}

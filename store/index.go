@@ -186,8 +186,8 @@ func (x *index) appendDue(ids []span.TraceID, now time.Duration) ([]span.TraceID
 	return ids, err
 }
 
-func (x *index) appendMatching(ids []span.TraceID, match func(location) bool) ([]span.TraceID, error) {
-	err := x.view(func(txn *badger.Txn) error {
+func (x *index) each(visit func(location)) error {
+	return x.view(func(txn *badger.Txn) error {
 		items := txn.NewIterator(badger.IteratorOptions{Prefix: []byte{idPrefix}})
 		defer items.Close()
 		for items.Rewind(); items.Valid(); items.Next() {
@@ -195,13 +195,10 @@ func (x *index) appendMatching(ids []span.TraceID, match func(location) bool) ([
 			if err != nil {
 				return err
 			}
-			if match(l) {
-				ids = append(ids, l.id)
-			}
+			visit(l)
 		}
 		return nil
 	})
-	return ids, err
 }
 
 // closeIfEmpty gives back Badger's memory and disk.

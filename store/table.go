@@ -343,14 +343,13 @@ func (t *Table[S]) OpenIDs() ([]span.TraceID, error) {
 // EachOpenRun visits the open runs, and may call visit under the table's lock.
 // It may miss or repeat one that is entering or leaving memory meanwhile.
 func (t *Table[S]) EachOpenRun(visit func(Run)) error {
-	_, err := t.index.appendMatching(nil, func(l location) bool {
+	err := t.index.each(func(l location) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		e := t.entries[l.id]
 		if l.summary.Run.IsOpen && (e == nil || e.list == nil) {
 			visit(l.summary.Run)
 		}
-		return false
 	})
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -364,7 +363,12 @@ func (t *Table[S]) EachOpenRun(visit func(Run)) error {
 
 // findOpen returns the open traces that match. It may miss one that is entering or leaving memory meanwhile.
 func (t *Table[S]) findOpen(match func(location) bool) ([]span.TraceID, error) {
-	ids, err := t.index.appendMatching(nil, match)
+	var ids []span.TraceID
+	err := t.index.each(func(l location) {
+		if match(l) {
+			ids = append(ids, l.id)
+		}
+	})
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	ids = slices.DeleteFunc(ids, func(id span.TraceID) bool { return t.entries[id] != nil })

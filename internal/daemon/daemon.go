@@ -95,7 +95,7 @@ func Start(ctx context.Context, c config.Config, version string, stdout io.Write
 	}
 	log.Info().Str("version", version).Str("grpc", d.receiver.GRPCAddr()).Str("http", d.receiver.HTTPAddr()).
 		Str("admin", d.admin.Addr()).Stringer("endpoint", c.OTLP.Endpoint).
-		Int64("recovered_spans", d.Snapshot().Recovered).Msg("tracefixd is ready")
+		Int64("recovered_spans", d.pipeline.Snapshot().Recovered).Msg("tracefixd is ready")
 	return d, nil
 }
 
@@ -175,7 +175,7 @@ func (d *Daemon) finish(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	_ = d.admin.Shutdown(ctx) // a page that is cut off loses nothing
-	totals := d.Snapshot()
+	totals := d.pipeline.Snapshot()
 	d.log.Info().Int64("received", totals.TotalReceived()).Int64("forwarded", totals.Forwarded).Msg("stopped")
 	return errors.Join(err, d.close())
 }

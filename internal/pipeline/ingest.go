@@ -24,10 +24,12 @@ func (p *Pipeline) Ingest(
 func (p *Pipeline) Decode(
 	format *decode.Format, body []byte, options decode.Options,
 ) (store func(context.Context) (decode.Outcome, error), err error) {
-	if p.traces.MayDrop() && p.Ready() != nil { // senders need not wait for the next Tick
+	err = p.Ready()
+	if err != nil && p.traces.MayDrop() { // senders need not wait for the next Tick
 		_ = p.traces.Maintain(context.Background(), p.parked.DiskSize()) // which reports any error
+		err = p.Ready()
 	}
-	if err := p.Ready(); err != nil {
+	if err != nil {
 		return nil, unavailable(err)
 	}
 	request, err := p.Prepare(format, body, options)

@@ -215,11 +215,11 @@ func (p *Pipeline) now() time.Duration { return p.restart + p.options.Now().Sub(
 
 // Reload replaces the rules, the sampler, the content policy and the destinations. A request sees all the old or all the new.
 func (p *Pipeline) Reload(config Config) {
-	rules, next := config.Splice.Rules, newStages(config, &p.options)
+	next := newStages(config, &p.options)
 	p.configure(next, p.traces.Journal, p.parked.Journal)
 	old := p.stages.Swap(next)
-	for i := range min(len(rules), len(old.rules)) {
-		if rules[i].String() == old.rules[i].String() {
+	for i := range min(len(next.rules), len(old.rules)) {
+		if next.ruleTexts[i] == old.ruleTexts[i] {
 			next.hits[i].Add(old.hits[i].Load())
 		}
 	}

@@ -199,9 +199,9 @@ func readHeld(parts []*span.Span, n *notes) *heldRows {
 		add(n.sent.rows)
 		all.hasLeft, all.hasCountedAll = n.sent.rows.hasLeft, n.sent.rows.hasCountedAll
 	}
-	for held := range decode.HeldRecords(parts) {
+	for _, part := range parts {
 		rows := &heldRows{}
-		held.Read(rows.facts)
+		decode.ReadFacts(part.Part.Hints, rows.facts)
 		add(rows)
 	}
 	all.pairEvents()

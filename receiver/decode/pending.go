@@ -1,7 +1,6 @@
 package decode
 
 import (
-	"iter"
 	"sync"
 
 	"tracefixd/span"
@@ -60,28 +59,6 @@ func (g Group) Hold(sink Sink, origin *span.Origin, position int, trigger bool, 
 }
 
 var spareFacts = sync.Pool{New: func() any { return &Facts{filter: &filter{}} }}
-
-// Held is a record that waits.
-type Held struct {
-	// Parts has its one fragment.
-	Parts []*span.Span
-	// End is how many of the group's parts had come with it, to compare with a memo's After.
-	End int
-}
-
-// HeldRecords yields the records that a Mender's parts are, in order of arrival.
-func HeldRecords(parts []*span.Span) iter.Seq[Held] {
-	return func(yield func(Held) bool) {
-		for i := range parts {
-			if !yield(Held{Parts: parts[i : i+1], End: i + 1}) {
-				return
-			}
-		}
-	}
-}
-
-// Read fills the fields that list names. They are valid while the Mender runs.
-func (h Held) Read(list func(*Facts)) { ReadFacts(h.Parts[0].Part.Hints, list) }
 
 // MendedSink is the Sink through which a Mender makes spans and writes to other groups.
 type MendedSink struct {

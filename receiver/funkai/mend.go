@@ -74,9 +74,8 @@ func mend(parts []*span.Span, memos []*span.Memo) span.Mended {
 	if slices.ContainsFunc(memos, hadHooks) {
 		forHooks = span.WaitHold
 	}
-	records, earliest := readRecords(parts, func(held decode.Held) bool {
-		part := held.Parts[0]
-		stays := hasOnlyResults && !part.Part.Due && !timers.haveWaited(forHooks, held.End)
+	records, earliest := readRecords(parts, func(part *span.Span, position int) bool {
+		stays := hasOnlyResults && !part.Part.Due && !timers.haveWaited(forHooks, position)
 		if stays {
 			out.Waiting = append(out.Waiting, part)
 		}
@@ -187,14 +186,14 @@ func forward(out *decode.MendedSink, r *run) {
 }
 
 // readRecords numbers the records in order of arrival, and returns their earliest time. That is 0 if one has none.
-func readRecords(parts []*span.Span, skip func(decode.Held) bool) (records []*record, earliest uint64) {
+func readRecords(parts []*span.Span, skip func(part *span.Span, position int) bool) (records []*record, earliest uint64) {
 	earliest = math.MaxUint64
-	for held := range decode.HeldRecords(parts) {
-		if skip(held) {
+	for i, part := range parts {
+		if skip(part, i+1) {
 			continue
 		}
-		rec := &record{position: held.End, part: held.Parts[0]}
-		held.Read(rec.facts)
+		rec := &record{position: i + 1, part: part}
+		decode.ReadFacts(part.Part.Hints, rec.facts)
 		first, _ := (&run{result: rec.result, hooks: rec.hooks}).times()
 		if rec.runID != "" {
 			first = 0

@@ -39,10 +39,9 @@ func (d *decoder) hold(s *span.Span, r *run) {
 		}
 	}
 	at := cmp.Or(r.end, r.start, 1)
-	s.TraceID, s.ID, s.Parent, s.Start, s.End = groupOf(r.id).TraceID(), r.id, r.parent, at, at
-	s.Part = &span.Part{
-		Mender: formatName, Wait: wait, Trigger: true, Fragment: true, Provisional: true, Hints: decode.WriteFacts(r.facts),
-	}
+	s.ID, s.Parent, s.Start, s.End = r.id, r.parent, at, at
+	groupOf(r.id).Enter(s, wait, r.facts)
+	s.Part.Trigger = true
 	if r.trace.IsZero() && !r.parent.IsZero() {
 		d.sink.Memo(groupOf(r.parent).Address(note(kindQuestion, outline{id: r.id}), true))
 	}

@@ -27,7 +27,7 @@ func (m *measure) add(weight int64, depth int) error {
 	case m.weight > maxWeight:
 		return &decode.LimitError{Setting: "the limit on one request of metrics", Limit: strconv.Itoa(maxObjects) + " objects"}
 	case depth > m.maxDepth:
-		return &decode.LimitError{Setting: "receiver.max_depth", Limit: strconv.Itoa(m.maxDepth)}
+		return decode.DepthError(decode.Options{MaxDepth: m.maxDepth})
 	}
 	return nil
 }

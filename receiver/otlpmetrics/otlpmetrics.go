@@ -32,7 +32,7 @@ var (
 var errMalformed = errors.New("the body is not one request of OTLP metrics")
 
 func recognizes(record decode.Record) bool {
-	return decode.Field(record, "resourceMetrics").Exists() || decode.Field(record, "resource_metrics").Exists()
+	return decode.Field(record, "resourceMetrics").Exists()
 }
 
 func decodeJSON(body []byte, options decode.Options, sink decode.Sink) error {

@@ -109,14 +109,14 @@ func (l *Ledger) Count(tree Tree, positions []int, shares []Share) []Share {
 	first := len(shares)
 	for _, position := range positions {
 		e := l.entries[position]
-		counted := e.claim()
+		claim := e.claim()
+		counted := claim
 		if l.nesting != nil {
 			counted = l.nesting.count(e)
 		}
 		if l.isRepeat(tree, position) {
 			counted = span.Usage{}
 		}
-		claim := e.claim()
 		if counted != claim {
 			take(&claim, new(counted))
 			l.withhold(&claim)
