@@ -9,7 +9,7 @@ type Kept uint8
 const (
 	NotKept       Kept = iota
 	KeptPinned         // a child was already sent under it
-	KeptRoot           // it is a root with several children
+	KeptRoot           // it is a root that has, or may yet get, several children
 	KeptUsage          // no other span could take its token counts
 	KeptLongLived      // it lasted so long that children sent under it may be forgotten
 	KeptFailure        // it failed, and no ancestor could record that

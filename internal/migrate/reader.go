@@ -71,7 +71,7 @@ func (r *reader) Fixed64() uint64 {
 	return binary.LittleEndian.Uint64(b[:])
 }
 
-// Bools unpacks what AppendBools packed.
+// Bools reads a byte of flags, lowest bit first.
 func (r *reader) Bools(flags ...*bool) {
 	var packed [1]byte
 	r.Fill(packed[:])

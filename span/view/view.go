@@ -1,5 +1,4 @@
-// Package view looks at bytes without copying them. It is the
-// only user of unsafe in tracefixd.
+// Package view looks at bytes without copying them.
 package view
 
 import "unsafe"

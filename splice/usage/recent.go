@@ -49,7 +49,7 @@ func recentCallOf(start, end uint64, tokens *span.Tokens) recentCall {
 	return recentCall{period: period{start, end}, counts: counts, response: tokens.Response, isClient: tokens.IsExact}
 }
 
-// Note takes a mapped span, in place of the oldest.
+// Note remembers a mapped span, if it is a model call.
 func (r *Recent) Note(s *span.Span) {
 	if s.Type != span.TypeLLM || !s.Tokens.Has(span.Input) || s.Tokens.IsExact && !s.Parent.IsZero() {
 		return

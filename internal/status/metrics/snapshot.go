@@ -99,9 +99,10 @@ type Snapshot struct {
 
 	// Intake is for logs and metrics.
 	Intake [span.SignalCount]Intake
-	// Main repeats the first of Deliveries that took traces.
+
 	Deliveries []Delivery
-	Main       Delivery
+	// Main repeats one of Deliveries: the first to take traces, until a reload removes it.
+	Main Delivery
 }
 
 // TotalReceived adds up Received.
