@@ -86,6 +86,15 @@ func (b Borrowed) OnlyOutline() Borrowed {
 	return Borrowed{NoOrigin, b.Record[:length]}
 }
 
+// WithTokens returns a copy of a span that has a claim to usage, with another of the same role.
+func (b Borrowed) WithTokens(tokens *Tokens) Borrowed {
+	r := tagged.Read(b.Record)
+	r.Next() // the head
+	record := tokens.Append([]byte(b.Record[:len(b.Record)-r.Remaining()]), recordTokens)
+	r.Next()
+	return Borrowed{b.Origin, string(record) + b.Record[len(b.Record)-r.Remaining():]}
+}
+
 // Tokens returns the span's claim to usage.
 func (b Borrowed) Tokens() Tokens {
 	details, _ := new(Outline).read(b.Record)

@@ -138,7 +138,7 @@ func (r Role) IsSource() bool { return r.IsCall() || r == RoleTotal || r == Role
 type Tokens struct {
 	Usage
 	Role Role
-	// IsExact says that the provider's own client has reported it, so that no twin knows better.
+	// IsExact says that the provider's own client has reported the call, so that no twin knows better.
 	IsExact bool
 	// Source hashes the scope and original span name, which differ between twins.
 	Source uint32

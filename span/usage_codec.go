@@ -12,9 +12,9 @@ const (
 	tokensExact      = 6
 )
 
-// Append encodes t as a field, unless it reports nothing.
+// Append encodes t as a field, unless it says nothing.
 func (t *Tokens) Append(b []byte, number tagged.Number) []byte {
-	if t.Reported == 0 {
+	if t.Reported == 0 && !t.IsExact {
 		return b
 	}
 	b, start := tagged.Begin(b, number)

@@ -121,15 +121,14 @@ func (w *waitingSpan) tool() string {
 	return details.Tool
 }
 
-// demoteTwins demotes each tentative model call that goes, if a span beside it or in another trace counts that call.
+// demoteTwins demotes each tentative model call that goes, if a span beside it counts that call.
 func (s *Splicer) demoteTwins(t *Trace) {
 	for _, w := range s.going {
 		if !w.Tentative || w.share == nil {
 			continue
 		}
 		first := t.ledger.FirstTwin(int(w.position))
-		isBeside := first != none && t.nodes[first].marks&isSureCall != 0 && !w.counts()
-		if isBeside || s.hasTwinElsewhere(w) {
+		if first != none && t.nodes[first].marks&isSureCall != 0 && !w.counts() {
 			*w.share = usage.Share{Twin: true}
 			t.demote(w, w.Role)
 		}

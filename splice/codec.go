@@ -68,6 +68,7 @@ const (
 	waitingDemotedRule   = 11
 	waitingDemoted       = 12
 	waitingExpected      = 13
+	waitingRepeat        = 14
 )
 
 // HasChanges reports whether anything has changed since the last Append.
@@ -186,6 +187,7 @@ func (t *tree) appendWaiting(b []byte, w *waitingSpan, share span.Share) []byte 
 		b = tagged.Uint(b, waitingDemotedAction, w.verdict.DemotedAction)
 		b = tagged.Uint(b, waitingDemotedRule, w.verdict.DemotedRule)
 		b = tagged.Flag(b, waitingDemoted, w.isDemoted)
+		b = tagged.Flag(b, waitingRepeat, w.isRepeat)
 		b = w.expected.Append(b, waitingExpected)
 		b = tagged.Uint(b, waitingArrived, w.arrived)
 		b = tagged.Uint(b, waitingRepairs, w.treeRepairs)
@@ -303,6 +305,8 @@ func (t *Trace) readWaiting(message string, resolve span.Resolve, restart time.D
 			w.verdict.DemotedRule = uint16(r.Uint())
 		case waitingDemoted:
 			w.isDemoted = true
+		case waitingRepeat:
+			w.isRepeat = true
 		case waitingExpected:
 			w.expected.Read(r.Text())
 		case waitingArrived:

@@ -45,8 +45,10 @@ func (s *Splicer) decidePass(t *Trace) {
 	t.relinkLoops()
 	t.demoteCalls()
 	t.demoteRequests()
+	s.correctCalls(t)
 	s.countTokens(t)
 	s.demoteTwins(t)
+	s.yieldToOtherTraces(t)
 	s.decided = s.decided[:0]
 	for _, w := range s.going {
 		s.decideFromAbove(t, w)
@@ -200,6 +202,8 @@ func (s *Splicer) reasonToKeep(t *Trace, w *waitingSpan) span.Kept {
 
 func (w *waitingSpan) counts() bool { return w.share != nil && w.share.Counted.Reported != 0 }
 
+func (w *waitingSpan) isTwin() bool { return w.isRepeat || w.share != nil && w.share.Twin }
+
 func (w *waitingSpan) hasFailures() bool {
 	return w.HasFailure || w.adopted != nil && w.adopted.Failures > 0
 }
@@ -272,10 +276,11 @@ func (w *waitingSpan) decideRoot(othersWait bool) {
 func (s *Splicer) finish(t *Trace, w *waitingSpan) {
 	o := s.startOutcome(&w.Outline, w.packed, w.fate)
 	o.Labels, o.Rule, o.IsDemoted, o.Refund = w.labels, w.rule, w.isDemoted, w.refund
+	o.Twin = w.isTwin()
 	edit := &o.Edit
 	edit.ID, edit.Kept, edit.Repairs = t.nodes[w.node].id, w.kept, w.treeRepairs
 	if w.share != nil {
-		edit.Counted, o.Twin = w.share.Counted, w.share.Twin
+		edit.Counted = w.share.Counted
 	}
 	t.progress.settle(w, &edit.Counted)
 	if w.Inherits {

@@ -143,6 +143,18 @@ func (t *Trace) expectedUsage(o *span.Outline, d *span.Details) Sums {
 	return sumsOf(&tokens.Usage)
 }
 
+// expectInstead replaces the usage that is expected of w, if any is.
+func (p *Progress) expectInstead(w *waitingSpan, usage *span.Usage) {
+	if w.expected.Input == 0 {
+		return
+	}
+	p.takeOff(w.expected)
+	failures := w.expected.Failures
+	w.expected = sumsOf(usage)
+	w.expected.Failures = failures
+	p.Add(w.expected)
+}
+
 // settle replaces the usage that was expected of w with the one that it counts.
 func (p *Progress) settle(w *waitingSpan, counted *span.Usage) {
 	if counted.Reported != 0 || w.expected != (Sums{}) {

@@ -109,6 +109,7 @@ func (s *Splicer) Add(t *Trace, a *Arrival, arrived time.Duration) {
 	nd.waiting = newWaitingSpan(a, &outline, n, arrived)
 	nd.waiting.treeRepairs, nd.waiting.expected = repairs, expected
 	t.addWaiting(nd.waiting)
+	s.correctCall(t, nd.waiting) // at once, since its trace may wait for longer than the client's span is remembered
 }
 
 func newWaitingSpan(a *Arrival, o *span.Outline, n ref, arrived time.Duration) *waitingSpan {

@@ -89,10 +89,9 @@ func (t *Trace) passUp(w *waitingSpan) *waitingSpan {
 
 // addOwn adds w itself to the sum of what is below it.
 func (t *Trace) addOwn(w *waitingSpan) {
-	s, isTwin := w.sum, w.isDemoted
+	s := w.sum
 	if w.share != nil {
 		s.AddUsage(&w.share.Counted)
-		isTwin = isTwin || w.share.Twin
 	}
 	if w.refund != nil {
 		s.AddUsage(w.refund)
@@ -104,7 +103,7 @@ func (t *Trace) addOwn(w *waitingSpan) {
 	if w.Failed {
 		s.Add(span.TotalFailures, 1)
 	}
-	if w.IsLLM && !isTwin && s.flags&hasModelCall == 0 {
+	if w.IsLLM && !w.isDemoted && !w.isTwin() && s.flags&hasModelCall == 0 {
 		s.Add(span.TotalModelCalls, 1)
 		s.flags |= hasModelCall
 	}

@@ -64,6 +64,8 @@ type waitingSpan struct {
 	saved, isReplaced bool
 	// isDemoted says that it came as a call of a model or tool, and is none.
 	isDemoted bool
+	// isRepeat says that a span in another trace has left as this model call.
+	isRepeat bool
 	// position is that of its claim in the ledger, if isEntered.
 	isEntered bool
 	position  int32

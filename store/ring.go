@@ -14,8 +14,8 @@ import (
 	"sync"
 )
 
-// Ring keeps the latest bytes that it was given, in a bounded folder. It is for what may be lost: it is never synced,
-// passes over damage, and drops what it cannot write. It is safe for concurrent use.
+// Ring keeps the latest bytes that it was given, in a bounded folder. It is for what may be lost: it is synced only
+// when asked, passes over damage, and drops what it cannot write. It is safe for concurrent use.
 type Ring struct {
 	store *Store
 	dir   string
@@ -25,6 +25,7 @@ type Ring struct {
 	files   []ringFile // oldest first
 	head    *os.File   // the last of them, if this process has made it
 	written int64      // to head
+	synced  int64      // of those
 	counted int64
 	pending []byte // the frame that Append adds to, or empty
 }
@@ -85,14 +86,36 @@ func (r *Ring) Flush() {
 	r.flushLocked()
 }
 
+// Sync is Flush, after which the newest file also outlasts a loss of power.
+func (r *Ring) Sync() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.flushLocked()
+	if r.head == nil || r.synced == r.written {
+		return
+	}
+	err := r.store.Sync(r.head)
+	if r.synced == 0 {
+		err = errors.Join(err, r.store.syncPath(r.dir))
+	}
+	if err != nil {
+		r.fail(err)
+	}
+	r.synced = r.written
+}
+
+func (r *Ring) fail(err error) {
+	r.closeHead() // no frame may follow a partial one
+	r.store.noisyLog.Debug().Err(err).Str("ring", filepath.Base(r.dir)).Msg("a part of the history is not saved")
+}
+
 func (r *Ring) flushLocked() {
 	const largestSpare = 256 << 10
 	if len(r.pending) > frameHeader && int64(len(r.pending)) <= r.limit {
 		err := r.write(r.pending)
 		r.count()
 		if err != nil {
-			r.closeHead() // no frame may follow a partial one
-			r.store.noisyLog.Debug().Err(err).Str("ring", filepath.Base(r.dir)).Msg("a part of the history is not saved")
+			r.fail(err)
 		}
 	}
 	r.pending = r.pending[:0]
@@ -133,7 +156,7 @@ func (r *Ring) startFile(size int64) (err error) {
 	r.makeRoom(size)
 	r.head, err = os.OpenFile(r.path(next), flags, 0o600)
 	if err == nil || next.size > 0 {
-		r.files, r.written = append(r.files, next), 0
+		r.files, r.written, r.synced = append(r.files, next), 0, 0
 	}
 	return err
 }

@@ -29,6 +29,14 @@ func (c *recentCalls) save() {
 	}
 }
 
+// sync makes them outlast a loss of power, while a client's span may depend on them. It must precede each commit.
+func (c *recentCalls) sync() {
+	if c.saved != nil && c.HasClient() {
+		c.saved.Append(c.AppendUnsaved)
+		c.saved.Sync()
+	}
+}
+
 func (c *recentCalls) close() error {
 	if c.saved != nil {
 		c.saved.Close()

@@ -150,15 +150,16 @@ func (r *rig) close() {
 	check(r.t, r.store.Close())
 }
 
-// eachFile visits the files of the logs.
+// eachFile visits the files of the logs and the rings.
 func (r *rig) eachFile(visit func(path string, content []byte)) {
-	for _, path := range must(filepath.Glob(filepath.Join(r.config.Store.Dir, "*", "*.log"))) {
-		visit(path, must(os.ReadFile(path)))
+	for _, name := range []string{"*.log", "*.ring"} {
+		for _, path := range must(filepath.Glob(filepath.Join(r.config.Store.Dir, "*", name))) {
+			visit(path, must(os.ReadFile(path)))
+		}
 	}
 }
 
 // copyStore returns the store's folder as a loss of power would leave it: without all that was not synced.
-// The recent calls, which are never synced, are as a kill would leave them.
 func (r *rig) copyStore() string {
 	dir := r.t.TempDir()
 	check(r.t, os.WriteFile(filepath.Join(dir, "key"), r.store.Key(), 0o600))
@@ -169,9 +170,6 @@ func (r *rig) copyStore() string {
 			check(r.t, os.WriteFile(target, content[:min(r.synced.sizes[path], int64(len(content)))], 0o600))
 		}
 	})
-	if calls := filepath.Join(r.config.Store.Dir, "calls"); len(must(filepath.Glob(calls))) > 0 {
-		check(r.t, os.CopyFS(filepath.Join(dir, "calls"), os.DirFS(calls)))
-	}
 	return dir
 }
 
@@ -181,7 +179,17 @@ func (r *rig) restartFrom(dir string) *rig {
 	return r
 }
 
-func (r *rig) kill() *rig { return r.restartFrom(r.copyStore()) }
+func (r *rig) losePower() *rig { return r.restartFrom(r.copyStore()) }
+
+// kill is as hard, but leaves the recent calls, which are synced only once a client's own trace has come.
+func (r *rig) kill() *rig {
+	dir := r.copyStore()
+	if calls := filepath.Join(r.config.Store.Dir, "calls"); len(must(filepath.Glob(calls))) > 0 {
+		check(r.t, os.RemoveAll(filepath.Join(dir, "calls")))
+		check(r.t, os.CopyFS(filepath.Join(dir, "calls"), os.DirFS(calls)))
+	}
+	return r.restartFrom(dir)
+}
 
 // stop restarts the way SIGTERM does.
 func (r *rig) stop() *rig { return r.flush().restartFrom(r.config.Store.Dir) }
@@ -295,11 +303,13 @@ func (r *rig) metered() (tokens tokens, series int) {
 	return tokens, series
 }
 
-func (r *rig) meteredToolCalls() (calls uint64) {
+const modelCalls, toolCalls = "gen_ai_client_inference_duration_seconds", "gen_ai_execute_tool_duration_seconds"
+
+func (r *rig) meteredCalls(histogram string) (calls uint64) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(r.usage)
 	for _, family := range must(registry.Gather()) {
-		if family.GetName() == "gen_ai_execute_tool_duration_seconds" {
+		if family.GetName() == histogram {
 			for _, m := range family.GetMetric() {
 				calls += m.GetHistogram().GetSampleCount()
 			}

@@ -2,6 +2,7 @@ package pipeline_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -25,6 +26,7 @@ func TestOneSpanOfACallStaysAModelCall(t *testing.T) {
 		"a client beside it counts less":   {[]string{agent, call + " out=4", "3<1" + client}, "2:3,35,- 3:-,-,step"},
 		"a client inside it counts less":   {[]string{agent, call + " out=4", "3<2" + client}, "2:3,35,- 3:-,-,step"},
 		"a client beside it counts more":   {[]string{agent, call + " out=1", "3<1" + client}, "2:1,15,- 3:2,20,-"},
+		"a twin that lacks the writes":     {[]string{agent, call + " out=3 cached=2 gen_ai.response.id=", "3<1" + client + " gen_ai.response.id= in=6 cached=2 gen_ai.usage.cache_write.input_tokens=1"}, "2:3,33,- 3:-,1,-"},
 		"a client alone":                   {[]string{agent, "3<1" + client}, "3:3,35,-"},
 		"a client with another response":   {[]string{agent, call + " out=3", "3<1" + client + " gen_ai.response.id=s"}, "2:3,35,- 3:3,35,-"},
 		"a log of its usage":               {[]string{agent, call + " out=3", "3<1 /log model=m gen_ai.provider.name=p in=5 out=3 at=8-8"}, "2:3,35,- 3:-,-,step"},
@@ -62,10 +64,10 @@ func TestAModelsRequestForAToolGivesWayToItsExecution(t *testing.T) {
 			equal(t, "tool calls and type", sent.values("tracefix.total.tool_calls", span.KeyType), c.want)
 			wantUnchangedByASecondPass(t, config, sent)
 			running := onDisk(t, "").post("otlp", written(1, append(c.spans, call)...)).wait(config.Splice.Hold)
-			equal(t, "metered in a run that goes on", running.meteredToolCalls(), c.calls)
+			equal(t, "metered in a run that goes on", running.meteredCalls(toolCalls), c.calls)
 			for _, rate := range []string{"1", "0"} {
 				r := onDisk(t, "sampler: {rate: "+rate+"}").post("otlp", written(1, c.spans...)).kill()
-				equal(t, "metered at rate "+rate, r.post("otlp", written(1, call, agent)).meteredToolCalls(), c.calls)
+				equal(t, "metered at rate "+rate, r.post("otlp", written(1, call, agent)).meteredCalls(toolCalls), c.calls)
 			}
 		})
 	}
@@ -113,6 +115,11 @@ func TestAClientsOwnTraceCountsNothingWhateverComesBetween(t *testing.T) {
 		"a stop after the framework": func(r *rig) { r.post("otlp", framework).stop().post("otlp", own) },
 		"a flood after both":         func(r *rig) { r.post("otlp", own, framework, otherCalls(4, 9000)) },
 		"a kill and a flood":         func(r *rig) { r.post("otlp", own, framework).kill().post("otlp", otherCalls(4, 9000)) },
+		"a stop after the client":    func(r *rig) { r.post("otlp", own).stop().post("otlp", framework) },
+		"a resend after a stop":      func(r *rig) { r.post("otlp", own).stop().post("otlp", own, framework) },
+		"more than a batch":          func(r *rig) { r.post("otlp", own).wait(time.Minute).post("otlp", framework) },
+		"no power after both":        func(r *rig) { r.post("otlp", own, framework).losePower() },
+		"no power after the wait":    func(r *rig) { r.post("otlp", own).wait(batchWait).losePower().post("otlp", framework) },
 		"a flood before the client": func(r *rig) {
 			r.post("otlp", earlier, framework, otherCalls(4, 9000)).wait(5*time.Second).post("otlp", own)
 		},
@@ -122,6 +129,86 @@ func TestAClientsOwnTraceCountsNothingWhateverComesBetween(t *testing.T) {
 			steps(r)
 			equal(t, "output", r.wait(batchWait).sent.tokens()[span.Output], 3)
 			equal(t, "spans that wait", r.Snapshot().Waiting[metrics.Holding], 0)
+		})
+	}
+}
+
+func TestAFrameworksCallGetsTheFiguresOfAClientsOwnTrace(t *testing.T) {
+	const keyInput, keyCached = span.UsagePrefix + "input_tokens", span.UsagePrefix + "cache_read.input_tokens"
+	const written1 = " " + span.UsagePrefix + "cache_write.input_tokens=1"
+	const agent, call = "1 invoke_agent", "2<1 chat model=m at=1-8 gen_ai.response.id=r "
+	own := written(2, "3 chat model=m in=9 cached=4 out=3 at=2-7 gen_ai.response.id=r"+written1+byClient)
+	config := configured(t, dollarAToken)
+	const exact = "2:9,4,35"
+	for name, c := range map[string]struct{ counts, afterItLeft string }{
+		"all of them":             {"in=9 cached=4 out=3" + written1, exact},
+		"no cache counts":         {"in=9 out=3", "2:9,-,39 3:-,4,-"},
+		"cache counts of 0":       {"in=9 cached=0 out=3", "2:9,0,39 3:-,4,-"},
+		"an input without cache":  {"in=4 out=3", "2:4,-,34 3:5,4,1"},
+		"an input without writes": {"in=8 cached=4 out=3", "2:8,4,34 3:1,-,1"},
+		"another output":          {"in=9 cached=4 out=4" + written1, "2:9,4,45"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			want := func(what string, r *rig, want string) {
+				t.Helper()
+				sent := r.wait(batchWait).sent
+				equal(t, what, sent.values(keyInput, keyCached, span.KeyCost), want)
+				wantTotalsAndContext(t, what, sent)
+				wantUnchangedByASecondPass(t, config, sent)
+			}
+			whole, open, end := written(1, agent, call+c.counts), written(1, call+c.counts), written(1, agent)
+			want("the client first", onDisk(t, dollarAToken).post("otlp", own, whole), exact)
+			want("in one request", inMemory(t, config).post("otlp", slices.Concat(whole, own)), exact)
+			want("the client while it waits", onDisk(t, dollarAToken).post("otlp", open, own, end), exact)
+			want("no power between", onDisk(t, dollarAToken).post("otlp", own).losePower().post("otlp", whole), exact)
+			want("the client after it left", onDisk(t, dollarAToken).post("otlp", whole, own), c.afterItLeft)
+
+			unsampled := onDisk(t, dollarAToken+"sampler: {rate: 0}").post("otlp", own, whole).wait(batchWait)
+			metered, _ := unsampled.metered()
+			equal(t, "metered", metered, tokens{9, 3, 4, 1})
+		})
+	}
+}
+
+func TestALongRunKeepsTheFiguresOfAClientThatIsForgotten(t *testing.T) {
+	own := written(2, "3 chat model=m in=9 cached=4 out=3 at=2-7"+byClient)
+	r := onDisk(t, dollarAToken).post("otlp", own, written(1, "2<1 chat model=m in=9 out=3 at=1-8")).kill()
+	for run := 3; run < 6; run++ {
+		r.post("otlp", otherCalls(run, 4200)).wait(3 * batchWait).wait(3 * batchWait).sent = nil
+	}
+	equal(t, "cost", r.post("otlp", written(1, "1 invoke_agent")).sent.values(span.KeyCost), "2:35")
+}
+
+func TestAFrameworksCallKeepsTheCostThatItReports(t *testing.T) {
+	own := written(2, "3 chat model=m in=9 cached=4 out=3 at=2-7"+byClient)
+	r := onDisk(t, dollarAToken).post("otlp", own, written(1, "2 chat model=m in=9 out=3 usd=7 at=1-8"))
+	equal(t, "cost", r.wait(batchWait).sent.values(span.KeyCost, span.KeyCostSource), "2:7,reported")
+}
+
+func TestAFailedCallInAClientsOwnTraceCountsOnce(t *testing.T) {
+	const client, call = "3 chat model=m at=2-7" + byClient, "2<1 chat model=m "
+	for name, c := range map[string]struct {
+		client, framework, want string
+		calls                   uint64
+	}{
+		"both failed":                 {client + " failed", call + "at=1-7 failed", "3:-,step", 1},
+		"a stream that broke":         {client + " in=5 out=1 failed", call + "at=1-7 failed", "3:1,step", 1},
+		"the framework tried again":   {client + " failed", call + "at=1-9 in=5 out=3", "2:3,-", 2},
+		"the framework failed later":  {client + " failed", call + "at=1-9 failed", "", 2},
+		"the framework started later": {client + " failed", call + "at=3-7 failed", "", 2},
+		"only the framework failed":   {client, call + "at=1-7 failed", "", 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			own, framework := written(2, c.client), written(1, "1 invoke_agent", c.framework)
+			r := onDisk(t, "").post("otlp", own).wait(5*time.Second).post("otlp", framework).wait(batchWait)
+			equal(t, "output and type", r.sent.values(keyOutput, span.KeyType), c.want)
+			wantUnchangedByASecondPass(t, r.config, r.sent)
+			for _, rate := range []string{"1", "0"} {
+				for _, gap := range []time.Duration{0, time.Minute} {
+					r := onDisk(t, "sampler: {rate: "+rate+"}").post("otlp", own).wait(gap).post("otlp", framework).wait(batchWait)
+					equal(t, fmt.Sprint("metered at rate ", rate, " after ", gap), r.meteredCalls(modelCalls), c.calls)
+				}
+			}
 		})
 	}
 }

@@ -1,8 +1,8 @@
 package usage
 
 import (
-	"encoding/binary"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"tracefixd/span"
@@ -17,6 +17,7 @@ type Recent struct {
 	mu sync.Mutex
 	// The older generation is forgotten whole when the newer is full.
 	older, newer generation
+	hasClient    atomic.Bool
 	// turned is when Age last found the generations changed.
 	turned    time.Duration
 	hasTurned bool
@@ -27,57 +28,51 @@ type Recent struct {
 // The calls of a generation, without and with clients.
 const fewCalls, manyCalls = 4096, 65_536
 
-// generation is a hash table of calls by their input.
+// generation is a hash table of calls. A call that changes is added again, and hides its earlier form.
 type generation struct {
 	calls []recentCall
-	// latest has, for each bucket, the position of its latest call plus 1.
-	latest    [1024]int32
+	// latest has, for each side, key and bucket, the position of its latest call plus 1.
+	latest    [sides][keyCount][buckets]int32
 	hasClient bool
 }
 
-type recentCall struct {
-	period
-	counts   [2]int64
-	response uint32
-	// earlier is the position of the call before it in its bucket, plus 1.
-	earlier  int32
-	isClient bool
-}
+const buckets = 1024
 
-func recentCallOf(start, end uint64, tokens *span.Tokens) recentCall {
-	counts := [2]int64{tokens.Get(span.Input), tokens.Get(span.Output)}
-	return recentCall{period: period{start, end}, counts: counts, response: tokens.Response, isClient: tokens.IsExact}
-}
-
-// Note remembers a mapped span, if it is a model call.
+// Note remembers a mapped span, if it is a model call that another trace may have too.
 func (r *Recent) Note(s *span.Span) {
-	if s.Type != span.TypeLLM || !s.Tokens.Has(span.Input) || s.Tokens.IsExact && !s.Parent.IsZero() {
+	failed := s.Status == span.StatusError
+	if s.Type != span.TypeLLM || !s.Tokens.Has(span.Input) && !failed || s.Tokens.IsExact && !s.Parent.IsZero() {
 		return
 	}
+	call := recentCallOf(s.Start, s.End, failed, &s.Tokens)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.add(recentCallOf(s.Start, s.End, &s.Tokens))
-	r.unsaved++
+	if call.side == byFramework || r.find(byClient, &call, call.isSame) == nil { // a resend must not undo its fate
+		r.add(&call)
+	}
 }
 
-func (r *Recent) add(call recentCall) {
-	if len(r.newer.calls) >= manyCalls || len(r.newer.calls) >= fewCalls && !r.hasClient() {
+// HasClient reports whether one of the calls is in a client's own trace. r may be nil.
+func (r *Recent) HasClient() bool { return r != nil && r.hasClient.Load() }
+
+// add copies call, which must not be one that find has returned.
+func (r *Recent) add(call *recentCall) {
+	if len(r.newer.calls) >= manyCalls || len(r.newer.calls) >= fewCalls && !r.HasClient() {
 		r.turn()
 	}
 	g := &r.newer
-	g.hasClient = g.hasClient || call.isClient
-	if call.isClient { // it is nobody's twin, and stays out of the buckets
-		g.calls = append(g.calls, call)
-		return
+	for k, key := range call.keys() {
+		if key != noKey {
+			latest := &g.latest[call.side][k][key%buckets]
+			call.earlier[k], *latest = *latest, int32(len(g.calls)+1)
+		}
 	}
-	bucket := g.bucketOf(&call)
-	call.earlier = *bucket
-	g.calls = append(g.calls, call)
-	*bucket = int32(len(g.calls))
-}
-
-func (g *generation) bucketOf(call *recentCall) *int32 {
-	return &g.latest[uint64(call.counts[span.Input])%uint64(len(g.latest))]
+	g.calls = append(g.calls, *call)
+	r.unsaved++
+	if call.side == byClient {
+		g.hasClient = true
+		r.hasClient.Store(true)
+	}
 }
 
 func (r *Recent) turn() {
@@ -86,6 +81,7 @@ func (r *Recent) turn() {
 		room = nil
 	}
 	r.older, r.newer, r.hasTurned = r.newer, generation{calls: room}, true
+	r.hasClient.Store(r.older.hasClient)
 }
 
 // Age forgets calls that have been held for the given time, while there are many. Call it often.
@@ -100,49 +96,25 @@ func (r *Recent) Age(now, hold time.Duration) {
 	}
 }
 
-func (r *Recent) hasClient() bool { return r.older.hasClient || r.newer.hasClient }
-
-// HasTwinOf reports whether a framework has a span around the call that a provider's client reports.
-func (r *Recent) HasTwinOf(start, end uint64, tokens *span.Tokens) bool {
-	if r == nil || !tokens.IsExact {
-		return false
-	}
-	call := recentCallOf(start, end, tokens)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.newer.hasAround(&call) || r.older.hasAround(&call)
-}
-
-// hasAround looks at fewCalls at most, which only a flood of calls with one input fills.
-func (g *generation) hasAround(call *recentCall) bool {
-	at := *g.bucketOf(call)
-	for range fewCalls {
-		if at == 0 {
-			break
+// find returns the latest call of a side that shares a key with like and fits, or nil. It is valid until the next add.
+// It looks at fewCalls of a bucket at most, which only a flood of calls with one output fills.
+func (r *Recent) find(of side, like *recentCall, fits func(*recentCall) bool) *recentCall {
+	for _, g := range [...]*generation{&r.newer, &r.older} {
+		for k, key := range like.keys() {
+			at := g.latest[of][k][key%buckets]
+			for tried := 0; key != noKey && at != 0 && tried < fewCalls; tried++ {
+				call := &g.calls[at-1]
+				if fits(call) {
+					return call
+				}
+				at = call.earlier[k]
+			}
 		}
-		if g.calls[at-1].isAround(call) {
-			return true
-		}
-		at = g.calls[at-1].earlier
 	}
-	return false
+	return nil
 }
 
-// isAround goes by the response's id where both have one, and else by the output.
-func (c *recentCall) isAround(inner *recentCall) bool {
-	if c.counts[span.Input] != inner.counts[span.Input] {
-		return false
-	}
-	if c.response != 0 && inner.response != 0 {
-		return c.response == inner.response && c.overlaps(inner.period)
-	}
-	return c.counts == inner.counts && c.contains(inner.period)
-}
-
-// A call is saved as five words. The last has its response, and this bit.
-const savedCall, savedIsClient = 5 * 8, 1 << 32
-
-// AppendUnsaved encodes the calls that were noted since it was last called.
+// AppendUnsaved encodes the calls that were added since it was last called.
 func (r *Recent) AppendUnsaved(b []byte) []byte {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -157,26 +129,12 @@ func (r *Recent) AppendUnsaved(b []byte) []byte {
 	return b
 }
 
-func (c *recentCall) append(b []byte) []byte {
-	last := uint64(c.response)
-	if c.isClient {
-		last |= savedIsClient
-	}
-	for _, word := range [...]uint64{c.start, c.end, uint64(c.counts[span.Input]), uint64(c.counts[span.Output]), last} {
-		b = binary.LittleEndian.AppendUint64(b, word)
-	}
-	return b
-}
-
-// Apply adds what AppendUnsaved wrote.
+// Apply adds what AppendUnsaved wrote. It must come before any other call.
 func (r *Recent) Apply(encoded []byte) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for ; len(encoded) >= savedCall; encoded = encoded[savedCall:] {
-		word := func(i int) uint64 { return binary.LittleEndian.Uint64(encoded[8*i:]) }
-		r.add(recentCall{
-			period: period{word(0), word(1)}, counts: [2]int64{int64(word(2)), int64(word(3))},
-			response: uint32(word(4)), isClient: word(4)&savedIsClient != 0,
-		})
+	for ; len(encoded) >= savedSize; encoded = encoded[savedSize:] {
+		r.add(new(readRecentCall(encoded)))
 	}
+	r.unsaved = 0
 }

@@ -11,6 +11,7 @@ import (
 func modelCall(input int, isClient bool) *span.Span {
 	s := &span.Span{Type: span.TypeLLM, Start: 1e9, End: 2e9}
 	s.Tokens.Set(span.Input, int64(input))
+	s.Tokens.Set(span.Output, int64(input))
 	s.Tokens.IsExact = isClient
 	return s
 }
@@ -26,7 +27,7 @@ func wantHeld(t *testing.T, r *usage.Recent, want map[int]bool) {
 	t.Helper()
 	for input, isHeld := range want {
 		client := modelCall(input, true)
-		if r.HasTwinOf(client.Start, client.End, &client.Tokens) != isHeld {
+		if r.AwaitsTwin(&span.Outline{Start: client.Start, End: client.End}, &client.Tokens) == isHeld {
 			t.Errorf("the call with input %d: want held %v", input, isHeld)
 		}
 	}

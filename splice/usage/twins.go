@@ -117,14 +117,17 @@ func (p period) isNoteOf(call period) bool {
 
 // differsAsTwin wants one count to agree, and the other to be explained by the cache or outweighed by the response's id.
 func (e *entry) differsAsTwin(later *entry) bool {
-	input, laterInput := e.counts[span.Input], later.counts[span.Input]
+	sameInput := e.counts[span.Input] == later.counts[span.Input]
 	sameOutput := e.counts[span.Output] == later.counts[span.Output]
-	return e.hasResponseOf(later) && (sameOutput || input == laterInput) ||
-		sameOutput && (input == later.uncached() || laterInput == e.uncached())
+	return e.hasResponseOf(later) && (sameOutput || sameInput) || sameOutput && differsByCache(e.counts[:], later.counts[:])
 }
 
-func (e *entry) uncached() int64 {
-	return e.counts[span.Input] - e.counts[span.CacheRead] - e.counts[span.CacheWrite]
+// differsByCache reports whether two inputs agree once the cache is taken from one or both. The counts go by Counter.
+func differsByCache(a, b []int64) bool {
+	uncached := func(counts []int64) int64 {
+		return counts[span.Input] - counts[span.CacheRead] - counts[span.CacheWrite]
+	}
+	return uncached(a) == b[span.Input] || uncached(b) == a[span.Input] || uncached(a) == uncached(b)
 }
 
 func isBelow(tree Tree, n, ancestor Node) bool {
