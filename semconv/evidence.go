@@ -114,7 +114,7 @@ func (r *reading) weighEvidence(d *dialect) {
 		r.becomeCall()
 	case d.otherwise != span.TypeStep && r.isToolCall():
 		r.become(opTool)
-		if r.isInstant() && !hasUsage { // it may only note that a model asked for the tool
+		if r.mayBeRequest() && !hasUsage {
 			r.span.Tentative, r.span.Otherwise = true, span.TypeStep
 		}
 	default:
@@ -123,6 +123,13 @@ func (r *reading) weighEvidence(d *dialect) {
 }
 
 func (r *reading) isInstant() bool { return r.span.End-r.span.Start < uint64(time.Millisecond) }
+
+// mayBeRequest reports whether a tool's span may only note that a model asked for the tool.
+func (r *reading) mayBeRequest() bool {
+	const stall = uint64(50 * time.Millisecond) // it takes no time, unless other threads have the interpreter
+	hasResult := slices.ContainsFunc(r.rules, func(by *rule) bool { return by.slot == content.ToolResult })
+	return r.span.End-r.span.Start < stall && !hasResult && r.span.Status != span.StatusError
+}
 
 func (r *reading) namesModel() bool {
 	return r.has(requestModel) || r.has(responseModel) || r.has(someModel)

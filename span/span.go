@@ -159,7 +159,7 @@ func (s *Span) Reset() {
 	s.Attrs, s.Events, s.Links, s.Stripped = attrs, events, links, stripped
 }
 
-// Demote takes back what made a model call or a tool call of a tentative one.
+// Demote takes back what made a model call or a tool call of s, and gives it the type Otherwise.
 func (s *Span) Demote() {
 	const keyOperation = "gen_ai.operation.name"
 	if s.Otherwise == TypeAgent {
@@ -170,7 +170,7 @@ func (s *Span) Demote() {
 		s.Attrs = slices.DeleteFunc(s.Attrs, func(a Attr) bool { return a.Key == KeyOriginalName || a.Key == keyOperation })
 	}
 	s.Type, s.Tentative, s.Otherwise = s.Otherwise, false, TypeOther
-	s.CallsTool, s.Tool = false, ""
+	s.CallsTool, s.Tool, s.ToolHash = false, "", 0
 	s.Attrs.Set(KeyType, Str(s.Type.String()))
 	if s.Kind == KindClient {
 		s.Kind = KindInternal

@@ -1,8 +1,6 @@
 package splice
 
 import (
-	"slices"
-
 	"tracefixd/span"
 	"tracefixd/splice/usage"
 )
@@ -92,35 +90,6 @@ func (t *Trace) demoteCalls() {
 	}
 }
 
-// demoteRequests demotes each tentative tool call inside a model call, if that tool also has a span outside one.
-func (t *Trace) demoteRequests() {
-	isRequest := func(w *waitingSpan) bool { return w.Tentative && w.IsTool && t.isInsideCall(w.node) }
-	if !slices.ContainsFunc(t.waiting, isRequest) {
-		return
-	}
-	executed := map[string]bool{}
-	for _, w := range t.waiting {
-		if w.CallsTool && !t.isInsideCall(w.node) {
-			executed[w.tool()] = true
-		}
-	}
-	for _, w := range t.waiting {
-		if isRequest(w) && executed[w.tool()] {
-			t.demote(w, w.Role)
-		}
-	}
-}
-
-func (t *tree) isInsideCall(n ref) bool {
-	parent := t.nodes[n].parent
-	return parent != none && t.nodes[parent].marks&isCall != 0
-}
-
-func (w *waitingSpan) tool() string {
-	_, details := w.packed.OutlineAndDetails()
-	return details.Tool
-}
-
 // demoteTwins demotes each tentative model call that goes, if a span beside it counts that call.
 func (s *Splicer) demoteTwins(t *Trace) {
 	for _, w := range s.going {
@@ -136,6 +105,7 @@ func (s *Splicer) demoteTwins(t *Trace) {
 }
 
 // demote makes w what it is if it is no call, with the given role for its tokens.
+// One that is not tentative becomes of no type and keeps its verdict, so that no rule for steps removes it.
 func (t *Trace) demote(w *waitingSpan, role span.Role) {
 	var s span.Span
 	s.Decode(w.packed.Record)
@@ -144,10 +114,13 @@ func (t *Trace) demote(w *waitingSpan, role span.Role) {
 	demoted := *w
 	demoted.packed.Record = string(s.Append(nil))
 	demoted.Outline = demoted.packed.Outline()
-	demoted.verdict = Verdict{Action: w.verdict.DemotedAction, Rule: w.verdict.DemotedRule}
+	if w.Tentative {
+		demoted.verdict = Verdict{Action: w.verdict.DemotedAction, Rule: w.verdict.DemotedRule}
+	}
 	demoted.isDemoted = true
 	t.replaceWaiting(w, &demoted)
-	t.change(w.node).prune = w.verdict.pruneRule()
+	nd := t.change(w.node)
+	nd.prune, nd.toolHash = w.verdict.pruneRule(), 0
 }
 
 func (v Verdict) pruneRule() uint16 {

@@ -23,6 +23,7 @@ const (
 	traceRepeats = 8
 	traceStart   = 9
 	traceEnd     = 10
+	traceTool    = 11
 )
 
 // A node is written often, so it starts with what every one has, at these positions.
@@ -69,6 +70,7 @@ const (
 	waitingDemoted       = 12
 	waitingExpected      = 13
 	waitingRepeat        = 14
+	waitingProlonged     = 15
 )
 
 // HasChanges reports whether anything has changed since the last Append.
@@ -93,6 +95,7 @@ func (t *Trace) Append(b []byte, snapshot bool, share span.Share) []byte {
 	b = tagged.Fixed64(b, traceStart, t.progress.Start)
 	b = tagged.Fixed64(b, traceEnd, t.progress.End)
 	b = tagged.Uint(b, traceRepeats, t.progress.Repeats)
+	b = t.tools.append(b, traceTool, snapshot)
 	var lastContext int32
 	for _, n := range t.unsaved {
 		b = t.appendNode(b, n, &lastContext)
@@ -188,6 +191,7 @@ func (t *tree) appendWaiting(b []byte, w *waitingSpan, share span.Share) []byte 
 		b = tagged.Uint(b, waitingDemotedRule, w.verdict.DemotedRule)
 		b = tagged.Flag(b, waitingDemoted, w.isDemoted)
 		b = tagged.Flag(b, waitingRepeat, w.isRepeat)
+		b = tagged.Flag(b, waitingProlonged, w.isProlonged)
 		b = w.expected.Append(b, waitingExpected)
 		b = tagged.Uint(b, waitingArrived, w.arrived)
 		b = tagged.Uint(b, waitingRepairs, w.treeRepairs)
@@ -219,6 +223,8 @@ func (t *Trace) Apply(message string, resolve span.Resolve, restart time.Duratio
 			t.progress.End = r.Fixed64()
 		case traceRepeats:
 			t.progress.Repeats = int64(r.Uint())
+		case traceTool:
+			t.tools.read(r.Text())
 		case traceNode:
 			nd := t.readNode(r.Text(), &lastContext)
 			if nd.waiting != nil && nd.state > waiting {
@@ -261,6 +267,7 @@ func (t *Trace) readNode(message string, lastContext *int32) *node {
 		t.link(n, t.find(parent))
 	}
 	t.addMarks(n, marks(head[nodeMarks]))
+	t.nodes[n].toolHash = 0 // unless its field follows
 	for r := tagged.Read(message[nodeFields:]); r.Next(); {
 		switch r.Number() {
 		case nodeReplacement:
@@ -307,6 +314,8 @@ func (t *Trace) readWaiting(message string, resolve span.Resolve, restart time.D
 			w.isDemoted = true
 		case waitingRepeat:
 			w.isRepeat = true
+		case waitingProlonged:
+			w.isProlonged = true
 		case waitingExpected:
 			w.expected.Read(r.Text())
 		case waitingArrived:

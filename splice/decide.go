@@ -44,7 +44,8 @@ func (s *Splicer) decidePass(t *Trace) {
 	}
 	t.relinkLoops()
 	t.demoteCalls()
-	t.demoteRequests()
+	t.noteExecutions()
+	s.demoteRequests(t)
 	s.correctCalls(t)
 	s.countTokens(t)
 	s.demoteTwins(t)

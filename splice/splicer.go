@@ -193,6 +193,7 @@ func (s *Splicer) ReleaseOverdue(t *Trace, now time.Duration) (more bool) {
 	if root := t.clientRoot(); root != nil && s.config.twinDue(root) <= now {
 		return s.Flush(t)
 	}
+	s.prolongRequests(t, now-s.config.Hold)
 	return s.release(t, now-s.config.Hold)
 }
 

@@ -15,6 +15,7 @@ type Trace struct {
 	tree
 	ledger   usage.Ledger
 	contexts contexts
+	tools    tools
 	// below has, for nodes that are yet to be decided, the sums of the decided ones under them.
 	below map[ref]*sum
 	// toolCalls counts the nodes by their toolHash, in a large tree.
@@ -39,9 +40,10 @@ func (t *Trace) Reset() {
 	clear(t.waiting)
 	t.ledger.Reset()
 	nodes, unsaved, waiting := t.nodes[:0], t.unsaved[:0], t.waiting[:0]
-	ledger, contexts := t.ledger, t.contexts.emptied()
+	ledger, contexts, tools := t.ledger, t.contexts.emptied(), t.tools.emptied()
 	*t = Trace{}
-	t.nodes, t.unsaved, t.waiting, t.ledger, t.contexts = nodes, unsaved, waiting, ledger, contexts
+	t.nodes, t.unsaved, t.waiting = nodes, unsaved, waiting
+	t.ledger, t.contexts, t.tools = ledger, contexts, tools
 }
 
 // waitingSpan is a span whose fate is not yet decided.
@@ -66,6 +68,8 @@ type waitingSpan struct {
 	isDemoted bool
 	// isRepeat says that a span in another trace has left as this model call.
 	isRepeat bool
+	// isProlonged says that arrived has been put off, for a request that waits for its execution.
+	isProlonged bool
 	// position is that of its claim in the ledger, if isEntered.
 	isEntered bool
 	position  int32
@@ -107,6 +111,7 @@ const (
 	nodeStored, nodeMemory       = 32, 72
 	claimStored, claimMemory     = 80, 232
 	waitingStored, waitingMemory = 80, 352
+	toolStored, toolMemory       = 16, 48
 	sumMemory                    = 128
 )
 
@@ -114,12 +119,14 @@ const (
 func (t *Trace) Size() (stored, memory int) {
 	nodes, claims, spans := len(t.nodes), t.ledger.Len(), len(t.waiting)
 	stored = nodes*nodeStored + claims*claimStored + spans*waitingStored + t.waitingBytes + t.contexts.size
+	stored += len(t.tools.byName) * toolStored
 	spare := min(cap(t.nodes)-nodes, smallTree) * nodeMemory // as Reset leaves it
 	return stored, t.skeletonMemory() + spare + spans*waitingMemory + t.waitingBytes
 }
 
 func (t *Trace) skeletonMemory() int {
-	return len(t.nodes)*nodeMemory + t.ledger.Len()*claimMemory + len(t.below)*sumMemory + t.contexts.size
+	return len(t.nodes)*nodeMemory + t.ledger.Len()*claimMemory + len(t.below)*sumMemory +
+		len(t.tools.byName)*toolMemory + t.contexts.size
 }
 
 // addWaiting puts a span at the end of the waiting list.
