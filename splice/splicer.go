@@ -217,6 +217,7 @@ func (s *Splicer) release(t *Trace, arrivedBy time.Duration) (more bool) {
 			s.going = append(s.going, w)
 		}
 	}
+	s.hurryRequests(t, arrivedBy)
 	if t.waitingBytes > passBytes {
 		// Children end first, and should go first: they may leave something to their parents.
 		slices.SortStableFunc(s.going, func(a, b *waitingSpan) int {

@@ -2,6 +2,7 @@ package splice
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -90,14 +91,31 @@ func (s *Splicer) prolongRequests(t *Trace, arrivedBy time.Duration) {
 	}
 }
 
+// hurryRequests adds to the spans that go each prolonged request from within the time of one that may get totals.
+func (s *Splicer) hurryRequests(t *Trace, arrivedBy time.Duration) {
+	from, to := uint64(math.MaxUint64), uint64(0)
+	for _, w := range s.going {
+		parent := t.nodes[w.node].parent
+		mayBeTop := parent == none || t.nodes[parent].state == missing
+		if w.IsAgent || mayBeTop && !w.IsLLM && !w.CallsTool {
+			from, to = min(from, w.Start), max(to, w.End)
+		}
+	}
+	for _, w := range t.waiting {
+		if w.isProlonged && w.arrived > arrivedBy && from <= w.Start && w.End <= to {
+			s.going = append(s.going, w)
+		}
+	}
+}
+
 func (t *tree) isRequest(w *waitingSpan) bool {
 	return w.Tentative && w.IsTool && t.isInsideCall(w.node)
 }
 
-// isExecution is false for what may be a request while its parent is missing.
+// isExecution is false for what may be a request: while its parent is missing, and has no model call below it.
 func (t *tree) isExecution(w *waitingSpan) bool {
 	parent := t.nodes[w.node].parent
-	isUnsure := w.Tentative && parent != none && t.nodes[parent].state == missing
+	isUnsure := w.Tentative && parent != none && t.nodes[parent].state == missing && t.nodes[parent].marks&callBelow == 0
 	return w.CallsTool && !isUnsure && !t.isInsideCall(w.node)
 }
 

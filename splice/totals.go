@@ -103,6 +103,9 @@ func (t *Trace) addOwn(w *waitingSpan) {
 	if w.Failed {
 		s.Add(span.TotalFailures, 1)
 	}
+	if w.isRepeat {
+		s.flags |= hasModelCall
+	}
 	if w.IsLLM && !w.isDemoted && !w.isTwin() && s.flags&hasModelCall == 0 {
 		s.Add(span.TotalModelCalls, 1)
 		s.flags |= hasModelCall

@@ -28,6 +28,8 @@ type Ring struct {
 	synced  int64      // of those
 	counted int64
 	pending []byte // the frame that Append adds to, or empty
+	// isSynced says that Sync has been called, so that a full file is synced too.
+	isSynced bool
 }
 
 type ringFile struct{ number, size int64 }
@@ -86,11 +88,16 @@ func (r *Ring) Flush() {
 	r.flushLocked()
 }
 
-// Sync is Flush, after which the newest file also outlasts a loss of power.
+// Sync is Flush, after which what was appended since the first Sync also outlasts a loss of power.
 func (r *Ring) Sync() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.isSynced = true
 	r.flushLocked()
+	r.syncHead()
+}
+
+func (r *Ring) syncHead() {
 	if r.head == nil || r.synced == r.written {
 		return
 	}
@@ -106,7 +113,7 @@ func (r *Ring) Sync() {
 
 func (r *Ring) fail(err error) {
 	r.closeHead() // no frame may follow a partial one
-	r.store.noisyLog.Debug().Err(err).Str("ring", filepath.Base(r.dir)).Msg("a part of the history is not saved")
+	r.store.noisyLog.Debug().Err(err).Str("ring", filepath.Base(r.dir)).Msg("a part of a ring is not saved")
 }
 
 func (r *Ring) flushLocked() {
@@ -127,6 +134,9 @@ func (r *Ring) flushLocked() {
 func (r *Ring) write(frame []byte) error {
 	size := int64(len(frame))
 	if r.head == nil || r.written+size > r.fileSize() {
+		if r.isSynced {
+			r.syncHead()
+		}
 		r.closeHead()
 		if err := r.startFile(max(size, r.fileSize())); err != nil {
 			return err

@@ -1,6 +1,8 @@
 package pipeline
 
 import (
+	"sync/atomic"
+
 	"tracefixd/span"
 	"tracefixd/splice/usage"
 	"tracefixd/store"
@@ -11,11 +13,14 @@ type recentCalls struct {
 	usage.Recent
 	// saved is nil if no later start will read it.
 	saved *store.Ring
+	// synced is ClientChanges at the last sync.
+	synced atomic.Uint64
 }
 
 func (c *recentCalls) open(disk *store.Store) {
 	const mostSaved = 4 << 20
 	if !disk.IsTemporary() {
+		c.IsSaved = true
 		c.saved = disk.OpenRing("calls", min(mostSaved, disk.MaxSize()/64))
 		c.saved.Each(c.Apply)
 	}
@@ -29,11 +34,12 @@ func (c *recentCalls) save() {
 	}
 }
 
-// sync makes them outlast a loss of power, while a client's span may depend on them. It must precede each commit.
+// sync makes them outlast a loss of power, if a client's span depends on them. It must precede each commit.
 func (c *recentCalls) sync() {
-	if c.saved != nil && c.HasClient() {
+	if changes := c.ClientChanges(); c.saved != nil && changes != c.synced.Load() {
 		c.saved.Append(c.AppendUnsaved)
 		c.saved.Sync()
+		c.synced.Store(changes)
 	}
 }
 

@@ -1,6 +1,7 @@
 package pipeline_test
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -118,6 +119,17 @@ func TestARequestAndItsExecutionAreOneToolCallHoweverFarApart(t *testing.T) {
 	}
 }
 
+func TestARequestForAToolInARunThatGoesOn(t *testing.T) {
+	const call, request = "2<1 chat model=m in=5 at=1-4", "3<2 /asked tool.name=find tool.call.id=c at=4-4"
+	for name, c := range map[string]struct{ other, top, want string }{
+		"leaves with its agent":        {"1<9 invoke_agent", "9 invoke_agent", "1:1 9:1"},
+		"gives way to a quick sibling": {"4<1 /ran tool.name=find tool.call.id=c at=5-5", "1 invoke_agent", "1:1 2:0"},
+	} {
+		r := onDisk(t, "").post("otlp", written(1, call, request, c.other)).timeOut().post("otlp", written(1, c.top))
+		equal(t, name, r.sent.values("tracefix.total.tool_calls"), c.want)
+	}
+}
+
 func TestAClientsOwnTraceOfAFrameworksCallCountsNothing(t *testing.T) {
 	framework := written(1, "1 invoke_agent", "2<1 chat model=m in=5 out=3 at=1-8")
 	for client, want := range map[string]string{
@@ -206,6 +218,7 @@ func TestAFrameworksCallGetsTheFiguresOfAClientsOwnTrace(t *testing.T) {
 			want("in one request", inMemory(t, config).post("otlp", slices.Concat(whole, own)), exact)
 			want("the client while it waits", onDisk(t, dollarAToken).post("otlp", open, own, end), exact)
 			want("no power between", onDisk(t, dollarAToken).post("otlp", own).losePower().post("otlp", whole), exact)
+			want("a resend", onDisk(t, dollarAToken).post("otlp", slices.Concat(own, whole)).kill().post("otlp", slices.Concat(own, whole)), exact)
 			want("the client after it left", onDisk(t, dollarAToken).post("otlp", whole, own), c.afterItLeft)
 
 			unsampled := onDisk(t, dollarAToken+"sampler: {rate: 0}").post("otlp", own, whole).wait(batchWait)
@@ -224,10 +237,61 @@ func TestALongRunKeepsTheFiguresOfAClientThatIsForgotten(t *testing.T) {
 	equal(t, "cost", r.post("otlp", written(1, "1 invoke_agent")).sent.values(span.KeyCost), "2:35")
 }
 
-func TestAFrameworksCallKeepsTheCostThatItReports(t *testing.T) {
+func TestACallInTwoTracesHasTheBestCost(t *testing.T) {
 	own := written(2, "3 chat model=m in=9 cached=4 out=3 at=2-7"+byClient)
-	r := onDisk(t, dollarAToken).post("otlp", own, written(1, "2 chat model=m in=9 out=3 usd=7 at=1-8"))
-	equal(t, "cost", r.wait(batchWait).sent.values(span.KeyCost, span.KeyCostSource), "2:7,reported")
+	reported := written(1, "2 chat model=m in=9 out=3 usd=7 at=1-8")
+	for name, c := range map[string]struct {
+		requests [][]byte
+		want     string
+	}{
+		"reported":                   {[][]byte{own, reported}, "2:7,reported"},
+		"reported before the client": {[][]byte{reported, own}, "2:7,reported"},
+		"a model without a price":    {[][]byte{own, written(1, "2 chat model=alias in=9 cached=4 out=3 at=1-8")}, "2:35,config"},
+	} {
+		r := onDisk(t, dollarAToken).post("otlp", c.requests...).wait(batchWait)
+		equal(t, name, r.sent.values(span.KeyCost, span.KeyCostSource), c.want)
+	}
+}
+
+func TestLikeCallsAtOneTimeKeepTheirOwnTwins(t *testing.T) {
+	const call = " chat model=m in=9 out=3 "
+	long := written(11, "3"+call+"at=2-8 "+span.UsagePrefix+"cache_write.input_tokens=4"+byClient)
+	short := written(12, "4"+call+"at=4-5 cached=4"+byClient)
+	aroundLong, aroundShort := written(1, "1"+call+"at=1-9"), written(2, "2"+call+"at=3-6")
+	r := onDisk(t, "").post("otlp", short, long, aroundLong, aroundShort).wait(batchWait)
+	equal(t, "reads", r.sent.values(span.UsagePrefix+"cache_read.input_tokens"), "2:4")
+	equal(t, "tokens", r.sent.tokens(), tokens{18, 6, 4, 4})
+
+	r = onDisk(t, "").post("otlp", short, long, aroundLong).wait(batchWait)
+	equal(t, "one without a framework", r.sent.values(keyOutput, span.KeyType), "1:3,- 3:-,step 4:3,-")
+
+	r = onDisk(t, "")
+	for id := 3; id < 6; id++ {
+		r.post("otlp", written(id, fmt.Sprint(id, " chat model=m failed at=", id, "-7", byClient)))
+	}
+	r.post("otlp", written(1, "1 chat model=m failed at=1-7")).wait(batchWait)
+	equal(t, "failures", r.meteredCalls(modelCalls), 3)
+}
+
+func TestWhatElseRecordsACallThatAClientHasStillCountsNothing(t *testing.T) {
+	own := written(2, "3 chat model=m in=8 cached=4 out=3 at=2-7"+byClient)
+	log := written(1, "4<1 /log model=m gen_ai.provider.name=p in=4 out=3 at=8-8")
+	for name, other := range map[string][]byte{
+		"a log of its usage": bytes.ReplaceAll(log, []byte("08000000000"), []byte("08005000000")),
+		"a second tracer":    written(1, "4<1 chat model=m in=4 out=3 at=1-8 scope=b"),
+		"a span around it":   written(1, "5<1 chat model=m at=1-8 scope=b"),
+	} {
+		call := "2<1 chat model=m in=4 out=3 at=1-8"
+		if name == "a span around it" {
+			call = "2<5" + call[3:]
+		}
+		for _, gap := range []time.Duration{0, time.Minute} {
+			r := onDisk(t, "").post("otlp", own).wait(gap).post("otlp", slices.Concat(other, written(1, call, "1 invoke_agent")))
+			sent := r.wait(batchWait).sent
+			equal(t, fmt.Sprint(name, " after ", gap), sent.tokens(), tokens{8, 3, 4})
+			equal(t, fmt.Sprint(name, " after ", gap, ": calls"), sent.sum("tracefix.total.model_calls"), 1)
+		}
+	}
 }
 
 func TestAFailedCallInAClientsOwnTraceCountsOnce(t *testing.T) {
@@ -252,6 +316,9 @@ func TestAFailedCallInAClientsOwnTraceCountsOnce(t *testing.T) {
 				for _, gap := range []time.Duration{0, time.Minute} {
 					r := onDisk(t, "sampler: {rate: "+rate+"}").post("otlp", own).wait(gap).post("otlp", framework).wait(batchWait)
 					equal(t, fmt.Sprint("metered at rate ", rate, " after ", gap), r.meteredCalls(modelCalls), c.calls)
+					if rate == "1" {
+						equal(t, fmt.Sprint("in the totals after ", gap), r.sent.sum("tracefix.total.model_calls"), int64(c.calls))
+					}
 				}
 			}
 		})

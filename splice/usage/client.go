@@ -4,45 +4,56 @@ import "tracefixd/span"
 
 // A call that is in a client's own trace and in a framework's counts in the framework's, with the client's figures.
 // But a span that has left cannot change, so the one that is decided later counts only what the other has not.
+// The two are paired for good, so that like calls at one time keep their own twins, and a span
+// that is decided again, after a crash or when its run is recalled, gets the same answer.
 
 // AwaitsTwin reports whether a client's span should wait: for its twin to come, or to take its figures.
 func (r *Recent) AwaitsTwin(o *span.Outline, tokens *span.Tokens) bool {
-	client := recentCallOf(o.Start, o.End, o.Failed, tokens)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	twin := r.find(byFramework, &client, client.isInside)
+	client := r.recall(o, tokens)
+	if client.fate != undecided {
+		return false
+	}
+	twin := r.twinOf(&client, client.isPaired)
 	return twin == nil || twin.has(span.Input) && client.beyond(twin).Reported != 0
 }
 
 // Yield returns what a client's span counts as it leaves, if it has a twin. If not, the call is the client's for good.
 func (r *Recent) Yield(o *span.Outline, tokens *span.Tokens) (rest span.Usage, hasTwin bool) {
-	client := recentCallOf(o.Start, o.End, o.Failed, tokens)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if before := r.find(byClient, &client, client.isSame); before != nil && before.fate == countedAll {
-		return rest, false // it is decided again after a crash, and when its run is recalled
+	client := r.recall(o, tokens)
+	if client.fate == countsNothing || client.fate == countsAll {
+		return rest, client.fate == countsNothing
 	}
-	twin := r.find(byFramework, &client, client.isInside)
-	client.fate = countedAll
-	if twin != nil {
-		rest, client.fate = client.beyond(twin), countedRest
+	twin := r.twinOf(&client, client.isPaired)
+	if twin == nil {
+		client.fate = countsAll
+		r.replace(client)
+		return rest, false
 	}
-	if twin == nil || rest.Reported != 0 {
-		r.add(&client)
+	rest, client.fate = client.beyond(twin), countsRest
+	if rest.Reported == 0 {
+		client.fate = countsNothing
 	}
-	return rest, twin != nil
+	r.pair(*twin, client)
+	return rest, true
 }
 
 // beyond returns the tokens that a client reports and its twin does not, and any cost that comes with them.
 func (c *recentCall) beyond(twin *recentCall) (rest span.Usage) {
-	for i, counter := range recentCounters {
-		isKnown := counter != span.Cost || rest.Reported != 0 && (twin.has(span.Cost) || !twin.has(span.Input))
-		if isKnown && c.counts[i] > twin.counts[i] {
-			rest.Set(counter, c.counts[i]-twin.counts[i])
+	own, other := c.usage(), twin.usage()
+	for counter, n := range own.AllTokens() {
+		if n > other.Get(counter) {
+			rest.Set(counter, n-other.Get(counter))
 		}
 	}
-	if rest.Has(span.Cost) {
-		rest.CostSource = c.costSource
+	// A twin with tokens and no cost may be a part, which is priced later.
+	isComparable := !other.Has(span.Input) || other.Has(span.Cost) && own.CostSource <= other.CostSource
+	if more := own.Get(span.Cost) - other.Get(span.Cost); more > 0 && rest.Reported != 0 && isComparable {
+		rest.Set(span.Cost, more)
+		rest.CostSource = own.CostSource
 	}
 	return rest
 }
@@ -50,44 +61,85 @@ func (c *recentCall) beyond(twin *recentCall) (rest span.Usage) {
 // Correct gives a framework's call the figures of the client's span inside it, if there is one.
 // If that has left as the model call, it reports that this one only repeats it.
 func (r *Recent) Correct(o *span.Outline, tokens *span.Tokens) (isRepeat bool) {
-	call := recentCallOf(o.Start, o.End, o.Failed, tokens)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	client := r.find(byClient, &call, call.isAround)
-	if client == nil {
+	call := r.recall(o, tokens)
+	twin := r.twinOf(&call, call.isPaired)
+	if twin == nil && !call.isPaired && tokens.Has(span.Input) {
+		twin = r.twinOf(&call, true) // a second tracer must agree with the first
+	}
+	if twin == nil {
 		return false
 	}
-	exact := client.usage()
-	switch {
-	case client.fate == countedAll:
-		return true
-	case !call.has(span.Input):
-	case client.fate == countedRest: // that could add to the cost, but not take from it
-		if exact.Get(span.Cost) < tokens.Get(span.Cost) {
-			takeCost(tokens, &exact)
+	client := *twin
+	if tokens.Has(span.Input) {
+		if client.fate == undecided {
+			client.fate = countsNothing
 		}
-	case takeCounts(tokens, &exact):
-		takeCost(tokens, &exact)
-		r.add(new(recentCallOf(o.Start, o.End, o.Failed, tokens)))
+		client.correct(tokens)
 	}
-	return false
+	if !client.isPaired {
+		r.pair(call, client)
+	}
+	return client.fate == countsAll
 }
 
-// takeCounts reports whether any count was another.
-func takeCounts(tokens *span.Tokens, exact *span.Usage) (hasChanged bool) {
-	for c, n := range exact.AllTokens() {
-		if n != tokens.Get(c) {
-			tokens.Set(c, n)
-			hasChanged = true
+// correct changes the tokens of a client's twin, as far as the client's span has not counted them.
+func (c *recentCall) correct(tokens *span.Tokens) {
+	exact := c.usage()
+	takesCost := false
+	switch c.fate {
+	case countsNothing:
+		stated := tokens.Usage
+		for counter, n := range exact.AllTokens() {
+			if n != tokens.Get(counter) {
+				tokens.Set(counter, n)
+			}
 		}
+		takesCost = tokens.Usage != stated || !tokens.Has(span.Cost)
+	case countsRest: // that could add to the cost, but not take from it
+		takesCost = exact.Get(span.Cost) < tokens.Get(span.Cost)
+	case undecided, countsAll:
 	}
-	return hasChanged
-}
-
-// takeCost leaves a cost from a better source.
-func takeCost(tokens *span.Tokens, exact *span.Usage) {
-	if exact.Has(span.Cost) && (!tokens.Has(span.Cost) || exact.CostSource <= tokens.CostSource) {
+	isBetter := exact.Has(span.Cost) && (!tokens.Has(span.Cost) || exact.CostSource <= tokens.CostSource)
+	if takesCost && isBetter {
 		tokens.Set(span.Cost, exact.Get(span.Cost))
 		tokens.CostSource, tokens.OutputCost = exact.CostSource, min(tokens.OutputCost, exact.Get(span.Cost))
 	}
+}
+
+// recall returns a span's call as it is remembered, or else as it is now.
+func (r *Recent) recall(o *span.Outline, tokens *span.Tokens) recentCall {
+	call := recentCallOf(o.ID, period{o.Start, o.End}, o.Failed, tokens)
+	if known := r.same(&call); known != nil {
+		return *known
+	}
+	return call
+}
+
+// twinOf returns the call of the other side that is nearest in time, among those that are paired or else are not.
+func (r *Recent) twinOf(call *recentCall, isPaired bool) (nearest *recentCall) {
+	for _, k := range call.twinKeys(byClient - call.side) {
+		for other := range r.under(k) {
+			framework, client := call, other
+			if call.side == byClient {
+				framework, client = other, call
+			}
+			fits := other.isPaired == isPaired && framework.isAround(client)
+			if fits && (nearest == nil || call.distance(other.period) < call.distance(nearest.period)) {
+				nearest = other
+			}
+		}
+	}
+	return nearest
+}
+
+func (p period) distance(other period) uint64 {
+	return max(p.start, other.start) - min(p.start, other.start) + max(p.end, other.end) - min(p.end, other.end)
+}
+
+func (r *Recent) pair(framework, client recentCall) {
+	framework.isPaired, client.isPaired = true, true
+	r.replace(framework)
+	r.replace(client)
 }

@@ -1,6 +1,7 @@
 package usage
 
 import (
+	"iter"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,29 +15,25 @@ import (
 // the client starts a trace of its own for a call that the framework's trace has too.
 // Most senders have no such client, so the calls are many only while one of them is a client's.
 type Recent struct {
+	// IsSaved says that AppendUnsaved will be called. Set it first.
+	IsSaved bool
+
 	mu sync.Mutex
 	// The older generation is forgotten whole when the newer is full.
 	older, newer generation
 	hasClient    atomic.Bool
+	// clientChanges counts the clients' calls that were added, and the replacements.
+	clientChanges atomic.Uint64
 	// turned is when Age last found the generations changed.
 	turned    time.Duration
 	hasTurned bool
-	// unsaved counts the latest calls that AppendUnsaved has not had.
-	unsaved int
+	// unsaved counts the latest calls that AppendUnsaved has not had, and replaced lists the new forms of others.
+	unsaved  int
+	replaced []recentCall
 }
 
 // The calls of a generation, without and with clients.
 const fewCalls, manyCalls = 4096, 65_536
-
-// generation is a hash table of calls. A call that changes is added again, and hides its earlier form.
-type generation struct {
-	calls []recentCall
-	// latest has, for each side, key and bucket, the position of its latest call plus 1.
-	latest    [sides][keyCount][buckets]int32
-	hasClient bool
-}
-
-const buckets = 1024
 
 // Note remembers a mapped span, if it is a model call that another trace may have too.
 func (r *Recent) Note(s *span.Span) {
@@ -44,10 +41,10 @@ func (r *Recent) Note(s *span.Span) {
 	if s.Type != span.TypeLLM || !s.Tokens.Has(span.Input) && !failed || s.Tokens.IsExact && !s.Parent.IsZero() {
 		return
 	}
-	call := recentCallOf(s.Start, s.End, failed, &s.Tokens)
+	call := recentCallOf(s.ID, period{s.Start, s.End}, failed, &s.Tokens)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if call.side == byFramework || r.find(byClient, &call, call.isSame) == nil { // a resend must not undo its fate
+	if !r.HasClient() || r.same(&call) == nil { // a resend must not undo a pair
 		r.add(&call)
 	}
 }
@@ -55,23 +52,34 @@ func (r *Recent) Note(s *span.Span) {
 // HasClient reports whether one of the calls is in a client's own trace. r may be nil.
 func (r *Recent) HasClient() bool { return r != nil && r.hasClient.Load() }
 
-// add copies call, which must not be one that find has returned.
+// ClientChanges grows with each change that bears on what a client's span counts.
+func (r *Recent) ClientChanges() uint64 { return r.clientChanges.Load() }
+
 func (r *Recent) add(call *recentCall) {
 	if len(r.newer.calls) >= manyCalls || len(r.newer.calls) >= fewCalls && !r.HasClient() {
 		r.turn()
 	}
-	g := &r.newer
-	for k, key := range call.keys() {
-		if key != noKey {
-			latest := &g.latest[call.side][k][key%buckets]
-			call.earlier[k], *latest = *latest, int32(len(g.calls)+1)
-		}
-	}
-	g.calls = append(g.calls, *call)
+	r.newer.calls = append(r.newer.calls, *call)
 	r.unsaved++
 	if call.side == byClient {
-		g.hasClient = true
+		r.newer.hasClient = true
 		r.hasClient.Store(true)
+		r.clientChanges.Add(1)
+	}
+}
+
+// replace puts a call in the place of its earlier form, or else adds it.
+func (r *Recent) replace(call recentCall) {
+	earlier := r.same(&call)
+	switch {
+	case earlier == nil:
+		r.add(&call)
+	case *earlier != call:
+		*earlier = call
+		r.clientChanges.Add(1)
+		if r.IsSaved {
+			r.replaced = append(r.replaced, call)
+		}
 	}
 }
 
@@ -96,25 +104,26 @@ func (r *Recent) Age(now, hold time.Duration) {
 	}
 }
 
-// find returns the latest call of a side that shares a key with like and fits, or nil. It is valid until the next add.
-// It looks at fewCalls of a bucket at most, which only a flood of calls with one output fills.
-func (r *Recent) find(of side, like *recentCall, fits func(*recentCall) bool) *recentCall {
-	for _, g := range [...]*generation{&r.newer, &r.older} {
-		for k, key := range like.keys() {
-			at := g.latest[of][k][key%buckets]
-			for tried := 0; key != noKey && at != 0 && tried < fewCalls; tried++ {
-				call := &g.calls[at-1]
-				if fits(call) {
-					return call
-				}
-				at = call.earlier[k]
-			}
+// under yields the calls that may have a key, the latest first. They are valid until the next add.
+func (r *Recent) under(k key) iter.Seq[*recentCall] {
+	return func(yield func(*recentCall) bool) {
+		if k.kind != noKey && r.newer.under(k, yield) {
+			r.older.under(k, yield)
+		}
+	}
+}
+
+// same returns the remembered form of a call, or nil.
+func (r *Recent) same(call *recentCall) *recentCall {
+	for other := range r.under(call.spanKey()) {
+		if other.id == call.id && other.period == call.period {
+			return other
 		}
 	}
 	return nil
 }
 
-// AppendUnsaved encodes the calls that were added since it was last called.
+// AppendUnsaved encodes the calls that were added or replaced since it was last called.
 func (r *Recent) AppendUnsaved(b []byte) []byte {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -125,7 +134,10 @@ func (r *Recent) AppendUnsaved(b []byte) []byte {
 		}
 		saved = max(saved-len(calls), 0)
 	}
-	r.unsaved = 0
+	for i := range r.replaced {
+		b = r.replaced[i].append(b)
+	}
+	r.unsaved, r.replaced = 0, r.replaced[:0]
 	return b
 }
 
@@ -134,7 +146,11 @@ func (r *Recent) Apply(encoded []byte) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for ; len(encoded) >= savedSize; encoded = encoded[savedSize:] {
-		r.add(new(readRecentCall(encoded)))
+		if call := readRecentCall(encoded); r.HasClient() {
+			r.replace(call)
+		} else {
+			r.add(&call)
+		}
 	}
-	r.unsaved = 0
+	r.unsaved, r.replaced = 0, nil
 }

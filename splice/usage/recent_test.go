@@ -1,6 +1,7 @@
 package usage_test
 
 import (
+	"encoding/binary"
 	"testing"
 	"time"
 
@@ -10,8 +11,8 @@ import (
 
 func modelCall(input int, isClient bool) *span.Span {
 	s := &span.Span{Type: span.TypeLLM, Start: 1e9, End: 2e9}
+	binary.BigEndian.PutUint64(s.ID[:], uint64(input))
 	s.Tokens.Set(span.Input, int64(input))
-	s.Tokens.Set(span.Output, int64(input))
 	s.Tokens.IsExact = isClient
 	return s
 }
@@ -27,7 +28,7 @@ func wantHeld(t *testing.T, r *usage.Recent, want map[int]bool) {
 	t.Helper()
 	for input, isHeld := range want {
 		client := modelCall(input, true)
-		if r.AwaitsTwin(&span.Outline{Start: client.Start, End: client.End}, &client.Tokens) == isHeld {
+		if r.AwaitsTwin(&span.Outline{ID: client.ID, Start: client.Start, End: client.End}, &client.Tokens) == isHeld {
 			t.Errorf("the call with input %d: want held %v", input, isHeld)
 		}
 	}

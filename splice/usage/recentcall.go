@@ -2,7 +2,6 @@ package usage
 
 import (
 	"encoding/binary"
-	"math"
 	"time"
 
 	"tracefixd/span"
@@ -14,16 +13,16 @@ type side uint8
 const (
 	byFramework side = iota
 	byClient
-	sides
 )
 
-// fate is what a client's span has counted. The numbers are stored on disk.
+// fate is what a client's span counts. The numbers are stored on disk.
 type fate uint8
 
 const (
-	countedNothing fate = iota // or it still waits
-	countedRest                // what its twin lacked
-	countedAll                 // it has left as the model call
+	undecided     fate = iota
+	countsNothing      // its twin has its figures
+	countsRest         // what its twin lacks
+	countsAll          // it has left as the model call
 )
 
 // recentCounters are those that a client reports. The first four are at the positions of their numbers.
@@ -32,20 +31,21 @@ var recentCounters = [...]span.Counter{span.Input, span.Output, span.CacheRead, 
 // recentCall is a model call in Recent.
 type recentCall struct {
 	period
-	counts   [len(recentCounters)]int64
-	response uint32
-	// earlier has, for each key, the position of the call before it in its bucket, plus 1.
-	earlier    [keyCount]int32
+	id         uint64
+	counts     [len(recentCounters)]int64
+	response   uint32
 	reported   span.CounterSet
 	costSource span.CostSource
 	side       side
 	fate       fate
 	failed     bool
+	// isPaired says that it has its twin.
+	isPaired bool
 }
 
-func recentCallOf(start, end uint64, failed bool, tokens *span.Tokens) recentCall {
+func recentCallOf(id span.ID, times period, failed bool, tokens *span.Tokens) recentCall {
 	call := recentCall{
-		period: period{start, end}, response: tokens.Response, failed: failed,
+		period: times, id: binary.LittleEndian.Uint64(id[:]), response: tokens.Response, failed: failed,
 		reported: tokens.Reported, costSource: tokens.CostSource,
 	}
 	for i, c := range recentCounters {
@@ -69,27 +69,6 @@ func (c *recentCall) usage() span.Usage {
 	return usage
 }
 
-const keyCount, noKey, failedKey = 2, math.MaxUint64, 0
-
-// keys returns a call's output, and its response or failure. Twins share at least one.
-func (c *recentCall) keys() [keyCount]uint64 {
-	keys := [keyCount]uint64{noKey, noKey}
-	if c.has(span.Input) {
-		keys[0] = uint64(c.counts[span.Output])
-	}
-	if c.failed {
-		keys[1] = failedKey
-	} else if c.response != 0 {
-		keys[1] = uint64(c.response)
-	}
-	return keys
-}
-
-// isSame reports whether two records are of one span.
-func (c *recentCall) isSame(other *recentCall) bool {
-	return c.period == other.period && c.counts == other.counts && c.response == other.response
-}
-
 // isAround reports whether a framework's call is the one that a client reports.
 func (c *recentCall) isAround(client *recentCall) bool {
 	const raising = uint64(250 * time.Millisecond) // the time for an error to reach the framework
@@ -104,19 +83,18 @@ func (c *recentCall) isAround(client *recentCall) bool {
 	return c.counts[span.Output] == client.counts[span.Output] && c.contains(client.period)
 }
 
-func (c *recentCall) isInside(framework *recentCall) bool { return framework.isAround(c) }
-
-// A call is saved as words: its times, its counts, and one for all the rest.
-const savedWords = 2 + len(recentCounters) + 1
+// A call is saved as words: its times, its id, its counts, and one for all the rest.
+const savedWords = 3 + len(recentCounters) + 1
 
 const savedSize = 8 * savedWords
 
 // The positions in the last word, above the response.
-const reportedShift, costSourceShift, sideShift, fateShift, failedShift = 32, 48, 56, 57, 59
+const reportedShift, costSourceShift, sideShift, fateShift, failedShift, pairedShift = 32, 48, 56, 57, 59, 60
 
 func (c *recentCall) append(b []byte) []byte {
 	b = binary.LittleEndian.AppendUint64(b, c.start)
 	b = binary.LittleEndian.AppendUint64(b, c.end)
+	b = binary.LittleEndian.AppendUint64(b, c.id)
 	for _, n := range c.counts {
 		b = binary.LittleEndian.AppendUint64(b, uint64(n))
 	}
@@ -125,6 +103,9 @@ func (c *recentCall) append(b []byte) []byte {
 	if c.failed {
 		rest |= 1 << failedShift
 	}
+	if c.isPaired {
+		rest |= 1 << pairedShift
+	}
 	return binary.LittleEndian.AppendUint64(b, rest)
 }
 
@@ -132,12 +113,13 @@ func readRecentCall(saved []byte) recentCall {
 	word := func(i int) uint64 { return binary.LittleEndian.Uint64(saved[8*i:]) }
 	rest := word(savedWords - 1)
 	call := recentCall{
-		period: period{word(0), word(1)}, response: uint32(rest),
+		period: period{word(0), word(1)}, id: word(2), response: uint32(rest),
 		reported: span.CounterSet(rest >> reportedShift), costSource: span.CostSource(rest >> costSourceShift),
-		side: side(rest >> sideShift & 1), fate: fate(rest >> fateShift & 3), failed: rest>>failedShift != 0,
+		side: side(rest >> sideShift & 1), fate: fate(rest >> fateShift & 3),
+		failed: rest>>failedShift&1 != 0, isPaired: rest>>pairedShift&1 != 0,
 	}
 	for i := range call.counts {
-		call.counts[i] = int64(word(2 + i))
+		call.counts[i] = int64(word(3 + i))
 	}
 	return call
 }

@@ -84,7 +84,7 @@ func (l *Ledger) unequalTwinOf(tree Tree, e *entry) int {
 	}
 	for position := len(l.entries) - 1; position >= max(len(l.entries)-near, 0); position-- {
 		other := l.entries[position]
-		if !other.overlaps(e.period) || other.role != span.RoleCall || !other.mayHaveTwin(e) || !other.differsAsTwin(e) {
+		if !other.isSameOccasion(e) || other.role != span.RoleCall || !other.mayHaveTwin(e) || !other.differsAsTwin(e) {
 			continue
 		}
 		knowsBetter := (e.isExact || other.isExact) && other.hasResponseOf(e)
@@ -124,10 +124,11 @@ func (e *entry) differsAsTwin(later *entry) bool {
 
 // differsByCache reports whether two inputs agree once the cache is taken from one or both. The counts go by Counter.
 func differsByCache(a, b []int64) bool {
-	uncached := func(counts []int64) int64 {
-		return counts[span.Input] - counts[span.CacheRead] - counts[span.CacheWrite]
-	}
 	return uncached(a) == b[span.Input] || uncached(b) == a[span.Input] || uncached(a) == uncached(b)
+}
+
+func uncached(counts []int64) int64 {
+	return counts[span.Input] - counts[span.CacheRead] - counts[span.CacheWrite]
 }
 
 func isBelow(tree Tree, n, ancestor Node) bool {
