@@ -38,6 +38,9 @@ func (d *Details) Tokens() (tokens Tokens) {
 	return tokens
 }
 
+// TraceID returns the id of the span's trace.
+func (d *Details) TraceID() TraceID { return TraceID(view.Bytes(d.trace)) }
+
 // Every span has a head, which is read often. So its figures are not tagged, but stand at these positions.
 const (
 	headTraceID  = 0

@@ -35,7 +35,7 @@ func (c *Config) twinDue(root *waitingSpan) time.Duration {
 // awaitsTwin reports whether t is a client's own trace that waits for a framework's span of its call.
 func (s *Splicer) awaitsTwin(t *Trace) bool {
 	root := t.clientRoot()
-	return root != nil && s.Recent != nil && s.Recent.AwaitsTwin(&root.Outline, new(root.packed.Tokens()))
+	return root != nil && s.Recent != nil && s.Recent.AwaitsTwin(root.packed)
 }
 
 // correctCalls is correctCall for clients' spans that have come later than the framework's.
@@ -57,7 +57,7 @@ func (s *Splicer) correctCall(t *Trace, w *waitingSpan) {
 		return
 	}
 	tokens := stated
-	isRepeat := s.Recent.Correct(&w.Outline, &tokens)
+	isRepeat := s.Recent.Correct(w.packed, &tokens)
 	if !isRepeat && tokens == stated {
 		return
 	}
@@ -79,7 +79,7 @@ func (s *Splicer) yieldToOtherTraces(t *Trace) {
 		var rest span.Usage
 		yields := w.isRepeat
 		if s.Recent != nil && w.isClientsOwn() {
-			rest, yields = s.Recent.Yield(&w.Outline, new(w.packed.Tokens()))
+			rest, yields = s.Recent.Yield(w.packed)
 		}
 		if yields && w.share != nil {
 			*w.share = usage.Share{Counted: rest, Twin: true}

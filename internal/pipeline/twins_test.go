@@ -334,7 +334,7 @@ func TestAClientsOwnTraceIsMeteredOnceAtAnyRate(t *testing.T) {
 			r.post("otlp", written(run, "1 invoke_agent", fmt.Sprint("2<1 chat model=m out=3 at=1-8 in=", run)))
 		}
 		metered, _ := r.wait(batchWait).metered()
-		equal(t, sampler, metered[span.Output], 3*runs)
+		equal(t, sampler, metered, tokens{runs * (runs + 1) / 2, 3 * runs})
 	}
 }
 

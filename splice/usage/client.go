@@ -8,10 +8,10 @@ import "tracefixd/span"
 // that is decided again, after a crash or when its run is recalled, gets the same answer.
 
 // AwaitsTwin reports whether a client's span should wait: for its twin to come, or to take its figures.
-func (r *Recent) AwaitsTwin(o *span.Outline, tokens *span.Tokens) bool {
+func (r *Recent) AwaitsTwin(record span.Borrowed) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	client := r.recall(o, tokens)
+	client := r.recall(record)
 	if client.fate != undecided {
 		return false
 	}
@@ -20,10 +20,10 @@ func (r *Recent) AwaitsTwin(o *span.Outline, tokens *span.Tokens) bool {
 }
 
 // Yield returns what a client's span counts as it leaves, if it has a twin. If not, the call is the client's for good.
-func (r *Recent) Yield(o *span.Outline, tokens *span.Tokens) (rest span.Usage, hasTwin bool) {
+func (r *Recent) Yield(record span.Borrowed) (rest span.Usage, hasTwin bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	client := r.recall(o, tokens)
+	client := r.recall(record)
 	if client.fate == countsNothing || client.fate == countsAll {
 		return rest, client.fate == countsNothing
 	}
@@ -58,12 +58,12 @@ func (c *recentCall) beyond(twin *recentCall) (rest span.Usage) {
 	return rest
 }
 
-// Correct gives a framework's call the figures of the client's span inside it, if there is one.
+// Correct gives the tokens of a framework's call the figures of the client's span inside it, if there is one.
 // If that has left as the model call, it reports that this one only repeats it.
-func (r *Recent) Correct(o *span.Outline, tokens *span.Tokens) (isRepeat bool) {
+func (r *Recent) Correct(record span.Borrowed, tokens *span.Tokens) (isRepeat bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	call := r.recall(o, tokens)
+	call := r.recall(record)
 	twin := r.twinOf(&call, call.isPaired)
 	if twin == nil && !call.isPaired && tokens.Has(span.Input) {
 		twin = r.twinOf(&call, true) // a second tracer must agree with the first
@@ -109,8 +109,9 @@ func (c *recentCall) correct(tokens *span.Tokens) {
 }
 
 // recall returns a span's call as it is remembered, or else as it is now.
-func (r *Recent) recall(o *span.Outline, tokens *span.Tokens) recentCall {
-	call := recentCallOf(o.ID, period{o.Start, o.End}, o.Failed, tokens)
+func (r *Recent) recall(record span.Borrowed) recentCall {
+	o, details := record.OutlineAndDetails()
+	call := recentCallOf(idOf(details.TraceID(), o.ID), period{o.Start, o.End}, o.Failed, new(details.Tokens()))
 	if known := r.same(&call); known != nil {
 		return *known
 	}

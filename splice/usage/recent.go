@@ -41,7 +41,7 @@ func (r *Recent) Note(s *span.Span) {
 	if s.Type != span.TypeLLM || !s.Tokens.Has(span.Input) && !failed || s.Tokens.IsExact && !s.Parent.IsZero() {
 		return
 	}
-	call := recentCallOf(s.ID, period{s.Start, s.End}, failed, &s.Tokens)
+	call := recentCallOf(idOf(s.TraceID, s.ID), period{s.Start, s.End}, failed, &s.Tokens)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.HasClient() || r.same(&call) == nil { // a resend must not undo a pair

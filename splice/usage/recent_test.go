@@ -28,7 +28,7 @@ func wantHeld(t *testing.T, r *usage.Recent, want map[int]bool) {
 	t.Helper()
 	for input, isHeld := range want {
 		client := modelCall(input, true)
-		if r.AwaitsTwin(&span.Outline{ID: client.ID, Start: client.Start, End: client.End}, &client.Tokens) == isHeld {
+		if r.AwaitsTwin(span.Borrowed{Record: string(client.AppendOutline(nil))}) == isHeld {
 			t.Errorf("the call with input %d: want held %v", input, isHeld)
 		}
 	}

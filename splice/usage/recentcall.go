@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"tracefixd/span"
 )
 
@@ -31,7 +33,7 @@ var recentCounters = [...]span.Counter{span.Input, span.Output, span.CacheRead, 
 // recentCall is a model call in Recent.
 type recentCall struct {
 	period
-	id         uint64
+	id         uint64 // hashes those of its trace and its span
 	counts     [len(recentCounters)]int64
 	response   uint32
 	reported   span.CounterSet
@@ -43,9 +45,13 @@ type recentCall struct {
 	isPaired bool
 }
 
-func recentCallOf(id span.ID, times period, failed bool, tokens *span.Tokens) recentCall {
+func idOf(trace span.TraceID, id span.ID) uint64 {
+	return xxhash.Sum64(trace[:]) ^ binary.LittleEndian.Uint64(id[:])
+}
+
+func recentCallOf(id uint64, times period, failed bool, tokens *span.Tokens) recentCall {
 	call := recentCall{
-		period: times, id: binary.LittleEndian.Uint64(id[:]), response: tokens.Response, failed: failed,
+		period: times, id: id, response: tokens.Response, failed: failed,
 		reported: tokens.Reported, costSource: tokens.CostSource,
 	}
 	for i, c := range recentCounters {

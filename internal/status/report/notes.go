@@ -37,7 +37,7 @@ type Note struct {
 
 var keptReasons = [len(span.KeptNames)]string{
 	span.KeptPinned:    "pinned, as a child was already sent under it",
-	span.KeptRoot:      "it is the root of several spans",
+	span.KeptRoot:      "it is a root that has, or may get, several children",
 	span.KeptUsage:     "no other span could take its token counts",
 	span.KeptLongLived: "it lasted so long that children sent under it may be forgotten",
 	span.KeptFailure:   "it failed, and no span above it still waited to record that",

@@ -75,7 +75,7 @@ func TestExplain(t *testing.T) {
 	want := `trace 00000000000000000000000000000001  shop  5 spans  1s  tokens 970 in, 0 out  1 failed
 as received: 3 sent, 1 spliced, 1 pruned, 2 duplicate
 invoke_agent planner     agent    ━━━━━━━━━━━━━━━━━━━━━━━━━      1s
-│  kept against rule 2: it is the root of several spans
+│  kept against rule 2: it is a root that has, or may get, several children
 └─ turn                  step     ───────────────────────··   900ms
    │  spliced by rule 1
    ├─ chat gpt-4o        llm      ━━━━━━━━━━━━━············   500ms  970 in  0 out
