@@ -9,8 +9,8 @@ import (
 // Some processors send a span at its start, and again at its end.
 // The start stays out of the tree, and waits to be replaced.
 
-// startHolds is how many times Config.Hold a start waits. It comes a whole run before the end, not a batch.
-const startHolds = 12
+// putOff returns an arrival that makes a span wait twelve times Hold: what it waits for may come a whole run later.
+func (c *Config) putOff(arrived time.Duration) time.Duration { return arrived + 11*c.Hold }
 
 func isStart(o *span.Outline) bool {
 	return o.Repairs&span.RepairUnended != 0 && o.Role == span.RoleUnknown
@@ -24,7 +24,7 @@ func (s *Splicer) addStartOrEnd(t *Trace, n ref, a *Arrival, o *span.Outline, ar
 	switch {
 	case isStart(o) && nd.state == missing && other == nil:
 		t.setAwaited(n, true)
-		t.change(n).waiting = newWaitingSpan(a, o, n, arrived+(startHolds-1)*s.config.Hold)
+		t.change(n).waiting = newWaitingSpan(a, o, n, s.config.putOff(arrived))
 		t.addWaiting(nd.waiting)
 		t.progress.HasAI = t.progress.HasAI || isAI(o)
 	case isStart(o), isSameSpan && o.End == o.Start && !isStart(&other.Outline):

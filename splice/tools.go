@@ -84,7 +84,7 @@ func (s *Splicer) prolongRequests(t *Trace, arrivedBy time.Duration) {
 			continue
 		}
 		prolonged := *w
-		prolonged.arrived += (startHolds - 1) * s.config.Hold
+		prolonged.arrived = s.config.putOff(w.arrived)
 		prolonged.isProlonged = true
 		t.replaceWaiting(w, &prolonged)
 		t.change(w.node)
@@ -93,6 +93,9 @@ func (s *Splicer) prolongRequests(t *Trace, arrivedBy time.Duration) {
 
 // hurryRequests adds to the spans that go each prolonged request from within the time of one that may get totals.
 func (s *Splicer) hurryRequests(t *Trace, arrivedBy time.Duration) {
+	if len(s.going) == len(t.waiting) {
+		return
+	}
 	from, to := uint64(math.MaxUint64), uint64(0)
 	for _, w := range s.going {
 		parent := t.nodes[w.node].parent

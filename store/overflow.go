@@ -19,7 +19,7 @@ func (t *Table[S]) dropOldest() error {
 		return nil
 	}
 	excess := t.Used() - t.store.MaxSize()*7/8
-	if errors.Is(t.Log.CheckRoom(t.Stats().Live+t.segmentSize), ErrDiskFull) {
+	if errors.Is(t.Log.CheckRoom(t.live()+t.segmentSize), ErrDiskFull) {
 		excess = max(excess, t.segmentSize)
 	}
 	if excess <= 0 {

@@ -169,6 +169,13 @@ func (t *Table[S]) Stats() TableStats {
 	return stats
 }
 
+// live is Stats().Live for each request, which need not wait for the archive's lock.
+func (t *Table[S]) live() int64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.stats.Live
+}
+
 // Bounds on one Tx, and so on the memory and the size of one commit.
 const (
 	TxEntries = 2048

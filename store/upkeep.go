@@ -14,7 +14,7 @@ import (
 // Used returns the bytes that count against the limit. The open states count twice: their spans
 // are written once more when they are queued. The archive counts only with what it need not give up.
 func (t *Table[S]) Used() int64 {
-	return t.Size() + t.Stats().Live + t.index.size() + t.store.RingsSize() + min(t.archive.log.Size(), t.store.MaxSize()/8)
+	return t.Size() + t.live() + t.index.size() + t.store.RingsSize() + min(t.archive.log.Size(), t.store.MaxSize()/8)
 }
 
 // DiskSize returns the bytes on disk, those of the Journal included.
@@ -36,13 +36,13 @@ func (t *Table[S]) CheckRoom() error {
 	}
 	if t.Used() >= t.store.MaxSize() {
 		cause := "the backend is down or slow"
-		if 4*t.Stats().Live > t.store.MaxSize() {
+		if 4*t.live() > t.store.MaxSize() {
 			cause = "too many spans wait for their traces; raise it, or lower splice.hold"
 		}
 		return fmt.Errorf("the store has reached store.max_size (%s); %s", setting.Size(t.store.MaxSize()), cause)
 	}
 	// Waiting spans are written once more when they are queued, so that room is reserved.
-	return t.Log.CheckRoom(t.Stats().Live + t.index.size())
+	return t.Log.CheckRoom(t.live() + t.index.size())
 }
 
 // cursorDelay is how long a moved cursor waits for a commit to carry it.
@@ -63,7 +63,7 @@ func (t *Table[S]) Maintain(ctx context.Context, others int64) error {
 	err = errors.Join(err, t.dropOldest(), t.checkpointFloor(ctx, cursorDelay))
 
 	maxSize := t.store.MaxSize()
-	room := max(maxSize-others-t.store.RingsSize()-t.Size()-t.Stats().Live-t.index.size(), maxSize/8)
+	room := max(maxSize-others-t.store.RingsSize()-t.Size()-t.live()-t.index.size(), maxSize/8)
 	forgotten, untrimmed := t.archive.expire(now-t.config.Remember, room)
 	if forgotten > 0 {
 		t.mu.Lock()

@@ -95,10 +95,10 @@ const redacted = "REDACTED"
 // IncomingURL takes a request's URL, or a part of it from the path on. It keeps the host,
 // the path up to any text in it and the names in the query, and masks them.
 func (p *Policy) IncomingURL(text string) string {
-	address, _, _ := strings.Cut(text, "#")
 	if u, ok := SplitURL(text); ok {
-		address, _, _ = strings.Cut(u.WithoutUserinfo(), "#")
+		text = u.WithoutUserinfo()
 	}
+	address, _, _ := strings.Cut(text, "#")
 	path, query, hasQuery := strings.Cut(address, "?")
 	start := 0
 	for segment := range strings.SplitSeq(path, "/") {

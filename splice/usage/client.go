@@ -120,13 +120,13 @@ func (r *Recent) recall(record span.Borrowed) recentCall {
 
 // twinOf returns the call of the other side that is nearest in time, among those that are paired or else are not.
 func (r *Recent) twinOf(call *recentCall, isPaired bool) (nearest *recentCall) {
-	for _, k := range call.twinKeys(byClient - call.side) {
+	otherSide, isTwin := byClient, call.isAround
+	if call.side == byClient {
+		otherSide, isTwin = byFramework, call.isInside
+	}
+	for _, k := range call.twinKeys(otherSide) {
 		for other := range r.under(k) {
-			framework, client := call, other
-			if call.side == byClient {
-				framework, client = other, call
-			}
-			fits := other.isPaired == isPaired && framework.isAround(client)
+			fits := other.isPaired == isPaired && isTwin(other)
 			if fits && (nearest == nil || call.distance(other.period) < call.distance(nearest.period)) {
 				nearest = other
 			}

@@ -89,6 +89,8 @@ func (c *recentCall) isAround(client *recentCall) bool {
 	return c.counts[span.Output] == client.counts[span.Output] && c.contains(client.period)
 }
 
+func (c *recentCall) isInside(framework *recentCall) bool { return framework.isAround(c) }
+
 // A call is saved as words: its times, its id, its counts, and one for all the rest.
 const savedWords = 3 + len(recentCounters) + 1
 
