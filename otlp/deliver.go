@@ -53,6 +53,11 @@ func (f *Forwarder) deliver(ctx context.Context, b *batch) Receipt {
 	}
 	for {
 		tookOthers := b.failures > 0 && f.health.acceptedSince(b.failingSince)
+		sleep(ctx, f.window.delay())
+		if f.isGivenUp(b) {
+			f.window.release()
+			return Receipt{Dropped: b.count}
+		}
 		r := f.attempt(ctx, b)
 		f.window.release()
 		switch {
@@ -60,7 +65,7 @@ func (f *Forwarder) deliver(ctx context.Context, b *batch) Receipt {
 			return b.reported(f.countAccepted(r, b))
 		case ctx.Err() != nil:
 			return Receipt{}
-		case b.end <= f.queue.Dropped():
+		case f.isGivenUp(b):
 			return Receipt{Dropped: b.count}
 		case !f.isAtFault(ctx, b, r, tookOthers): // it is sent again
 		case b.count > 1:
@@ -79,6 +84,8 @@ func (f *Forwarder) deliver(ctx context.Context, b *batch) Receipt {
 	}
 }
 
+func (f *Forwarder) isGivenUp(b *batch) bool { return b.end <= f.queue.Dropped() }
+
 // reported tells the target of a loss, and returns the receipt.
 func (b *batch) reported(receipt Receipt) Receipt {
 	if b.client.OnLoss != nil && receipt.Forwarded < b.count {
@@ -89,7 +96,6 @@ func (b *batch) reported(receipt Receipt) Receipt {
 
 // attempt sends b once, and tells the window and the health what came of it.
 func (f *Forwarder) attempt(ctx context.Context, b *batch) reply {
-	sleep(ctx, f.window.delay())
 	var timeout time.Duration
 	if b.suspect && b.strikes < maxStrikes-1 { // the last attempt has all the time
 		timeout = b.shortTimeout

@@ -130,6 +130,19 @@ func TestRetryHintIsObeyed(t *testing.T) {
 	})
 }
 
+func TestBatchThatIsGivenUpDuringItsPauseIsNotSent(t *testing.T) {
+	r := newRig(t, HTTP)
+	r.backend.Answer(func(*export) response {
+		if r.dropped.Load() > 0 {
+			return response{}
+		}
+		time.AfterFunc(500*time.Millisecond, func() { r.dropped.Store(1) })
+		return response{Status: http.StatusTooManyRequests, RetryAfter: time.Second}
+	})
+	r.send(10, "old")
+	r.want(Receipt{Dropped: 1})
+}
+
 func TestRetryAfterMayBeADate(t *testing.T) {
 	if wait := retryAfter(time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)); wait.Round(time.Hour) != time.Hour || retryAfter("soon") != 0 {
 		t.Errorf("got %s", wait)

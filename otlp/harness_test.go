@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -29,7 +30,7 @@ func (r *rig) target() Target {
 	return Target{Config: r.config, Section: "otlp", Form: func(record Record) Record { return record }}
 }
 
-func (r *rig) Dropped() int64 { return 0 }
+func (r *rig) Dropped() int64 { return r.dropped.Load() }
 
 // rig is a Forwarder between a queue in memory and a backend.
 type rig struct {
@@ -40,6 +41,7 @@ type rig struct {
 	stop      func()
 	arrivals  chan []Record
 	queued    int
+	dropped   atomic.Int64
 
 	mu      sync.Mutex
 	receipt Receipt
