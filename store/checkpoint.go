@@ -19,8 +19,10 @@ type checkpoint struct {
 	floor uint64
 	// contentFrom is a position before which there is no content. It is 0 if there has never been any.
 	contentFrom uint64
-	queued      [span.SignalCount]totals
-	cursors     []cursor
+	// notesFrom is the start of the oldest segment with notes that their ring may lack.
+	notesFrom uint64
+	queued    [span.SignalCount]totals
+	cursors   []cursor
 }
 
 // totals add up all that was ever queued of one signal before some point.
@@ -47,6 +49,7 @@ const (
 	checkpointContentFrom = 4
 	checkpointQueued      = 5 // as a cursor without a destination
 	checkpointCursor      = 6
+	checkpointNotesFrom   = 7
 )
 
 // The fields of a cursor.
@@ -72,6 +75,7 @@ func (c *checkpoint) append(b []byte) []byte {
 	b = tagged.Uint(b, checkpointWritten, c.written.UnixMilli())
 	b = tagged.Uint(b, checkpointFloor, c.floor)
 	b = tagged.Uint(b, checkpointContentFrom, c.contentFrom)
+	b = tagged.Uint(b, checkpointNotesFrom, c.notesFrom)
 	for signal, queued := range c.queued {
 		if queued.items > 0 {
 			b = cursor{QueueID: QueueID{Signal: span.Signal(signal)}, totals: queued}.append(b, checkpointQueued)
@@ -111,6 +115,8 @@ func lastCheckpoint(payload []byte) (c checkpoint) {
 			c.floor = r.Uint()
 		case checkpointContentFrom:
 			c.contentFrom = r.Uint()
+		case checkpointNotesFrom:
+			c.notesFrom = r.Uint()
 		case checkpointQueued:
 			queued := readCursor(r.Text())
 			c.queued[queued.Signal] = queued.totals

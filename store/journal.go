@@ -22,6 +22,7 @@ type Journal struct {
 	mu     sync.Mutex
 	last   checkpoint // of the latest commit
 	queues []*Queue
+	notes  noteKeeper
 	// The latest frame starts at frameStart, with queuedBefore before it.
 	frameStart   uint64
 	queuedBefore [span.SignalCount]totals
@@ -40,6 +41,7 @@ const (
 	commitCheckpoint = 4
 	commitContent    = 5 // the record before it, with its content
 	commitErased     = 6 // zeros, where entries or content were
+	commitNotes      = 7
 )
 
 // The fields of a record.
@@ -84,6 +86,9 @@ func segmentSizeFor(maxSize int64) int64 {
 
 // Close syncs the journal, and closes its files.
 func (j *Journal) Close() error {
+	if j.notes.ring != nil {
+		j.notes.ring.Close()
+	}
 	return errors.Join(j.Sync(context.Background(), j.End()), j.close())
 }
 
@@ -105,7 +110,8 @@ type changes struct {
 func (j *Journal) commit(now time.Duration, records []otlp.Record, c changes) (entriesAt, end uint64) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	size, queuedBefore := len(c.entries)+len(c.shared), j.last.queued
+	notes := j.notes.takeUnsaved()
+	size, queuedBefore := len(notes)+len(c.entries)+len(c.shared), j.last.queued
 	for _, record := range records {
 		size += record.Size()
 		j.last.queued[record.Signal].items += int64(record.Count)
@@ -130,6 +136,7 @@ func (j *Journal) commit(now time.Duration, records []otlp.Record, c changes) (e
 				b = appendRecord(b, commitContent, *record.WithContent)
 			}
 		}
+		b = tagged.Text(b, commitNotes, notes)
 		b = tagged.Text(b, commitEntries, c.entries)
 		entriesAt = position + uint64(len(b)-start-len(c.entries))
 		b = tagged.Text(b, commitShared, c.shared)
@@ -183,6 +190,9 @@ func readRecord(message string) (record otlp.Record) {
 // Whatever replaced the entries before floor must be durable, or earlier in this journal.
 func (j *Journal) checkpoint(ctx context.Context, now, quiet time.Duration, floor uint64) error {
 	starts := j.starts()
+	if len(starts) > 0 {
+		j.moveNotes(starts[len(starts)-1]) // no floor is after it
+	}
 	j.mu.Lock()
 	moved := floor != j.last.floor
 	j.last.floor = floor

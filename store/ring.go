@@ -15,7 +15,7 @@ import (
 )
 
 // Ring keeps the latest bytes that it was given, in a bounded folder. It is for what may be lost: it is synced only
-// when asked, passes over damage, and drops what it cannot write. It is safe for concurrent use.
+// for Notes, passes over damage, and drops what it cannot write. It is safe for concurrent use.
 type Ring struct {
 	store *Store
 	dir   string
@@ -28,7 +28,7 @@ type Ring struct {
 	synced  int64      // of those
 	counted int64
 	pending []byte // the frame that Append adds to, or empty
-	// isSynced says that Sync has been called, so that a full file is synced too.
+	// isSynced says that sync will be called, so that a full file is synced too.
 	isSynced bool
 }
 
@@ -88,11 +88,10 @@ func (r *Ring) Flush() {
 	r.flushLocked()
 }
 
-// Sync is Flush, after which what was appended since the first Sync also outlasts a loss of power.
-func (r *Ring) Sync() {
+// sync is Flush, after which what was appended also outlasts a loss of power.
+func (r *Ring) sync() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.isSynced = true
 	r.flushLocked()
 	r.syncHead()
 }

@@ -37,7 +37,7 @@ func newBranchWorker(w *worker, to route) *branchWorker {
 	b := &branchWorker{worker: w, route: to, labeller: labeller{isOn: w.options.Usage != nil}}
 	b.assembler = assemble.New(w.assemble, b)
 	b.splicer = splice.New(w.splice, b.decided)
-	b.splicer.Recent = &w.recentCalls.Recent
+	b.splicer.Recent = &w.recentCalls
 	return b
 }
 

@@ -79,7 +79,6 @@ func (p *Pipeline) checkRoom(size, others int64) error {
 // Submit takes prepared requests on as if they were one, and returns once their spans are durable.
 // The requests must not be used again.
 func (p *Pipeline) Submit(ctx context.Context, requests ...*Request) error {
-	p.recentCalls.save()
 	return p.work(ctx, func(w *worker) error { return w.admit(ctx, requests...) })
 }
 

@@ -25,6 +25,7 @@ import (
 	"tracefixd/span"
 	"tracefixd/span/wire"
 	"tracefixd/splice"
+	"tracefixd/splice/usage"
 	"tracefixd/store"
 )
 
@@ -121,7 +122,7 @@ type Pipeline struct {
 	// handingOff has the ids of the traces whose handoff some goroutine is passing on.
 	handingOff sync.Map
 
-	recentCalls recentCalls
+	recentCalls usage.Recent
 	openRuns    openRuns
 
 	countsMu sync.Mutex
@@ -170,8 +171,9 @@ func (p *Pipeline) open() error {
 		return err
 	}
 	p.closers = append(p.closers, parked.Close)
-	p.recentCalls.open(disk)
-	p.closers = append(p.closers, p.recentCalls.close)
+	if err := p.keepRecentCalls(traces); err != nil {
+		return err
+	}
 	p.restart = max(traces.Clock(), parked.Clock()) + 1
 	p.configure(p.stages.Load(), traces, parked)
 

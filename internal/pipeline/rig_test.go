@@ -179,17 +179,8 @@ func (r *rig) restartFrom(dir string) *rig {
 	return r
 }
 
-func (r *rig) losePower() *rig { return r.restartFrom(r.copyStore()) }
-
-// kill is as hard, but leaves the recent calls, which are synced only once a client's own trace has come.
-func (r *rig) kill() *rig {
-	dir := r.copyStore()
-	if calls := filepath.Join(r.config.Store.Dir, "calls"); len(must(filepath.Glob(calls))) > 0 {
-		check(r.t, os.RemoveAll(filepath.Join(dir, "calls")))
-		check(r.t, os.CopyFS(filepath.Join(dir, "calls"), os.DirFS(calls)))
-	}
-	return r.restartFrom(dir)
-}
+// kill is as hard as a loss of power.
+func (r *rig) kill() *rig { return r.restartFrom(r.copyStore()) }
 
 // stop restarts the way SIGTERM does.
 func (r *rig) stop() *rig { return r.flush().restartFrom(r.config.Store.Dir) }

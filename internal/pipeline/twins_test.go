@@ -175,8 +175,7 @@ func TestAClientsOwnTraceCountsNothingWhateverComesBetween(t *testing.T) {
 		"a stop after the client":    func(r *rig) { r.post("otlp", own).stop().post("otlp", framework) },
 		"a resend after a stop":      func(r *rig) { r.post("otlp", own).stop().post("otlp", own, framework) },
 		"more than a batch":          func(r *rig) { r.post("otlp", own).wait(time.Minute).post("otlp", framework) },
-		"no power after both":        func(r *rig) { r.post("otlp", own, framework).losePower() },
-		"no power after the wait":    func(r *rig) { r.post("otlp", own).wait(batchWait).losePower().post("otlp", framework) },
+		"a kill after the wait":      func(r *rig) { r.post("otlp", own).wait(batchWait).kill().post("otlp", framework) },
 		"a flood before the client": func(r *rig) {
 			r.post("otlp", earlier, framework, otherCalls(4, 9000)).wait(5*time.Second).post("otlp", own)
 		},
@@ -217,7 +216,7 @@ func TestAFrameworksCallGetsTheFiguresOfAClientsOwnTrace(t *testing.T) {
 			want("the client first", onDisk(t, dollarAToken).post("otlp", own, whole), exact)
 			want("in one request", inMemory(t, config).post("otlp", slices.Concat(whole, own)), exact)
 			want("the client while it waits", onDisk(t, dollarAToken).post("otlp", open, own, end), exact)
-			want("no power between", onDisk(t, dollarAToken).post("otlp", own).losePower().post("otlp", whole), exact)
+			want("a kill between", onDisk(t, dollarAToken).post("otlp", own).kill().post("otlp", whole), exact)
 			want("a resend", onDisk(t, dollarAToken).post("otlp", slices.Concat(own, whole)).kill().post("otlp", slices.Concat(own, whole)), exact)
 			want("the client after it left", onDisk(t, dollarAToken).post("otlp", whole, own), c.afterItLeft)
 

@@ -151,7 +151,6 @@ func (w *worker) transact(ctx context.Context, ids []span.TraceID, offset int, v
 	}
 	w.entry, w.trace = nil, nil
 	w.keepCostly(ctx)
-	w.recentCalls.sync()
 	w.publish() // first, so that no span is seen delivered before it is seen queued
 	w.tracesEnd = w.commit(tx, w.outgoing.Take(), w.outgoingPolicy)
 	w.writeAccount(w.tracesEnd)

@@ -22,8 +22,6 @@ type Recent struct {
 	// The older generation is forgotten whole when the newer is full.
 	older, newer generation
 	hasClient    atomic.Bool
-	// clientChanges counts the clients' calls that were added, and the replacements.
-	clientChanges atomic.Uint64
 	// turned is when Age last found the generations changed.
 	turned    time.Duration
 	hasTurned bool
@@ -52,9 +50,6 @@ func (r *Recent) Note(s *span.Span) {
 // HasClient reports whether one of the calls is in a client's own trace. r may be nil.
 func (r *Recent) HasClient() bool { return r != nil && r.hasClient.Load() }
 
-// ClientChanges grows with each change that bears on what a client's span counts.
-func (r *Recent) ClientChanges() uint64 { return r.clientChanges.Load() }
-
 func (r *Recent) add(call *recentCall) {
 	if len(r.newer.calls) >= manyCalls || len(r.newer.calls) >= fewCalls && !r.HasClient() {
 		r.turn()
@@ -64,7 +59,6 @@ func (r *Recent) add(call *recentCall) {
 	if call.side == byClient {
 		r.newer.hasClient = true
 		r.hasClient.Store(true)
-		r.clientChanges.Add(1)
 	}
 }
 
@@ -76,7 +70,6 @@ func (r *Recent) replace(call recentCall) {
 		r.add(&call)
 	case *earlier != call:
 		*earlier = call
-		r.clientChanges.Add(1)
 		if r.IsSaved {
 			r.replaced = append(r.replaced, call)
 		}
@@ -146,11 +139,7 @@ func (r *Recent) Apply(encoded []byte) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for ; len(encoded) >= savedSize; encoded = encoded[savedSize:] {
-		if call := readRecentCall(encoded); r.HasClient() {
-			r.replace(call)
-		} else {
-			r.add(&call)
-		}
+		r.replace(readRecentCall(encoded))
 	}
 	r.unsaved, r.replaced = 0, nil
 }
