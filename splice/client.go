@@ -1,8 +1,6 @@
 package splice
 
 import (
-	"time"
-
 	"tracefixd/span"
 	"tracefixd/splice/usage"
 )
@@ -10,32 +8,22 @@ import (
 // A provider's client may start a trace of its own for a call that a framework's trace has too: see usage.Recent.
 // The client's span ends first, so the framework's can be in the sender's next batch.
 
-// clientRoot returns the root of a whole trace if it is a client's span that waits, and otherwise nil.
-func (t *Trace) clientRoot() *waitingSpan {
-	if !t.hasRoot || !t.IsWhole() {
-		return nil
-	}
-	root := t.waitingAt(t.root)
-	if root == nil || !root.isClientsOwn() {
-		return nil
-	}
-	return root
-}
-
 // isClientsOwn reports whether w is a call in a client's own trace, with counts or a failure to know its twin by.
 func (w *waitingSpan) isClientsOwn() bool {
 	return w.Tentative && w.Parent.IsZero() && (w.Role != span.RoleUnknown || w.Failed) && w.packed.Tokens().IsExact
 }
 
-// twinDue returns when a client's root has waited long enough for its twin.
-func (c *Config) twinDue(root *waitingSpan) time.Duration {
-	return root.arrived + span.BatchWait(c.Hold)
+// mayHaveClient reports whether w is a framework's model call that can still take a client's figures.
+func (s *Splicer) mayHaveClient(w *waitingSpan) bool {
+	return w.IsLLM && w.Inherits && !w.isRepeat && !w.isEntered && s.Recent.HasClient()
 }
 
-// awaitsTwin reports whether t is a client's own trace that waits for a framework's span of its call.
-func (s *Splicer) awaitsTwin(t *Trace) bool {
-	root := t.clientRoot()
-	return root != nil && s.Recent != nil && s.Recent.AwaitsTwin(root.packed)
+// awaitsOtherTrace reports whether w is a model call whose twin in another trace is yet to come.
+func (s *Splicer) awaitsOtherTrace(w *waitingSpan) bool {
+	if s.Recent != nil && w.isClientsOwn() {
+		return s.Recent.AwaitsTwin(w.packed)
+	}
+	return s.mayHaveClient(w) && s.Recent.AwaitsClient(w.packed)
 }
 
 // correctCalls is correctCall for clients' spans that have come later than the framework's.
@@ -49,7 +37,7 @@ func (s *Splicer) correctCalls(t *Trace) {
 
 // correctCall gives a framework's model call what a client's own trace knows of it.
 func (s *Splicer) correctCall(t *Trace, w *waitingSpan) {
-	if !w.IsLLM || !w.Inherits || w.isRepeat || w.isEntered || !s.Recent.HasClient() {
+	if !s.mayHaveClient(w) {
 		return
 	}
 	stated := w.packed.Tokens()
@@ -63,9 +51,7 @@ func (s *Splicer) correctCall(t *Trace, w *waitingSpan) {
 	}
 	corrected := *w
 	corrected.isRepeat = isRepeat
-	if isRepeat {
-		tokens.Usage = span.Usage{}
-	} else {
+	if tokens != stated {
 		corrected.packed = w.packed.WithTokens(&tokens)
 	}
 	t.replaceWaiting(w, &corrected)
@@ -76,15 +62,16 @@ func (s *Splicer) correctCall(t *Trace, w *waitingSpan) {
 // yieldToOtherTraces takes from each span that goes what a span of the same call in another trace counts.
 func (s *Splicer) yieldToOtherTraces(t *Trace) {
 	for _, w := range s.going {
-		var rest span.Usage
-		yields := w.isRepeat
-		if s.Recent != nil && w.isClientsOwn() {
-			rest, yields = s.Recent.Yield(w.packed)
+		if w.isRepeat && w.share != nil {
+			w.repeated, w.share.Counted = new(w.share.Counted), span.Usage{}
 		}
-		if yields && w.share != nil {
-			*w.share = usage.Share{Counted: rest, Twin: true}
+		if s.Recent == nil || !w.isClientsOwn() {
+			continue
 		}
-		if yields && !w.isRepeat {
+		if rest, hasTwin := s.Recent.Yield(w.packed); hasTwin {
+			if w.share != nil {
+				*w.share = usage.Share{Counted: rest, Twin: true}
+			}
 			t.demote(w, span.RoleCall)
 		}
 	}

@@ -24,6 +24,7 @@ const (
 	traceStart   = 9
 	traceEnd     = 10
 	traceTool    = 11
+	traceLinger  = 12
 )
 
 // A node is written often, so it starts with what every one has, at these positions.
@@ -44,6 +45,7 @@ const (
 	nodeToolHash    = 4
 	nodeBelow       = 5
 	nodeBelowFlags  = 6
+	nodeAsked       = 7
 )
 
 // The bits of nodeFlags, above the two of its state.
@@ -71,6 +73,8 @@ const (
 	waitingExpected      = 13
 	waitingRepeat        = 14
 	waitingProlonged     = 15
+	waitingAnswer        = 16
+	waitingUnmeasured    = 17
 )
 
 // HasChanges reports whether anything has changed since the last Append.
@@ -95,6 +99,7 @@ func (t *Trace) Append(b []byte, snapshot bool, share span.Share) []byte {
 	b = tagged.Fixed64(b, traceStart, t.progress.Start)
 	b = tagged.Fixed64(b, traceEnd, t.progress.End)
 	b = tagged.Uint(b, traceRepeats, t.progress.Repeats)
+	b = tagged.Uint(b, traceLinger, t.lingeringSince)
 	b = t.tools.append(b, traceTool, snapshot)
 	var lastContext int32
 	for _, n := range t.unsaved {
@@ -160,6 +165,9 @@ func (t *Trace) appendNode(b []byte, n ref, lastContext *int32) []byte {
 		b = below.Append(b, nodeBelow)
 		b = tagged.Uint(b, nodeBelowFlags, below.flags)
 	}
+	for _, name := range t.tools.asked[n] {
+		b = tagged.Fixed64(b, nodeAsked, name)
+	}
 	return tagged.End(b, start)
 }
 
@@ -192,6 +200,8 @@ func (t *tree) appendWaiting(b []byte, w *waitingSpan, share span.Share) []byte 
 		b = tagged.Flag(b, waitingDemoted, w.isDemoted)
 		b = tagged.Flag(b, waitingRepeat, w.isRepeat)
 		b = tagged.Flag(b, waitingProlonged, w.isProlonged)
+		b = tagged.Flag(b, waitingAnswer, w.isAnswer)
+		b = tagged.Flag(b, waitingUnmeasured, w.isUnmeasured)
 		b = w.expected.Append(b, waitingExpected)
 		b = tagged.Uint(b, waitingArrived, w.arrived)
 		b = tagged.Uint(b, waitingRepairs, w.treeRepairs)
@@ -205,8 +215,9 @@ func (t *tree) appendWaiting(b []byte, w *waitingSpan, share span.Share) []byte 
 // anew at that time, which lets senders retry what the restart refused.
 func (t *Trace) Apply(message string, resolve span.Resolve, restart time.Duration) {
 	anyLeft := false
+	t.isInPieces = true
 	var lastContext int32
-	t.progress.Sums = Sums{} // every change has them anew
+	t.progress.Sums, t.lingeringSince = Sums{}, 0 // every change has them anew
 	for r := tagged.Read(message); r.Next(); {
 		switch r.Number() {
 		case traceHasTop:
@@ -223,6 +234,8 @@ func (t *Trace) Apply(message string, resolve span.Resolve, restart time.Duratio
 			t.progress.End = r.Fixed64()
 		case traceRepeats:
 			t.progress.Repeats = int64(r.Uint())
+		case traceLinger:
+			t.lingeringSince = max(time.Duration(r.Uint()), restart)
 		case traceTool:
 			t.tools.read(r.Text())
 		case traceNode:
@@ -256,6 +269,7 @@ func (t *Trace) readNode(message string, lastContext *int32) *node {
 	head := (*[nodeFields]byte)(view.Bytes(message))
 	n, flags := t.find(span.ID(head[nodeID:])), head[nodeFlags]
 	delete(t.below, n)
+	t.tools.takeAsked(n)
 	t.setAwaited(n, flags&flagAwaited != 0)
 	nd := &t.nodes[n]
 	nd.state, nd.pinned = state(flags&stateBits), flags&flagPinned != 0
@@ -282,6 +296,8 @@ func (t *Trace) readNode(message string, lastContext *int32) *node {
 			t.needBelow(n).Read(r.Text())
 		case nodeBelowFlags:
 			t.needBelow(n).flags = sumFlags(r.Uint())
+		case nodeAsked:
+			t.tools.addAsked(n, r.Fixed64())
 		case nodePrune:
 			t.nodes[n].prune = uint16(r.Uint())
 		}
@@ -316,6 +332,10 @@ func (t *Trace) readWaiting(message string, resolve span.Resolve, restart time.D
 			w.isRepeat = true
 		case waitingProlonged:
 			w.isProlonged = true
+		case waitingAnswer:
+			w.isAnswer = true
+		case waitingUnmeasured:
+			w.isUnmeasured = true
 		case waitingExpected:
 			w.expected.Read(r.Text())
 		case waitingArrived:

@@ -24,16 +24,21 @@ type decision struct {
 	share *usage.Share
 	// refund is what it counts for spans that left with too little, or nil.
 	refund *span.Usage
+	// repeated is what it would count, had a span in another trace not left with that, or nil. It is in the totals all the same.
+	repeated *span.Usage
 	// sum is for a span that goes, and all below it. It goes on to above, the nearest ancestor that is
 	// yet to be decided, once no more is to come from the unsummed spans that go under it.
 	sum        *sum
 	above      ref
 	unsummed   int32
 	hasAIBelow bool
+	// onlyWraps says that it is a model call which adds no tokens or failure to the calls below it.
+	onlyWraps bool
 }
 
 // decidePass gives the spans in s.going their fates. The order of the steps matters.
 func (s *Splicer) decidePass(t *Trace) {
+	t.isInPieces = true
 	for _, w := range s.going {
 		w.going = true
 	}
@@ -203,7 +208,7 @@ func (s *Splicer) reasonToKeep(t *Trace, w *waitingSpan) span.Kept {
 
 func (w *waitingSpan) counts() bool { return w.share != nil && w.share.Counted.Reported != 0 }
 
-func (w *waitingSpan) isTwin() bool { return w.isRepeat || w.share != nil && w.share.Twin }
+func (w *waitingSpan) isTwin() bool { return w.share != nil && w.share.Twin }
 
 func (w *waitingSpan) hasFailures() bool {
 	return w.HasFailure || w.adopted != nil && w.adopted.Failures > 0
@@ -277,13 +282,14 @@ func (w *waitingSpan) decideRoot(othersWait bool) {
 func (s *Splicer) finish(t *Trace, w *waitingSpan) {
 	o := s.startOutcome(&w.Outline, w.packed, w.fate)
 	o.Labels, o.Rule, o.IsDemoted, o.Refund = w.labels, w.rule, w.isDemoted, w.refund
-	o.Twin = w.isTwin()
+	o.IsUnmeasured = w.isTwin() || w.isRepeat || w.onlyWraps || w.isUnmeasured || w.isDemoted && !w.isAnswer
 	edit := &o.Edit
 	edit.ID, edit.Kept, edit.Repairs = t.nodes[w.node].id, w.kept, w.treeRepairs
 	if w.share != nil {
 		edit.Counted = w.share.Counted
 	}
-	t.progress.settle(w, &edit.Counted)
+	o.Spent = cmp.Or(w.repeated, &edit.Counted)
+	t.progress.settle(w, o.Spent)
 	if w.Inherits {
 		s.context, o.Agent = t.inherit(w, s.context[:0])
 		edit.Context = s.context

@@ -45,12 +45,14 @@ type Outcome struct {
 	Rule uint16
 	// IsImmediate says that the span's own rule has removed it as it was added.
 	IsImmediate bool
-	// Twin says that other spans report this model call.
-	Twin bool
 	// Agent is the name of the agent above, for a span that names none.
 	Agent string
 	// IsDemoted says that the span came as a call of a model or tool, and another has turned out to record that call.
 	IsDemoted bool
+	// IsUnmeasured says that the metrics get the length and outcome of its call from another span.
+	IsUnmeasured bool
+	// Spent, if not nil, is what the span adds to its run: Edit.Counted, or what a twin in another trace has left with.
+	Spent *span.Usage
 	// Refund, if not nil, is what the span counts for others that left with too little. Edit.Inherited includes it.
 	Refund *span.Usage
 	// Edit is how to send the span. For one that is removed, only Counted and Repairs apply.
@@ -64,6 +66,9 @@ type Splicer struct {
 
 	config Config
 	report func(*Outcome)
+
+	// isCuttingOff says that the spans at hand go because of a stop, and that their run goes on.
+	isCuttingOff bool
 
 	outcome   Outcome
 	going     []*waitingSpan
@@ -138,6 +143,7 @@ func (s *Splicer) place(t *Trace, n ref, o *span.Outline, verdict Verdict) span.
 	nd := t.change(n)
 	nd.state, nd.prune = waiting, verdict.pruneRule()
 	t.mark(n, o)
+	t.confirmRequests(n)
 	return repairs
 }
 
@@ -155,8 +161,8 @@ func removal(action Action) Fate {
 
 // Due returns when a waiting span is first overdue. There must be one.
 func (c *Config) Due(t *Trace) time.Duration {
-	if root := t.clientRoot(); root != nil {
-		return min(c.twinDue(root), t.oldest+c.Hold)
+	if t.lingeringSince != 0 {
+		return min(c.lingerDue(t), t.oldest+c.Hold)
 	}
 	return t.oldest + c.Hold
 }
@@ -174,24 +180,31 @@ func (t *Trace) IsOversized() bool {
 // Release decides the spans that can go: all of a whole trace, or else the overdue ones.
 // One call takes a few MiB of them, and reports whether to call again.
 func (s *Splicer) Release(t *Trace, now time.Duration) (more bool) {
-	if len(t.waiting) > 0 && t.IsWhole() && !s.awaitsTwin(t) {
-		return s.Flush(t)
+	switch {
+	case len(t.waiting) == 0 || !t.IsWhole():
+		return s.ReleaseOverdue(t, now)
+	case s.lingers(t, now):
+		return s.releaseOverdue(t, now)
 	}
-	return s.ReleaseOverdue(t, now)
+	return s.Flush(t)
 }
 
 // ReleaseOverdue is Release for a trace of which more is known to come, although it may look whole.
 func (s *Splicer) ReleaseOverdue(t *Trace, now time.Duration) (more bool) {
-	switch {
-	case len(t.waiting) == 0:
+	if len(t.waiting) == 0 {
 		return false
+	}
+	t.setLingering(0)
+	return s.releaseOverdue(t, now)
+}
+
+func (s *Splicer) releaseOverdue(t *Trace, now time.Duration) (more bool) {
+	t.isInPieces = true
+	switch {
 	case t.IsOversized():
 		return s.Flush(t) && (t.IsOversized() || s.config.Due(t) <= now)
 	case s.config.Due(t) > now:
 		return false
-	}
-	if root := t.clientRoot(); root != nil && s.config.twinDue(root) <= now {
-		return s.Flush(t)
 	}
 	s.prolongRequests(t, now-s.config.Hold)
 	return s.release(t, now-s.config.Hold)
@@ -199,6 +212,13 @@ func (s *Splicer) ReleaseOverdue(t *Trace, now time.Duration) (more bool) {
 
 // Flush is Release for every waiting span.
 func (s *Splicer) Flush(t *Trace) (more bool) { return s.release(t, math.MaxInt64) }
+
+// FlushAtStop is Flush for a process that ends, so that a run which goes on is measured by the next.
+func (s *Splicer) FlushAtStop(t *Trace) (more bool) {
+	s.isCuttingOff = !t.IsWhole()
+	defer func() { s.isCuttingOff = false }()
+	return s.Flush(t)
+}
 
 // turn is a span's end. A top's is after any other, since its totals are to include what outlasts it.
 func (w *waitingSpan) turn() uint64 {

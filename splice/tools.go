@@ -17,12 +17,17 @@ import (
 type tools struct {
 	byName  map[uint64]tool
 	unsaved []uint64
+	// asked has, for each missing parent, the tools whose spans have left below it. They were requests if it is a model call.
+	asked      map[ref][]uint64
+	askedCount int
 }
 
 type tool struct {
 	// requests counts those that have left as tool calls, less the executions that have come for them.
 	requests   int32
 	isExecuted bool
+	// isCutOff says that the latest request has left at a stop, and was not measured.
+	isCutOff bool
 }
 
 func (ts *tools) set(name uint64, to tool) {
@@ -35,41 +40,107 @@ func (ts *tools) set(name uint64, to tool) {
 	ts.byName[name], ts.unsaved = to, append(ts.unsaved, name)
 }
 
-func (ts *tools) emptied() tools {
-	clear(ts.byName)
-	return tools{ts.byName, ts.unsaved[:0]}
+func (ts *tools) addAsked(parent ref, name uint64) {
+	const most = 256 // more than a model asks for at once
+	if len(ts.asked[parent]) >= most {
+		return
+	}
+	if ts.asked == nil {
+		ts.asked = map[ref][]uint64{}
+	}
+	ts.asked[parent] = append(ts.asked[parent], name)
+	ts.askedCount++
 }
 
-// noteExecutions remembers the tools that have run, and demotes each execution whose request has left as the call.
+func (ts *tools) takeAsked(parent ref) []uint64 {
+	names := ts.asked[parent]
+	delete(ts.asked, parent)
+	ts.askedCount -= len(names)
+	return names
+}
+
+func (ts *tools) len() int { return len(ts.byName) + ts.askedCount }
+
+func (ts *tools) emptied() tools {
+	clear(ts.byName)
+	return tools{byName: ts.byName, unsaved: ts.unsaved[:0]}
+}
+
+// confirmRequests takes a span that has come, and counts the requests that have left below it.
+func (t *Trace) confirmRequests(n ref) {
+	if t.tools.askedCount == 0 {
+		return
+	}
+	for _, name := range t.tools.takeAsked(n) {
+		known := t.tools.byName[name]
+		if t.nodes[n].marks&isCall != 0 {
+			known.requests++
+		}
+		t.tools.set(name, known)
+	}
+}
+
+// noteExecutions remembers the tools that have run, and pairs each execution with a request that has left as the call.
 func (t *Trace) noteExecutions() {
 	for _, w := range t.waiting {
-		if !t.isExecution(w) {
+		if w.isAnswer || !t.isExecution(w) {
 			continue
 		}
 		name := w.toolName()
 		known := t.tools.byName[name]
-		if known.requests > 0 && w.IsTool {
+		if known.requests > 0 && (w.IsTool || !t.isInsideTool(w.node)) {
 			known.requests--
-			t.demote(w, w.Role)
+			t.answer(w, known.isCutOff)
 		}
 		known.isExecuted = true
 		t.tools.set(name, known)
 	}
 }
 
-// demoteRequests demotes each request that goes, if its tool has run. It must follow noteExecutions.
+// answer makes an execution no second call. An MCP call keeps its type.
+func (t *Trace) answer(w *waitingSpan, isMeasured bool) {
+	if w.IsTool {
+		t.demote(w, w.Role)
+		w.isUnmeasured = !isMeasured
+	}
+	w.isAnswer, w.isReplaced = true, true
+	t.change(w.node)
+}
+
+// demoteRequests demotes each request that goes if its tool has run, and remembers the others. It must follow noteExecutions.
 func (s *Splicer) demoteRequests(t *Trace) {
 	for _, w := range s.going {
-		if !t.isRequest(w) {
+		isSure := t.isRequest(w)
+		if !isSure && !t.mayBeRequest(w) {
 			continue
 		}
 		name := w.toolName()
-		if known := t.tools.byName[name]; known.isExecuted {
+		known := t.tools.byName[name]
+		switch {
+		case isSure && known.isExecuted:
 			t.demote(w, w.Role)
-		} else {
-			t.tools.set(name, tool{requests: known.requests + 1})
+			continue
+		case isSure:
+			known.requests++
+		default:
+			parent := t.nodes[w.node].parent
+			t.tools.addAsked(parent, name)
+			t.change(parent)
 		}
+		w.isUnmeasured, known.isCutOff = s.isCuttingOff, s.isCuttingOff
+		t.tools.set(name, known)
 	}
+}
+
+// lacksExecution reports whether a request waits for a tool that has not run.
+func (t *Trace) lacksExecution() bool {
+	if !slices.ContainsFunc(t.waiting, t.isRequest) {
+		return false
+	}
+	t.noteExecutions()
+	return slices.ContainsFunc(t.waiting, func(w *waitingSpan) bool {
+		return t.isRequest(w) && !t.tools.byName[w.toolName()].isExecuted
+	})
 }
 
 // prolongRequests lets each overdue request for a tool that has not run wait as long as a start: the tool may be slow.
@@ -115,11 +186,29 @@ func (t *tree) isRequest(w *waitingSpan) bool {
 	return w.Tentative && w.IsTool && t.isInsideCall(w.node)
 }
 
-// isExecution is false for what may be a request: while its parent is missing, and has no model call below it.
-func (t *tree) isExecution(w *waitingSpan) bool {
+// mayBeRequest reports whether w is a request if its missing parent is a model call. One with a call below it is taken for none.
+func (t *tree) mayBeRequest(w *waitingSpan) bool {
 	parent := t.nodes[w.node].parent
-	isUnsure := w.Tentative && parent != none && t.nodes[parent].state == missing && t.nodes[parent].marks&callBelow == 0
-	return w.CallsTool && !isUnsure && !t.isInsideCall(w.node)
+	return w.Tentative && w.IsTool && parent != none && t.nodes[parent].state == missing && t.nodes[parent].marks&callBelow == 0
+}
+
+func (t *tree) isExecution(w *waitingSpan) bool {
+	return w.CallsTool && !t.mayBeRequest(w) && !t.isInsideCall(w.node)
+}
+
+// isInsideTool reports whether a span above records the call again. It looks only as far as a call's plumbing may reach.
+func (t *tree) isInsideTool(n ref) bool {
+	const plumbing = 8
+	for range plumbing {
+		n = t.nodes[n].parent
+		if n == none {
+			break
+		}
+		if w := t.waitingAt(n); t.IsTool(n) || w != nil && w.CallsTool {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *tree) isInsideCall(n ref) bool {
@@ -137,6 +226,7 @@ const (
 	toolName     = 1
 	toolRequests = 2
 	toolExecuted = 3
+	toolCutOff   = 4
 )
 
 // append encodes each tool as a field, or else those that have changed.
@@ -149,6 +239,7 @@ func (ts *tools) append(b []byte, number tagged.Number, snapshot bool) []byte {
 		b, start = tagged.Begin(b, number)
 		b = tagged.Fixed64(b, toolName, name)
 		b = tagged.Uint(b, toolRequests, ts.byName[name].requests)
+		b = tagged.Flag(b, toolCutOff, ts.byName[name].isCutOff)
 		b = tagged.End(tagged.Flag(b, toolExecuted, ts.byName[name].isExecuted), start)
 	}
 	ts.unsaved = ts.unsaved[:0]
@@ -167,6 +258,8 @@ func (ts *tools) read(message string) {
 			saved.requests = int32(r.Uint())
 		case toolExecuted:
 			saved.isExecuted = true
+		case toolCutOff:
+			saved.isCutOff = true
 		}
 	}
 	ts.set(name, saved)

@@ -93,6 +93,9 @@ func (t *Trace) addOwn(w *waitingSpan) {
 	if w.share != nil {
 		s.AddUsage(&w.share.Counted)
 	}
+	if w.repeated != nil {
+		s.AddUsage(w.repeated)
+	}
 	if w.refund != nil {
 		s.AddUsage(w.refund)
 	}
@@ -100,21 +103,22 @@ func (t *Trace) addOwn(w *waitingSpan) {
 	if w.Inherits {
 		s.flags |= hasFirstPass
 	}
+	w.onlyWraps = w.IsLLM && s.flags&hasModelCall != 0 && !w.counts() && (!w.Failed || s.Get(span.TotalFailures) > 0)
 	if w.Failed {
 		s.Add(span.TotalFailures, 1)
-	}
-	if w.isRepeat {
-		s.flags |= hasModelCall
 	}
 	if w.IsLLM && !w.isDemoted && !w.isTwin() && s.flags&hasModelCall == 0 {
 		s.Add(span.TotalModelCalls, 1)
 		s.flags |= hasModelCall
 	}
-	if w.CallsTool && s.flags&hasMCPCall == 0 {
+	switch isCounted := s.flags&hasMCPCall != 0; {
+	case w.isAnswer && isCounted: // by its request too
+		s.Add(span.TotalToolCalls, -min(s.Get(span.TotalToolCalls), 1))
+	case w.CallsTool && !w.isAnswer && !isCounted:
 		s.Add(span.TotalToolCalls, 1)
 	}
 	switch {
-	case w.IsTool:
+	case w.IsTool || w.isAnswer && w.isDemoted:
 		s.flags &^= hasModelCall | hasMCPCall
 	case w.CallsTool:
 		s.flags = s.flags&^hasModelCall | hasMCPCall

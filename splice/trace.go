@@ -28,6 +28,10 @@ type Trace struct {
 	waiting      []*waitingSpan
 	waitingBytes int
 	oldest       time.Duration
+	// lingeringSince is 0 unless the trace is whole, and its spans wait all the same.
+	lingeringSince time.Duration
+	// isInPieces says that spans came before the request at hand.
+	isInPieces bool
 }
 
 // Reset makes t a trace of which nothing has come. A small one keeps its room.
@@ -68,6 +72,9 @@ type waitingSpan struct {
 	isDemoted bool
 	// isRepeat says that a span in another trace has left as this model call.
 	isRepeat bool
+	// isAnswer says that it is the execution of a tool whose request has left as the call.
+	// isUnmeasured says that another span gives the metrics the length and outcome of its call.
+	isAnswer, isUnmeasured bool
 	// isProlonged says that arrived has been put off, for a request that waits for its execution.
 	isProlonged bool
 	// position is that of its claim in the ledger, if isEntered.
@@ -119,14 +126,14 @@ const (
 func (t *Trace) Size() (stored, memory int) {
 	nodes, claims, spans := len(t.nodes), t.ledger.Len(), len(t.waiting)
 	stored = nodes*nodeStored + claims*claimStored + spans*waitingStored + t.waitingBytes + t.contexts.size
-	stored += len(t.tools.byName) * toolStored
+	stored += t.tools.len() * toolStored
 	spare := min(cap(t.nodes)-nodes, smallTree) * nodeMemory // as Reset leaves it
 	return stored, t.skeletonMemory() + spare + spans*waitingMemory + t.waitingBytes
 }
 
 func (t *Trace) skeletonMemory() int {
 	return len(t.nodes)*nodeMemory + t.ledger.Len()*claimMemory + len(t.below)*sumMemory +
-		len(t.tools.byName)*toolMemory + t.contexts.size
+		t.tools.len()*toolMemory + t.contexts.size
 }
 
 // addWaiting puts a span at the end of the waiting list.
@@ -155,6 +162,9 @@ func (t *Trace) removeWaiting(goes func(*waitingSpan) bool) {
 	t.waiting, t.waitingBytes = staying[:0], 0
 	for _, w := range staying {
 		t.addWaiting(w)
+	}
+	if len(staying) == 0 {
+		t.lingeringSince = 0
 	}
 	if len(staying) == 0 && cap(staying) > smallTree {
 		t.waiting = nil

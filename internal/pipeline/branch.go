@@ -121,7 +121,7 @@ func (b *branchWorker) releaseSpans(isComplete bool, flush route) (more bool) {
 	}
 	switch {
 	case flush&b.route != 0:
-		more = b.splicer.Flush(tree)
+		more = b.splicer.FlushAtStop(tree)
 	case isComplete && (b.route == sampled && b.trace.isSettling || state.parts.ExpectsMore(tree.Has)):
 		more = b.splicer.ReleaseOverdue(tree, b.now)
 	case isComplete:
@@ -150,6 +150,7 @@ func (b *branchWorker) Mended(was, s *span.Span, arrived time.Duration) {
 	}
 	stages := b.stages.Load()
 	stages.mapper.Complete(s, b.splice.Inherit, &b.mapping)
+	b.recentCalls.Note(s, s.Origin.Service())
 	b.record = s.Append(b.record[:0])
 	a := splice.Arrival{Span: span.Borrowed{Origin: b.packedAs, Record: view.String(b.record)}}
 	a.Verdict = stages.judge(s, b.route)
@@ -197,7 +198,7 @@ func (b *branchWorker) decided(o *splice.Outcome) {
 	}
 	b.isReported = true
 	if o.Labels != "" && b.options.Usage != nil {
-		b.options.Usage.Observe(o.Labels, o.Agent, &o.Edit.Counted, time.Duration(o.End-o.Start), o.Twin || o.IsDemoted)
+		b.options.Usage.Observe(o.Labels, o.Agent, &o.Edit.Counted, time.Duration(o.End-o.Start), o.IsUnmeasured)
 	}
 	if o.Refund != nil && b.options.Usage != nil {
 		b.options.Usage.Observe(o.Labels, o.Agent, o.Refund, 0, true)
@@ -237,14 +238,14 @@ func (b *branchWorker) send(o *splice.Outcome) {
 
 // watchCost notes an unsampled run that passes sampler.keep.tokens_over or cost_over.
 func (b *branchWorker) watchCost(o *splice.Outcome) {
-	if o.Edit.Counted.Reported == 0 {
+	if o.Spent == nil || o.Spent.Reported == 0 {
 		return
 	}
 	state := b.trace.unsampled
 	for _, c := range [...]span.Counter{span.Input, span.Output} {
-		state.tokens += min(o.Edit.Counted.Get(c), math.MaxInt64-state.tokens)
+		state.tokens += min(o.Spent.Get(c), math.MaxInt64-state.tokens)
 	}
-	state.cost += min(o.Edit.Counted.Get(span.Cost), math.MaxInt64-state.cost)
+	state.cost += min(o.Spent.Get(span.Cost), math.MaxInt64-state.cost)
 	isNoted := len(b.costly) > 0 && b.costly[len(b.costly)-1] == b.id
 	reason := b.Sampler().Keep.JudgeUsage(state.tokens, span.USD(state.cost))
 	if !isNoted && reason != sampler.NoReason {

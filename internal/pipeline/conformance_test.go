@@ -166,11 +166,6 @@ func wantTruth(t *testing.T, what string, sent output, want truth) {
 			got.FailedToolCalls++
 		}
 	}
-	for _, s := range sent { // in an order that has the whole trace leave before an execution, its request is the call
-		if s.failed() && s.attr(span.KeyType) == "other" && s.attr("gen_ai.tool.name") != "" {
-			got.FailedToolCalls++
-		}
-	}
 	equal(t, what, got, want)
 	shape := sent.shape(t)
 	equal(t, what+": roots", shape.roots, shape.traces)

@@ -48,12 +48,13 @@ func (r *Request) Span(position int, s *span.Span) {
 		s.TidyText() // after mapping, so that prompts are never scanned
 		r.rules.FilterMessages(s, r.countHit)
 	}
-	if s.Part == nil { // a part is completed, judged and labelled once it is mended
+	if s.Part == nil { // a part is completed, judged, labelled and noted once it is mended
 		if it.route != dropped {
 			r.mapper.Complete(s, r.pipeline.splice.Inherit, &r.mapping)
 		}
 		it.verdict = r.judge(s, it.route)
 		it.labels = r.labelsOf(s, r.service(), it.route)
+		r.pipeline.recentCalls.Note(s, r.service())
 	}
 	if it.route == sampled && !isFragment {
 		r.sampler.Mark(s) // after the rules, which never see it
@@ -62,7 +63,6 @@ func (r *Request) Span(position int, s *span.Span) {
 		r.describe(&it, s, "")
 	}
 	r.claims.add(s)
-	r.pipeline.recentCalls.Note(s)
 	r.add(&it, s)
 }
 

@@ -296,17 +296,28 @@ func (r *rig) metered() (tokens tokens, series int) {
 
 const modelCalls, toolCalls = "gen_ai_client_inference_duration_seconds", "gen_ai_execute_tool_duration_seconds"
 
-func (r *rig) meteredCalls(histogram string) (calls uint64) {
+func (r *rig) meteredCalls(histogram string) uint64 {
+	calls, _ := r.measured(histogram)
+	return calls
+}
+
+func (r *rig) meteredSeconds(histogram string) float64 {
+	_, seconds := r.measured(histogram)
+	return seconds
+}
+
+func (r *rig) measured(histogram string) (calls uint64, seconds float64) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(r.usage)
 	for _, family := range must(registry.Gather()) {
 		if family.GetName() == histogram {
 			for _, m := range family.GetMetric() {
 				calls += m.GetHistogram().GetSampleCount()
+				seconds += m.GetHistogram().GetSampleSum()
 			}
 		}
 	}
-	return calls
+	return calls, seconds
 }
 
 func (r *rig) format(name string) *decode.Format {

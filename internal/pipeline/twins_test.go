@@ -71,7 +71,7 @@ func TestAModelsRequestForAToolGivesWayToItsExecution(t *testing.T) {
 			equal(t, "metered in a run that goes on", running.meteredCalls(toolCalls), c.calls)
 			for _, rate := range []string{"1", "0"} {
 				r := onDisk(t, "sampler: {rate: "+rate+"}").post("otlp", written(1, c.spans...)).kill()
-				equal(t, "metered at rate "+rate, r.post("otlp", written(1, call, agent)).meteredCalls(toolCalls), c.calls)
+				equal(t, "metered at rate "+rate, r.post("otlp", written(1, call, agent)).wait(batchWait).meteredCalls(toolCalls), c.calls)
 			}
 		})
 	}
@@ -111,12 +111,56 @@ func TestARequestAndItsExecutionAreOneToolCallHoweverFarApart(t *testing.T) {
 			wantUnchangedByASecondPass(t, r.config, r.sent)
 			isSent := slices.ContainsFunc(run(splicing("step")).sent, func(s sentSpan) bool { return s.SpanID()[7] == 4 })
 			equal(t, "the execution is sent", isSent, true)
-			if !strings.Contains(name, "kill") && !strings.Contains(name, "stop") { // the metrics start anew with the process
+			if !strings.Contains(name, "kill") { // the metrics start anew with the process
 				equal(t, "metered", r.meteredCalls(toolCalls), 2)
 				equal(t, "metered at rate 0", run("sampler: {rate: 0}").meteredCalls(toolCalls), 2)
 			}
 		})
 	}
+}
+
+func TestARequestAndItsExecutionAreOneToolCallWhereverAStopFalls(t *testing.T) {
+	const call, request = "2<1 chat model=m in=5 at=1-4", "3<2 /asked tool.name=find tool.call.id=c at=4-4"
+	const execution = "4<1 execute_tool tool=find at=5-8 failed"
+	const mcp = " /tools/call mcp.method.name=tools/call tool=find at=6-7"
+	for name, turn := range map[string][]string{
+		"a tool":                  {request, call, execution},
+		"a tool that uses MCP":    {request, call, "5<4" + mcp, execution},
+		"MCP alone":               {request, call, "5<1" + mcp},
+		"MCP's client and server": {request, call, "6<5" + mcp + " scope=server", "5<1" + mcp},
+		"no execution":            {request, call},
+	} {
+		spans := append(turn, "1 invoke_agent")
+		for stops := range 1 << len(turn) {
+			r, measured := onDisk(t, ""), uint64(0)
+			for i, text := range spans {
+				r.post("otlp", written(1, text))
+				if stops>>i&1 != 0 {
+					measured += r.flush().meteredCalls(toolCalls)
+					r.stop()
+				}
+			}
+			what := fmt.Sprintf("%s, stops at %b", name, stops)
+			equal(t, what, strings.Fields(r.wait(batchWait).sent.values("tracefix.total.tool_calls"))[0], "1:1")
+			if slices.Contains(turn, execution) {
+				equal(t, what+": measured", measured+r.meteredCalls(toolCalls), 1)
+				equal(t, what+": seconds", r.meteredSeconds(toolCalls) == 3, stops>>(len(turn)-1) == 0)
+			}
+		}
+	}
+}
+
+func TestATraceInPiecesWaitsABatchForAnExecution(t *testing.T) {
+	turn := written(1, "2<1 chat model=m in=5 at=1-4", "3<2 /asked tool.name=find tool.call.id=c at=4-4")
+	agent, execution := written(1, "1 invoke_agent"), written(1, "4<1 execute_tool tool=find at=5-8")
+	r := onDisk(t, "").post("otlp", turn, agent).kill().wait(5*time.Second).post("otlp", execution).wait(time.Second)
+	equal(t, "types", r.sent.values(span.KeyType), "3:step")
+	equal(t, "seconds", r.meteredSeconds(toolCalls), 3)
+
+	r = onDisk(t, "").post("otlp", turn, agent).wait(batchWait - time.Millisecond)
+	equal(t, "spans sent early", len(r.sent), 0)
+	equal(t, "spans sent", len(r.wait(time.Millisecond).sent), 3)
+	equal(t, "spans sent at once, with the execution", len(onDisk(t, "").post("otlp", turn, execution, agent).sent), 4)
 }
 
 func TestARequestForAToolInARunThatGoesOn(t *testing.T) {
@@ -227,6 +271,100 @@ func TestAFrameworksCallGetsTheFiguresOfAClientsOwnTrace(t *testing.T) {
 	}
 }
 
+func TestATracerThatHasHadTwinsWaitsForTheClientsFigures(t *testing.T) {
+	own := func(run int) []byte {
+		return written(10+run, fmt.Sprint("3 chat model=m cached=4 out=3 at=2-7", byClient, " in=", 8+run))
+	}
+	framework := func(run int, model string) []byte {
+		return written(run, "1 invoke_agent", fmt.Sprint("2<1 chat out=3 at=1-8 model=", model, " in=", 8+run))
+	}
+	for name, between := range map[string]func(*rig) *rig{"nothing": (*rig).settle, "a kill": (*rig).kill} {
+		r := between(onDisk(t, dollarAToken).post("otlp", own(1), framework(1, "m")).wait(batchWait))
+		r.sent = nil
+		between(r.post("otlp", framework(2, "m"))).wait(5*time.Second).post("otlp", own(2)).wait(time.Second).wait(batchWait)
+		equal(t, name+": cost", r.sent.values(span.KeyCost, "tracefix.total.cost_usd"), "1:-,36 2:36,-")
+		wantTotalsAndContext(t, name, r.sent)
+
+		r.sent = nil
+		equal(t, name+": another model", len(r.post("otlp", framework(3, "other")).sent), 2)
+		equal(t, name+": the client first", len(r.post("otlp", own(4), framework(4, "m")).sent) >= 4, true)
+		r.wait(batchWait).sent = nil
+		equal(t, name+": no client", len(r.post("otlp", framework(5, "m")).wait(batchWait).sent), 2)
+	}
+}
+
+func TestTwoTracersThatMiscountACallStayTwins(t *testing.T) {
+	own := written(2, "3 chat model=m in=9 out=3 at=2-7 gen_ai.response.id=r"+byClient)
+	named, unnamed := "2<1 chat model=m in=9 out=4 at=1-8 gen_ai.response.id=r", "4<1 chat model=m in=9 out=4 at=1-8 scope=b"
+	for i, order := range [][][]byte{
+		{own, written(1, named), written(1, unnamed)},
+		{own, written(1, unnamed), written(1, named)},
+		{written(1, unnamed, named), own},
+		{written(1, named, unnamed), own},
+	} {
+		r := onDisk(t, "").post("otlp", order...).post("otlp", written(1, "1 invoke_agent")).wait(batchWait)
+		equal(t, fmt.Sprint("order ", i), r.sent.tokens(), tokens{9, 3})
+		equal(t, fmt.Sprint("order ", i, ": calls"), r.meteredCalls(modelCalls), 1)
+	}
+}
+
+func TestCallsThatOnlyFailAtOneTimeAreNoTwins(t *testing.T) {
+	const call = "2<1 chat model=m at=1-7 failed"
+	of := func(service string, body []byte) []byte {
+		resource := `{"resource":{"attributes":[{"key":"service.name","value":{"stringValue":"` + service + `"}}]},"scopeSpans"`
+		return bytes.Replace(body, []byte(`{"scopeSpans"`), []byte(resource), 1)
+	}
+	earlierPair := [][]byte{of("a", written(3, clientCall)), of("b", written(4, "1 chat model=m in=5 out=3 at=1-8"))}
+	for name, c := range map[string]struct {
+		earlier        [][]byte
+		service, spans string
+		calls          uint64
+	}{
+		"twins":                         {nil, "a", call, 1},
+		"a model with its provider":     {nil, "a", call + " model=anthropic/m", 1},
+		"another model":                 {nil, "a", call + " model=other", 2},
+		"another service":               {nil, "b", call, 2},
+		"a service that has had twins":  {earlierPair, "b", call, 2},
+		"a call with its client inside": {nil, "a", "5<2 chat model=m at=2-7 failed" + byClient + "," + call, 2},
+	} {
+		own, framework := written(2, "3 chat model=m at=2-7 failed"+byClient), written(1, strings.Split(c.spans+",1 invoke_agent", ",")...)
+		r := onDisk(t, "").post("otlp", c.earlier...).post("otlp", of("a", own), of(c.service, framework)).wait(batchWait)
+		equal(t, name, r.meteredCalls(modelCalls), c.calls)
+	}
+}
+
+func TestARunHasItsTrueTotalsThoughAClientsTraceHasLeftWithTheCall(t *testing.T) {
+	own := written(2, "3 chat model=m in=9 cached=4 out=3 at=2-7"+byClient)
+	framework := written(1, "2<1 chat model=m in=5 out=3 at=1-8", "1 invoke_agent")
+	r := onDisk(t, dollarAToken).post("otlp", own).stop().post("otlp", framework)
+	equal(t, "cost", r.sent.values(span.KeyCost), "3:35")
+	equal(t, "totals", r.sent.values("tracefix.total.cost_usd", "tracefix.total.input_tokens", "tracefix.total.model_calls"), "1:35,9,1 3:35,9,1")
+	wantUnchangedByASecondPass(t, r.config, r.sent)
+
+	r = onDisk(t, dollarAToken+"sampler: {rate: 0, keep: {cost_over: 36}}").post("otlp", own).wait(time.Minute)
+	r.post("otlp", slices.Concat(written(1, "4<1 chat model=m in=2 at=8-9"), framework)).wait(batchWait).wait(batchWait)
+	equal(t, "a run that is kept for its cost", r.sent.values("tracefix.total.cost_usd"), "1:37")
+}
+
+func TestASpanThatOnlyWrapsModelCallsIsNoCallInTheMetrics(t *testing.T) {
+	const outer, inner = "1 chat model=m ", "2<1 chat model=m scope=b at=2-4 "
+	for name, c := range map[string]struct {
+		spans []string
+		calls uint64
+	}{
+		"a sum":                 {[]string{outer + "in=9", inner + "in=5", "3<1 chat model=m scope=b at=5-6 in=4"}, 2},
+		"no usage":              {[]string{outer, inner + "in=5"}, 1},
+		"both failed":           {[]string{outer + "failed", inner + "failed"}, 1},
+		"only the outer failed": {[]string{outer + "failed", inner + "in=5"}, 2},
+		"only the inner failed": {[]string{outer + "in=5", inner + "failed"}, 2},
+	} {
+		for _, rate := range []string{"1", "0"} {
+			r := onDisk(t, "sampler: {rate: "+rate+"}").post("otlp", written(1, c.spans...))
+			equal(t, name+" at rate "+rate, r.meteredCalls(modelCalls), c.calls)
+		}
+	}
+}
+
 func TestALongRunKeepsTheFiguresOfAClientThatIsForgotten(t *testing.T) {
 	own := written(2, "3 chat model=m in=9 cached=4 out=3 at=2-7"+byClient)
 	r := onDisk(t, dollarAToken).post("otlp", own, written(1, "2<1 chat model=m in=9 out=3 at=1-8")).kill()
@@ -288,7 +426,9 @@ func TestWhatElseRecordsACallThatAClientHasStillCountsNothing(t *testing.T) {
 			r := onDisk(t, "").post("otlp", own).wait(gap).post("otlp", slices.Concat(other, written(1, call, "1 invoke_agent")))
 			sent := r.wait(batchWait).sent
 			equal(t, fmt.Sprint(name, " after ", gap), sent.tokens(), tokens{8, 3, 4})
-			equal(t, fmt.Sprint(name, " after ", gap, ": calls"), sent.sum("tracefix.total.model_calls"), 1)
+			run := strings.Fields(sent.values("tracefix.total.model_calls", "tracefix.total.input_tokens"))[0]
+			equal(t, fmt.Sprint(name, " after ", gap, ": the run's calls and input"), run, "1:1,8")
+			equal(t, fmt.Sprint(name, " after ", gap, ": metered"), r.meteredCalls(modelCalls), 1)
 		}
 	}
 }
@@ -316,7 +456,9 @@ func TestAFailedCallInAClientsOwnTraceCountsOnce(t *testing.T) {
 					r := onDisk(t, "sampler: {rate: "+rate+"}").post("otlp", own).wait(gap).post("otlp", framework).wait(batchWait)
 					equal(t, fmt.Sprint("metered at rate ", rate, " after ", gap), r.meteredCalls(modelCalls), c.calls)
 					if rate == "1" {
-						equal(t, fmt.Sprint("in the totals after ", gap), r.sent.sum("tracefix.total.model_calls"), int64(c.calls))
+						totals := strings.Fields(r.sent.values("tracefix.total.model_calls"))
+						equal(t, fmt.Sprint("in the run's totals after ", gap), totals[0], "1:1")
+						equal(t, fmt.Sprint("in the client's after ", gap), slices.Contains(totals, "3:1"), gap > 0 || c.calls == 2)
 					}
 				}
 			}

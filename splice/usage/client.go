@@ -19,6 +19,19 @@ func (r *Recent) AwaitsTwin(record span.Borrowed) bool {
 	return twin == nil || twin.has(span.Input) && client.beyond(twin).Reported != 0
 }
 
+// AwaitsClient reports whether a framework's call lacks the client's span that its caller's earlier ones had.
+func (r *Recent) AwaitsClient(record span.Borrowed) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	call := r.recall(record)
+	isExpected := call.side == byFramework && call.has(span.Input) && r.hasHadTwin(call.caller)
+	return isExpected && !call.isPaired && r.clientOf(&call) == nil
+}
+
+func (r *Recent) hasHadTwin(c caller) bool {
+	return c != caller{} && (r.newer.twinned[c] || r.older.twinned[c])
+}
+
 // Yield returns what a client's span counts as it leaves, if it has a twin. If not, the call is the client's for good.
 func (r *Recent) Yield(record span.Borrowed) (rest span.Usage, hasTwin bool) {
 	r.mu.Lock()
@@ -49,7 +62,6 @@ func (c *recentCall) beyond(twin *recentCall) (rest span.Usage) {
 			rest.Set(counter, n-other.Get(counter))
 		}
 	}
-	// A twin with tokens and no cost may be a part, which is priced later.
 	isComparable := !other.Has(span.Input) || other.Has(span.Cost) && own.CostSource <= other.CostSource
 	if more := own.Get(span.Cost) - other.Get(span.Cost); more > 0 && rest.Reported != 0 && isComparable {
 		rest.Set(span.Cost, more)
@@ -64,10 +76,7 @@ func (r *Recent) Correct(record span.Borrowed, tokens *span.Tokens) (isRepeat bo
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	call := r.recall(record)
-	twin := r.twinOf(&call, call.isPaired)
-	if twin == nil && !call.isPaired && tokens.Has(span.Input) {
-		twin = r.twinOf(&call, true) // a second tracer must agree with the first
-	}
+	twin := r.clientOf(&call)
 	if twin == nil {
 		return false
 	}
@@ -84,12 +93,38 @@ func (r *Recent) Correct(record span.Borrowed, tokens *span.Tokens) (isRepeat bo
 	return client.fate == countsAll
 }
 
-// correct changes the tokens of a client's twin, as far as the client's span has not counted them.
+// clientOf returns the client's call for a framework's, or nil. A second tracer in its trace must agree with the first.
+func (r *Recent) clientOf(call *recentCall) *recentCall {
+	twin := r.twinOf(call, call.isPaired)
+	if twin != nil || !call.has(span.Input) {
+		return twin
+	}
+	if call.response == 0 {
+		call.response = r.responseBeside(call)
+	}
+	if twin := r.twinOf(call, true); twin != nil || call.isPaired {
+		return twin
+	}
+	return r.twinOf(call, false)
+}
+
+// responseBeside returns the response that another tracer has for a framework's call, or 0.
+func (r *Recent) responseBeside(call *recentCall) uint32 {
+	for other := range r.under(call.twinKeys(byFramework)[0]) {
+		isAlike := other.counts[span.Input] == call.counts[span.Input] && other.counts[span.Output] == call.counts[span.Output]
+		if other.run == call.run && other.response != 0 && isAlike && other.overlaps(call.period) {
+			return other.response
+		}
+	}
+	return 0
+}
+
+// correct changes the tokens of a client's twin, unless the client's span has counted the difference.
 func (c *recentCall) correct(tokens *span.Tokens) {
 	exact := c.usage()
 	takesCost := false
 	switch c.fate {
-	case countsNothing:
+	case countsNothing, countsAll:
 		stated := tokens.Usage
 		for counter, n := range exact.AllTokens() {
 			if n != tokens.Get(counter) {
@@ -99,7 +134,7 @@ func (c *recentCall) correct(tokens *span.Tokens) {
 		takesCost = tokens.Usage != stated || !tokens.Has(span.Cost)
 	case countsRest: // that could add to the cost, but not take from it
 		takesCost = exact.Get(span.Cost) < tokens.Get(span.Cost)
-	case undecided, countsAll:
+	case undecided:
 	}
 	isBetter := exact.Has(span.Cost) && (!tokens.Has(span.Cost) || exact.CostSource <= tokens.CostSource)
 	if takesCost && isBetter {
@@ -111,7 +146,7 @@ func (c *recentCall) correct(tokens *span.Tokens) {
 // recall returns a span's call as it is remembered, or else as it is now.
 func (r *Recent) recall(record span.Borrowed) recentCall {
 	o, details := record.OutlineAndDetails()
-	call := recentCallOf(idOf(details.TraceID(), o.ID), period{o.Start, o.End}, o.Failed, new(details.Tokens()))
+	call := recentCallOf(details.TraceID(), o.ID, period{o.Start, o.End}, o.Failed, new(details.Tokens()))
 	if known := r.same(&call); known != nil {
 		return *known
 	}
@@ -120,13 +155,13 @@ func (r *Recent) recall(record span.Borrowed) recentCall {
 
 // twinOf returns the call of the other side that is nearest in time, among those that are paired or else are not.
 func (r *Recent) twinOf(call *recentCall, isPaired bool) (nearest *recentCall) {
-	otherSide, isTwin := byClient, call.isAround
+	otherSide := byClient
 	if call.side == byClient {
-		otherSide, isTwin = byFramework, call.isInside
+		otherSide = byFramework
 	}
 	for _, k := range call.twinKeys(otherSide) {
 		for other := range r.under(k) {
-			fits := other.isPaired == isPaired && isTwin(other)
+			fits := other.isPaired == isPaired && (!isPaired || other.run == call.run) && r.areTwins(call, other)
 			if fits && (nearest == nil || call.distance(other.period) < call.distance(nearest.period)) {
 				nearest = other
 			}
@@ -135,12 +170,26 @@ func (r *Recent) twinOf(call *recentCall, isPaired bool) (nearest *recentCall) {
 	return nearest
 }
 
+// areTwins reports whether two calls of different sides can be one.
+func (r *Recent) areTwins(framework, client *recentCall) bool {
+	if framework.side == byClient {
+		framework, client = client, framework
+	}
+	if framework.has(span.Input) && client.has(span.Input) {
+		return framework.countsAs(client)
+	}
+	// In an outage many calls fail at once, so times are not enough.
+	return framework.failsAs(client) &&
+		(mayBeEqual(framework.service, client.service) || r.hasHadTwin(framework.caller)) &&
+		!r.newer.clientInside[framework.run] && !r.older.clientInside[framework.run]
+}
+
 func (p period) distance(other period) uint64 {
 	return max(p.start, other.start) - min(p.start, other.start) + max(p.end, other.end) - min(p.end, other.end)
 }
 
 func (r *Recent) pair(framework, client recentCall) {
-	framework.isPaired, client.isPaired = true, true
+	framework.isPaired, client.isPaired, client.run = true, true, framework.run
 	r.replace(framework)
 	r.replace(client)
 }

@@ -10,9 +10,22 @@ import (
 type generation struct {
 	calls     []recentCall
 	hasClient bool
+	// twinned has the callers of the frameworks' calls that were paired.
+	twinned set[caller]
+	// clientInside has the runs in which a client's span has failed. That client starts no trace of its own there.
+	clientInside set[uint32]
 	// latest and earlier are a hash table, which is filled only when it is searched. Each call has keyCount links.
 	// latest has the last link of each bucket, and earlier the one before each link. Both count from 1.
 	latest, earlier []int32
+}
+
+type set[T comparable] map[T]bool
+
+func (s *set[T]) add(member T) {
+	if *s == nil {
+		*s = set[T]{}
+	}
+	(*s)[member] = true
 }
 
 const buckets = 1 << 16

@@ -33,16 +33,24 @@ type Recent struct {
 // The calls of a generation, without and with clients.
 const fewCalls, manyCalls = 4096, 65_536
 
-// Note remembers a mapped span, if it is a model call that another trace may have too.
-func (r *Recent) Note(s *span.Span) {
+// Note remembers a completed span, if it is a model call that another trace may have too.
+func (r *Recent) Note(s *span.Span, service string) {
 	failed := s.Status == span.StatusError
-	if s.Type != span.TypeLLM || !s.Tokens.Has(span.Input) && !failed || s.Tokens.IsExact && !s.Parent.IsZero() {
+	isClientInside := s.Tokens.IsExact && !s.Parent.IsZero()
+	if s.Type != span.TypeLLM || !failed && (isClientInside || !s.Tokens.Has(span.Input)) {
 		return
 	}
-	call := recentCallOf(idOf(s.TraceID, s.ID), period{s.Start, s.End}, failed, &s.Tokens)
+	call := recentCallOf(s.TraceID, s.ID, period{s.Start, s.End}, failed, &s.Tokens)
+	call.caller = callerOf(s, service)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !r.HasClient() || r.same(&call) == nil { // a resend must not undo a pair
+	switch {
+	case isClientInside:
+		if len(r.newer.clientInside) >= manyCalls {
+			r.turn()
+		}
+		r.newer.clientInside.add(call.run)
+	case !r.HasClient() || r.same(&call) == nil: // a resend must not undo a pair
 		r.add(&call)
 	}
 }
@@ -73,6 +81,9 @@ func (r *Recent) replace(call recentCall) {
 		if r.IsSaved {
 			r.replaced = append(r.replaced, call)
 		}
+	}
+	if call.isPaired && call.side == byFramework {
+		r.newer.twinned.add(call.caller)
 	}
 }
 

@@ -20,7 +20,7 @@ func modelCall(input int, isClient bool) *span.Span {
 // noteCalls notes a framework's calls with the inputs from first to last.
 func noteCalls(r *usage.Recent, first, last int) {
 	for input := first; input <= last; input++ {
-		r.Note(modelCall(input, false))
+		r.Note(modelCall(input, false), "")
 	}
 }
 
@@ -42,7 +42,7 @@ func TestRecentCallsAreFewWithoutAClient(t *testing.T) {
 
 func TestRecentCallsAreBoundedWithAClient(t *testing.T) {
 	var r usage.Recent
-	r.Note(modelCall(0, true))
+	r.Note(modelCall(0, true), "")
 	noteCalls(&r, 1, 130_000)
 	wantHeld(t, &r, map[int]bool{0: false, 1: true})
 	noteCalls(&r, 130_001, 140_000)
@@ -53,7 +53,7 @@ func TestRecentCallsGoWithTime(t *testing.T) {
 	const hold, aSecond = 12 * time.Second, 1000
 	var r usage.Recent
 	for second := range 60 {
-		r.Note(modelCall(0, true))
+		r.Note(modelCall(0, true), "")
 		noteCalls(&r, second*aSecond+1, (second+1)*aSecond)
 		r.Age(time.Duration(second)*time.Second, hold)
 		wantHeld(t, &r, map[int]bool{max(second-11, 0)*aSecond + 1: true})

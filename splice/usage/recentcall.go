@@ -2,6 +2,7 @@ package usage
 
 import (
 	"encoding/binary"
+	"strings"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -30,12 +31,32 @@ const (
 // recentCounters are those that a client reports. The first four are at the positions of their numbers.
 var recentCounters = [...]span.Counter{span.Input, span.Output, span.CacheRead, span.CacheWrite, span.Cost}
 
+// caller hashes who made a call, and of which model. Either is 0 if it is not known.
+type caller struct{ service, model uint16 }
+
+func callerOf(s *span.Span, service string) caller {
+	model := s.Attrs.Str("gen_ai.request.model")
+	return caller{shortHash(service), shortHash(model[strings.LastIndexByte(model, '/')+1:])}
+}
+
+func shortHash(text string) uint16 {
+	if text == "" {
+		return 0
+	}
+	return uint16(xxhash.Sum64String(text)) | 1
+}
+
+func mayBeEqual(a, b uint16) bool { return a == b || a == 0 || b == 0 }
+
 // recentCall is a model call in Recent.
 type recentCall struct {
 	period
-	id         uint64 // hashes those of its trace and its span
-	counts     [len(recentCounters)]int64
-	response   uint32
+	id       uint64 // hashes those of its trace and its span
+	counts   [len(recentCounters)]int64
+	response uint32
+	// run hashes the id of the framework's trace. A client's call has it once it is paired.
+	run uint32
+	caller
 	reported   span.CounterSet
 	costSource span.CostSource
 	side       side
@@ -45,14 +66,11 @@ type recentCall struct {
 	isPaired bool
 }
 
-func idOf(trace span.TraceID, id span.ID) uint64 {
-	return xxhash.Sum64(trace[:]) ^ binary.LittleEndian.Uint64(id[:])
-}
-
-func recentCallOf(id uint64, times period, failed bool, tokens *span.Tokens) recentCall {
+func recentCallOf(trace span.TraceID, id span.ID, times period, failed bool, tokens *span.Tokens) recentCall {
+	run := xxhash.Sum64(trace[:])
 	call := recentCall{
-		period: times, id: id, response: tokens.Response, failed: failed,
-		reported: tokens.Reported, costSource: tokens.CostSource,
+		period: times, id: run ^ binary.LittleEndian.Uint64(id[:]), run: uint32(run),
+		response: tokens.Response, failed: failed, reported: tokens.Reported, costSource: tokens.CostSource,
 	}
 	for i, c := range recentCounters {
 		call.counts[i] = tokens.Get(c)
@@ -75,12 +93,9 @@ func (c *recentCall) usage() span.Usage {
 	return usage
 }
 
-// isAround reports whether a framework's call is the one that a client reports.
-func (c *recentCall) isAround(client *recentCall) bool {
-	const raising = uint64(250 * time.Millisecond) // the time for an error to reach the framework
+// countsAs reports whether a framework's call has the figures of a client's, at its time. Both must have an input.
+func (c *recentCall) countsAs(client *recentCall) bool {
 	switch {
-	case !c.has(span.Input) || !client.has(span.Input):
-		return c.failed && client.failed && c.contains(client.period) && c.end < client.end+raising
 	case c.counts[span.Input] != client.counts[span.Input] && !differsByCache(c.counts[:], client.counts[:]):
 		return false
 	case c.response != 0 && client.response != 0:
@@ -89,10 +104,15 @@ func (c *recentCall) isAround(client *recentCall) bool {
 	return c.counts[span.Output] == client.counts[span.Output] && c.contains(client.period)
 }
 
-func (c *recentCall) isInside(framework *recentCall) bool { return framework.isAround(c) }
+// failsAs reports whether a framework's call has failed as it would by the failure of a client's.
+func (c *recentCall) failsAs(client *recentCall) bool {
+	const raising = uint64(250 * time.Millisecond) // the time for an error to reach the framework
+	isAround := c.contains(client.period) && c.end < client.end+raising
+	return c.failed && client.failed && isAround && mayBeEqual(c.model, client.model)
+}
 
-// A call is saved as words: its times, its id, its counts, and one for all the rest.
-const savedWords = 3 + len(recentCounters) + 1
+// A call is saved as words: its times, its id, its counts, one for its run and caller, and one for all the rest.
+const savedWords = 3 + len(recentCounters) + 2
 
 const savedSize = 8 * savedWords
 
@@ -106,6 +126,7 @@ func (c *recentCall) append(b []byte) []byte {
 	for _, n := range c.counts {
 		b = binary.LittleEndian.AppendUint64(b, uint64(n))
 	}
+	b = binary.LittleEndian.AppendUint64(b, uint64(c.run)|uint64(c.service)<<32|uint64(c.model)<<48)
 	rest := uint64(c.response) | uint64(c.reported)<<reportedShift | uint64(c.costSource)<<costSourceShift |
 		uint64(c.side)<<sideShift | uint64(c.fate)<<fateShift
 	if c.failed {
@@ -119,9 +140,10 @@ func (c *recentCall) append(b []byte) []byte {
 
 func readRecentCall(saved []byte) recentCall {
 	word := func(i int) uint64 { return binary.LittleEndian.Uint64(saved[8*i:]) }
-	rest := word(savedWords - 1)
+	whose, rest := word(savedWords-2), word(savedWords-1)
 	call := recentCall{
 		period: period{word(0), word(1)}, id: word(2), response: uint32(rest),
+		run: uint32(whose), caller: caller{uint16(whose >> 32), uint16(whose >> 48)},
 		reported: span.CounterSet(rest >> reportedShift), costSource: span.CostSource(rest >> costSourceShift),
 		side: side(rest >> sideShift & 1), fate: fate(rest >> fateShift & 3),
 		failed: rest>>failedShift&1 != 0, isPaired: rest>>pairedShift&1 != 0,
