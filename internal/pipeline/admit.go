@@ -44,6 +44,20 @@ func (b *batch) group(routes route) {
 	}
 }
 
+// putClientsLast spares a client's own trace the wait for a framework's that has come with it.
+func (b *batch) putClientsLast() {
+	to := 0
+	for from, last := range b.last {
+		if b.items[last].isClientsOwn {
+			continue
+		}
+		b.ids[to], b.ids[from] = b.ids[from], b.ids[to]
+		b.first[to], b.first[from] = b.first[from], b.first[to]
+		b.last[to], b.last[from] = b.last[from], b.last[to]
+		to++
+	}
+}
+
 // itemsOf yields the items of the trace at a position in ids.
 func (b *batch) itemsOf(position int) iter.Seq[*item] {
 	return func(yield func(*item) bool) {
@@ -157,6 +171,9 @@ func (w *worker) admitChunk(ctx context.Context, r *Request, isLast func(span.Tr
 		}
 	}
 	b.group(sampled | metered)
+	if w.recentCalls.HasClient() {
+		b.putClientsLast()
+	}
 	policy := r.policyOf(span.Traces)
 	err := w.visitTraces(ctx, b.ids, visit{arrive: func(position int) bool {
 		w.trace.notePolicy(policy)

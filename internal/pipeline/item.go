@@ -24,7 +24,9 @@ type itemHead struct {
 	isPart  bool // or a memo
 
 	isSpan, isRecalled, failed bool
-	rank                       account.Rank
+	// isClientsOwn says that it is the root of a trace that a provider's client has started.
+	isClientsOwn bool
+	rank         account.Rank
 	// lengths are those of the texts, which follow the head in a chunk.
 	lengths [4]uint32
 }

@@ -1,0 +1,309 @@
+package pipeline_test
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"tracefixd/internal/status/metrics"
+	"tracefixd/span"
+)
+
+func TestAClientsOwnTraceOfAFrameworksCallCountsNothing(t *testing.T) {
+	framework := written(1, "1 invoke_agent", "2<1 chat model=m in=5 out=3 at=1-8")
+	for client, want := range map[string]string{
+		"in=5 out=3 at=2-7" + byClient: "2:3,- 3:-,step",
+		"in=5 out=4 at=2-7" + byClient: "2:3,- 3:4,-",
+		"in=5 out=3 at=8-9" + byClient: "2:3,- 3:3,-",
+		"in=5 out=3 at=2-7 scope=b":    "2:3,- 3:3,-",
+	} {
+		own := written(2, "3 chat model=m "+client)
+		together := inMemory(t, configured(t, "")).post("otlp", append(own[:len(own):len(own)], framework...)).wait(batchWait).sent
+		equal(t, client+", in one request", together.values(keyOutput, span.KeyType), want)
+		apart := onDisk(t, "").settling().post("otlp", own, framework).wait(batchWait).sent
+		equal(t, client+", a request each", apart.values(keyOutput, span.KeyType), want)
+	}
+}
+
+const (
+	batchWait  = 6 * time.Second
+	clientCall = "3 chat model=m in=5 out=3 at=2-7" + byClient
+)
+
+// otherCalls returns a request with a trace of many model calls, which have no output.
+func otherCalls(run, count int) []byte {
+	spans := []string{"1 invoke_agent"}
+	for i := range count {
+		spans = append(spans, fmt.Sprintf("%d<1 chat model=m in=%d", i+2, i))
+	}
+	return written(run, spans...)
+}
+
+func TestAClientsOwnTraceCountsNothingWhateverComesBetween(t *testing.T) {
+	framework, own := written(1, "1 invoke_agent", "2<1 chat model=m in=5 out=3 at=1-8"), written(2, clientCall)
+	earlier := written(3, "1 chat model=m in=9"+byClient)
+	for name, steps := range map[string]func(*rig){
+		"the next batch":             func(r *rig) { r.post("otlp", own).wait(5*time.Second).post("otlp", framework) },
+		"the batch before":           func(r *rig) { r.post("otlp", framework).wait(5*time.Second).post("otlp", own) },
+		"a kill between":             func(r *rig) { r.post("otlp", own).kill().wait(5*time.Second).post("otlp", framework) },
+		"a kill after both":          func(r *rig) { r.post("otlp", own, framework).kill() },
+		"a kill after the framework": func(r *rig) { r.post("otlp", framework).kill().post("otlp", own) },
+		"a stop after the framework": func(r *rig) { r.post("otlp", framework).stop().post("otlp", own) },
+		"a flood after both":         func(r *rig) { r.post("otlp", own, framework, otherCalls(4, 9000)) },
+		"a kill and a flood":         func(r *rig) { r.post("otlp", own, framework).kill().post("otlp", otherCalls(4, 9000)) },
+		"a stop after the client":    func(r *rig) { r.post("otlp", own).stop().post("otlp", framework) },
+		"a resend after a stop":      func(r *rig) { r.post("otlp", own).stop().post("otlp", own, framework) },
+		"more than a batch":          func(r *rig) { r.post("otlp", own).wait(time.Minute).post("otlp", framework) },
+		"a kill after the wait":      func(r *rig) { r.post("otlp", own).wait(batchWait).kill().post("otlp", framework) },
+		"a flood before the client": func(r *rig) {
+			r.post("otlp", earlier, framework, otherCalls(4, 9000)).wait(5*time.Second).post("otlp", own)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := onDisk(t, "")
+			steps(r)
+			equal(t, "output", r.wait(batchWait).sent.tokens()[span.Output], 3)
+			equal(t, "spans that wait", r.Snapshot().Waiting[metrics.Holding], 0)
+		})
+	}
+}
+
+func TestAFrameworksCallGetsTheFiguresOfAClientsOwnTrace(t *testing.T) {
+	const keyInput, keyCached = span.UsagePrefix + "input_tokens", span.UsagePrefix + "cache_read.input_tokens"
+	const written1 = " " + span.UsagePrefix + "cache_write.input_tokens=1"
+	const agent, call = "1 invoke_agent", "2<1 chat model=m at=1-8 gen_ai.response.id=r "
+	own := written(2, "3 chat model=m in=9 cached=4 out=3 at=2-7 gen_ai.response.id=r"+written1+byClient)
+	config := configured(t, dollarAToken)
+	const exact = "2:9,4,35"
+	for name, c := range map[string]struct{ counts, afterItLeft string }{
+		"all of them":             {"in=9 cached=4 out=3" + written1, exact},
+		"no cache counts":         {"in=9 out=3", "2:9,-,39 3:-,4,-"},
+		"cache counts of 0":       {"in=9 cached=0 out=3", "2:9,0,39 3:-,4,-"},
+		"an input without cache":  {"in=4 out=3", "2:4,-,34 3:5,4,1"},
+		"an input without writes": {"in=8 cached=4 out=3", "2:8,4,34 3:1,-,1"},
+		"another output":          {"in=9 cached=4 out=4" + written1, "2:9,4,45"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			want := func(what string, r *rig, want string) {
+				t.Helper()
+				sent := r.wait(batchWait).sent
+				equal(t, what, sent.values(keyInput, keyCached, span.KeyCost), want)
+				wantTotalsAndContext(t, what, sent)
+				wantUnchangedByASecondPass(t, config, sent)
+			}
+			whole, open, end := written(1, agent, call+c.counts), written(1, call+c.counts), written(1, agent)
+			want("the client first", onDisk(t, dollarAToken).post("otlp", own, whole), exact)
+			want("in one request", inMemory(t, config).post("otlp", slices.Concat(whole, own)), exact)
+			want("the client while it waits", onDisk(t, dollarAToken).post("otlp", open, own, end), exact)
+			want("a kill between", onDisk(t, dollarAToken).post("otlp", own).kill().post("otlp", whole), exact)
+			want("a resend", onDisk(t, dollarAToken).post("otlp", slices.Concat(own, whole)).kill().post("otlp", slices.Concat(own, whole)), exact)
+			want("the client after it left", onDisk(t, dollarAToken).post("otlp", whole, own), c.afterItLeft)
+
+			unsampled := onDisk(t, dollarAToken+"sampler: {rate: 0}").post("otlp", own, whole).wait(batchWait)
+			metered, _ := unsampled.metered()
+			equal(t, "metered", metered, tokens{9, 3, 4, 1})
+		})
+	}
+}
+
+func TestATracerThatHasHadTwinsWaitsForTheClientsFigures(t *testing.T) {
+	own := func(run int) []byte {
+		return written(10+run, fmt.Sprint("3 chat model=m cached=4 out=3 at=2-7", byClient, " in=", 8+run))
+	}
+	framework := func(run int, model string) []byte {
+		return written(run, "1 invoke_agent", fmt.Sprint("2<1 chat out=3 at=1-8 model=", model, " in=", 8+run))
+	}
+	for name, between := range map[string]func(*rig) *rig{"nothing": (*rig).settle, "a kill": (*rig).kill} {
+		r := between(onDisk(t, dollarAToken).post("otlp", own(1), framework(1, "m")).wait(batchWait))
+		r.sent = nil
+		between(r.post("otlp", framework(2, "m"))).wait(5*time.Second).post("otlp", own(2)).wait(time.Second).wait(batchWait)
+		equal(t, name+": cost", r.sent.values(span.KeyCost, "tracefix.total.cost_usd"), "1:-,36 2:36,-")
+		wantTotalsAndContext(t, name, r.sent)
+
+		r.sent = nil
+		equal(t, name+": another model", len(r.post("otlp", framework(3, "other")).sent), 2)
+		equal(t, name+": the client first", len(r.post("otlp", slices.Concat(own(4), framework(4, "m"))).sent), 5)
+		r.wait(batchWait).sent = nil
+		equal(t, name+": no client", len(r.post("otlp", framework(5, "m")).wait(batchWait).sent), 2)
+	}
+}
+
+func TestTwoTracersThatMiscountACallStayTwins(t *testing.T) {
+	own := written(2, "3 chat model=m in=9 out=3 at=2-7 gen_ai.response.id=r"+byClient)
+	named, unnamed := "2<1 chat model=m in=9 out=4 at=1-8 gen_ai.response.id=r", "4<1 chat model=m in=9 out=4 at=1-8 scope=b"
+	for i, order := range [][][]byte{
+		{own, written(1, named), written(1, unnamed)},
+		{own, written(1, unnamed), written(1, named)},
+		{written(1, unnamed, named), own},
+		{written(1, named, unnamed), own},
+	} {
+		r := onDisk(t, "").post("otlp", order...).post("otlp", written(1, "1 invoke_agent")).wait(batchWait)
+		equal(t, fmt.Sprint("order ", i), r.sent.tokens(), tokens{9, 3})
+		equal(t, fmt.Sprint("order ", i, ": calls"), r.meteredCalls(modelCalls), 1)
+	}
+}
+
+func TestCallsThatOnlyFailAtOneTimeAreNoTwins(t *testing.T) {
+	const call = "2<1 chat model=m at=1-7 failed"
+	of := func(service string, body []byte) []byte {
+		resource := `{"resource":{"attributes":[{"key":"service.name","value":{"stringValue":"` + service + `"}}]},"scopeSpans"`
+		return bytes.Replace(body, []byte(`{"scopeSpans"`), []byte(resource), 1)
+	}
+	earlierPair := [][]byte{of("a", written(3, clientCall)), of("b", written(4, "1 chat model=m in=5 out=3 at=1-8"))}
+	for name, c := range map[string]struct {
+		earlier        [][]byte
+		service, spans string
+		calls          uint64
+	}{
+		"twins":                         {nil, "a", call, 1},
+		"a model with its provider":     {nil, "a", call + " model=anthropic/m", 1},
+		"another model":                 {nil, "a", call + " model=other", 2},
+		"another service":               {nil, "b", call, 2},
+		"a service that has had twins":  {earlierPair, "b", call, 2},
+		"a call with its client inside": {nil, "a", "5<2 chat model=m at=2-7 failed" + byClient + "," + call, 2},
+	} {
+		own, framework := written(2, "3 chat model=m at=2-7 failed"+byClient), written(1, strings.Split(c.spans+",1 invoke_agent", ",")...)
+		r := onDisk(t, "").post("otlp", c.earlier...).post("otlp", of("a", own), of(c.service, framework)).wait(batchWait)
+		equal(t, name, r.meteredCalls(modelCalls), c.calls)
+	}
+}
+
+func TestARunHasItsTrueTotalsThoughAClientsTraceHasLeftWithTheCall(t *testing.T) {
+	own := written(2, "3 chat model=m in=9 cached=4 out=3 at=2-7"+byClient)
+	framework := written(1, "2<1 chat model=m in=5 out=3 at=1-8", "1 invoke_agent")
+	r := onDisk(t, dollarAToken).post("otlp", own).stop().post("otlp", framework)
+	equal(t, "cost", r.sent.values(span.KeyCost), "3:35")
+	equal(t, "totals", r.sent.values("tracefix.total.cost_usd", "tracefix.total.input_tokens", "tracefix.total.model_calls"), "1:35,9,1 3:35,9,1")
+	wantUnchangedByASecondPass(t, r.config, r.sent)
+
+	r = onDisk(t, dollarAToken+"sampler: {rate: 0, keep: {cost_over: 36}}").post("otlp", own).wait(time.Minute)
+	r.post("otlp", slices.Concat(written(1, "4<1 chat model=m in=2 at=8-9"), framework)).wait(batchWait).wait(batchWait)
+	equal(t, "a run that is kept for its cost", r.sent.values("tracefix.total.cost_usd"), "1:37")
+}
+
+func TestALongRunKeepsTheFiguresOfAClientThatIsForgotten(t *testing.T) {
+	own := written(2, "3 chat model=m in=9 cached=4 out=3 at=2-7"+byClient)
+	r := onDisk(t, dollarAToken).post("otlp", own, written(1, "2<1 chat model=m in=9 out=3 at=1-8")).kill()
+	for run := 3; run < 6; run++ {
+		r.post("otlp", otherCalls(run, 4200)).wait(3 * batchWait).wait(3 * batchWait).sent = nil
+	}
+	equal(t, "cost", r.post("otlp", written(1, "1 invoke_agent")).sent.values(span.KeyCost), "2:35")
+}
+
+func TestACallInTwoTracesHasTheBestCost(t *testing.T) {
+	own := written(2, "3 chat model=m in=9 cached=4 out=3 at=2-7"+byClient)
+	reported := written(1, "2 chat model=m in=9 out=3 usd=7 at=1-8")
+	for name, c := range map[string]struct {
+		requests [][]byte
+		want     string
+	}{
+		"reported":                   {[][]byte{own, reported}, "2:7,reported"},
+		"reported before the client": {[][]byte{reported, own}, "2:7,reported"},
+		"a model without a price":    {[][]byte{own, written(1, "2 chat model=alias in=9 cached=4 out=3 at=1-8")}, "2:35,config"},
+	} {
+		r := onDisk(t, dollarAToken).post("otlp", c.requests...).wait(batchWait)
+		equal(t, name, r.sent.values(span.KeyCost, span.KeyCostSource), c.want)
+	}
+}
+
+func TestLikeCallsAtOneTimeKeepTheirOwnTwins(t *testing.T) {
+	const call = " chat model=m in=9 out=3 "
+	long := written(11, "3"+call+"at=2-8 "+span.UsagePrefix+"cache_write.input_tokens=4"+byClient)
+	short := written(12, "4"+call+"at=4-5 cached=4"+byClient)
+	aroundLong, aroundShort := written(1, "1"+call+"at=1-9"), written(2, "2"+call+"at=3-6")
+	r := onDisk(t, "").post("otlp", short, long, aroundLong, aroundShort).wait(batchWait)
+	equal(t, "reads", r.sent.values(span.UsagePrefix+"cache_read.input_tokens"), "2:4")
+	equal(t, "tokens", r.sent.tokens(), tokens{18, 6, 4, 4})
+
+	r = onDisk(t, "").post("otlp", short, long, aroundLong).wait(batchWait)
+	equal(t, "one without a framework", r.sent.values(keyOutput, span.KeyType), "1:3,- 3:-,step 4:3,-")
+
+	r = onDisk(t, "")
+	for id := 3; id < 6; id++ {
+		r.post("otlp", written(id, fmt.Sprint(id, " chat model=m failed at=", id, "-7", byClient)))
+	}
+	r.post("otlp", written(1, "1 chat model=m failed at=1-7")).wait(batchWait)
+	equal(t, "failures", r.meteredCalls(modelCalls), 3)
+}
+
+func TestWhatElseRecordsACallThatAClientHasStillCountsNothing(t *testing.T) {
+	own := written(2, "3 chat model=m in=8 cached=4 out=3 at=2-7"+byClient)
+	log := written(1, "4<1 /log model=m gen_ai.provider.name=p in=4 out=3 at=8-8")
+	for name, other := range map[string][]byte{
+		"a log of its usage": bytes.ReplaceAll(log, []byte("08000000000"), []byte("08005000000")),
+		"a second tracer":    written(1, "4<1 chat model=m in=4 out=3 at=1-8 scope=b"),
+		"a span around it":   written(1, "5<1 chat model=m at=1-8 scope=b"),
+	} {
+		call := "2<1 chat model=m in=4 out=3 at=1-8"
+		if name == "a span around it" {
+			call = "2<5" + call[3:]
+		}
+		for _, gap := range []time.Duration{0, time.Minute} {
+			r := onDisk(t, "").post("otlp", own).wait(gap).post("otlp", slices.Concat(other, written(1, call, "1 invoke_agent")))
+			sent := r.wait(batchWait).sent
+			equal(t, fmt.Sprint(name, " after ", gap), sent.tokens(), tokens{8, 3, 4})
+			run := strings.Fields(sent.values("tracefix.total.model_calls", "tracefix.total.input_tokens"))[0]
+			equal(t, fmt.Sprint(name, " after ", gap, ": the run's calls and input"), run, "1:1,8")
+			equal(t, fmt.Sprint(name, " after ", gap, ": metered"), r.meteredCalls(modelCalls), 1)
+		}
+	}
+}
+
+func TestAFailedCallInAClientsOwnTraceCountsOnce(t *testing.T) {
+	const client, call = "3 chat model=m at=2-7" + byClient, "2<1 chat model=m "
+	for name, c := range map[string]struct {
+		client, framework, want string
+		calls                   uint64
+	}{
+		"both failed":                 {client + " failed", call + "at=1-7 failed", "3:-,step", 1},
+		"a stream that broke":         {client + " in=5 out=1 failed", call + "at=1-7 failed", "3:1,step", 1},
+		"the framework tried again":   {client + " failed", call + "at=1-9 in=5 out=3", "2:3,-", 2},
+		"the framework failed later":  {client + " failed", call + "at=1-9 failed", "", 2},
+		"the framework started later": {client + " failed", call + "at=3-7 failed", "", 2},
+		"only the framework failed":   {client, call + "at=1-7 failed", "", 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			own, framework := written(2, c.client), written(1, "1 invoke_agent", c.framework)
+			r := onDisk(t, "").post("otlp", own).wait(5*time.Second).post("otlp", framework).wait(batchWait)
+			equal(t, "output and type", r.sent.values(keyOutput, span.KeyType), c.want)
+			wantUnchangedByASecondPass(t, r.config, r.sent)
+			for _, rate := range []string{"1", "0"} {
+				for _, gap := range []time.Duration{0, time.Minute} {
+					r := onDisk(t, "sampler: {rate: "+rate+"}").post("otlp", own).wait(gap).post("otlp", framework).wait(batchWait)
+					equal(t, fmt.Sprint("metered at rate ", rate, " after ", gap), r.meteredCalls(modelCalls), c.calls)
+					if rate == "1" {
+						totals := strings.Fields(r.sent.values("tracefix.total.model_calls"))
+						equal(t, fmt.Sprint("in the run's totals after ", gap), totals[0], "1:1")
+						equal(t, fmt.Sprint("in the client's after ", gap), slices.Contains(totals, "3:1"), gap > 0 || c.calls == 2)
+					}
+				}
+			}
+		})
+	}
+}
+
+func TestAClientsOwnTraceIsMeteredOnceAtAnyRate(t *testing.T) {
+	const runs = 40
+	for _, sampler := range []string{"rate: 1", "rate: 0.5", "rate: 0", "rate: 0, keep: {errors: true}"} {
+		r := onDisk(t, "sampler: {"+sampler+"}")
+		for run := 1; run <= runs; run++ {
+			r.post("otlp", written(runs+run, fmt.Sprint(clientCall, " in=", run))).wait(5 * time.Second)
+			r.post("otlp", written(run, "1 invoke_agent", fmt.Sprint("2<1 chat model=m out=3 at=1-8 in=", run)))
+		}
+		metered, _ := r.wait(batchWait).metered()
+		equal(t, sampler, metered, tokens{runs * (runs + 1) / 2, 3 * runs})
+	}
+}
+
+func TestAClientsOwnTraceWaitsOnlyForABatch(t *testing.T) {
+	r := onDisk(t, "").post("otlp", written(1, clientCall, "4<3 /POST")).wait(batchWait - time.Millisecond)
+	equal(t, "spans sent early", len(r.sent), 0)
+	equal(t, "output", r.wait(time.Millisecond).sent.values(keyOutput), "3:3")
+	equal(t, "spans sent", len(r.sent), 2)
+
+	r = onDisk(t, "").post("otlp", written(1, "1 invoke_agent", "2<1 chat model=m in=5 out=3 at=1-8"), written(2, clientCall))
+	equal(t, "spans sent at once, with the twin known", len(r.sent), 3)
+}
