@@ -6,7 +6,7 @@ import (
 )
 
 // A provider's client may start a trace of its own for a call that a framework's trace has too: see usage.Recent.
-// The client's span ends first, so the framework's can be in the sender's next batch.
+// Either span may come first, since the two can be in different batches or go through different exporters.
 
 // isClientsOwn reports whether w is a call in a client's own trace, with counts or a failure to know its twin by.
 func (w *waitingSpan) isClientsOwn() bool {
@@ -23,11 +23,15 @@ func (s *Splicer) awaitsOtherTrace(w *waitingSpan) bool {
 	if s.Recent != nil && w.isClientsOwn() {
 		return s.Recent.AwaitsTwin(w.packed)
 	}
+	return s.awaitsClient(w)
+}
+
+func (s *Splicer) awaitsClient(w *waitingSpan) bool {
 	return s.mayHaveClient(w) && s.Recent.AwaitsClient(w.packed)
 }
 
-// correctCalls is correctCall for clients' spans that have come later than the framework's.
-func (s *Splicer) correctCalls(t *Trace) {
+// CorrectCalls gives the model calls that wait the figures of clients' spans that have come after them.
+func (s *Splicer) CorrectCalls(t *Trace) {
 	if s.Recent.HasClient() {
 		for _, w := range t.waiting {
 			s.correctCall(t, w)

@@ -51,7 +51,7 @@ func (s *Splicer) decidePass(t *Trace) {
 	t.demoteCalls()
 	t.noteExecutions()
 	s.demoteRequests(t)
-	s.correctCalls(t)
+	s.CorrectCalls(t)
 	s.countTokens(t)
 	s.demoteTwins(t)
 	s.yieldToOtherTraces(t)
@@ -115,11 +115,12 @@ func (s *Splicer) countTokens(t *Trace) {
 }
 
 // enterClaims tells the ledger of every span that has come, also of those that stay: they bear on what others count.
+// A claim cannot change, so it leaves out one that stays and awaits a client's figures.
 func (s *Splicer) enterClaims(t *Trace) {
 	var room [16]*waitingSpan
 	claimants := room[:0]
 	for _, w := range t.waiting {
-		if !w.isEntered && t.ledger.MayCount(&t.tree, w.node, roleOf(&w.Outline)) {
+		if !w.isEntered && t.ledger.MayCount(&t.tree, w.node, roleOf(&w.Outline)) && (w.going || !s.awaitsClient(w)) {
 			claimants = append(claimants, w)
 		}
 	}

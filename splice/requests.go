@@ -6,21 +6,31 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
+
+	"tracefixd/span"
 )
 
 // Some tracers have a span for a model's request for a tool, and another for its execution. They are one tool call.
 
-// confirmRequests takes a span that has come, and counts the requests that have left below it.
-func (t *Trace) confirmRequests(n ref) {
+// settleAsked takes a span that has come, and so tells what the tools' spans that have left below it were.
+// One whose other record has counted the call too is taken off the totals.
+func (t *Trace) settleAsked(n ref, o *span.Outline) {
 	if t.tools.askedCount == 0 {
 		return
 	}
+	wereRequests := t.nodes[n].marks&isCall != 0
 	for _, name := range t.tools.takeAsked(n) {
-		if t.nodes[n].marks&isCall != 0 {
-			known := t.tools.byName[name]
+		known := t.tools.byName[name]
+		switch {
+		case wereRequests && known.ranUntil > o.Start:
+			t.needBelow(n).takeBackToolCall()
+		case wereRequests:
 			known.requests++
-			t.tools.set(name, known)
+		case known.requests > 0:
+			known.requests--
+			t.needBelow(n).takeBackToolCall()
 		}
+		t.tools.set(name, known)
 	}
 }
 
@@ -32,13 +42,22 @@ func (t *Trace) noteExecutions() {
 		}
 		name := w.toolName()
 		known := t.tools.byName[name]
-		if known.requests > 0 && (w.IsTool || !t.isInsideTool(w.node)) {
+		if known.requests > 0 && !t.isAnsweredByAnother(w) {
 			known.requests--
 			t.answer(w, known.isCutOff)
 		}
-		known.isExecuted = true
+		known.ranUntil = max(known.ranUntil, w.End)
 		t.tools.set(name, known)
 	}
+}
+
+// isAnsweredByAnother reports whether a tool and its MCP call are one execution, which the other span stands for.
+func (t *Trace) isAnsweredByAnother(w *waitingSpan) bool {
+	if !w.IsTool {
+		return t.isInsideTool(w.node)
+	}
+	below := t.below[w.node]
+	return below != nil && below.flags&hasMCPCall != 0 && below.Get(span.TotalToolCalls) == 0
 }
 
 // answer makes an execution no second call. An MCP call keeps its type.
@@ -61,7 +80,7 @@ func (s *Splicer) demoteRequests(t *Trace) {
 		name := w.toolName()
 		known := t.tools.byName[name]
 		switch {
-		case isSure && known.isExecuted:
+		case isSure && known.hasRun():
 			t.demote(w, w.Role)
 			continue
 		case isSure:
@@ -83,7 +102,7 @@ func (t *Trace) lacksExecution() bool {
 	}
 	t.noteExecutions()
 	return slices.ContainsFunc(t.waiting, func(w *waitingSpan) bool {
-		return t.isRequest(w) && !t.tools.byName[w.toolName()].isExecuted
+		return t.isRequest(w) && !t.tools.byName[w.toolName()].hasRun()
 	})
 }
 
@@ -95,7 +114,7 @@ func (s *Splicer) prolongRequests(t *Trace, arrivedBy time.Duration) {
 	}
 	t.noteExecutions()
 	for _, w := range t.waiting {
-		if !isOverdue(w) || t.tools.byName[w.toolName()].isExecuted {
+		if !isOverdue(w) || t.tools.byName[w.toolName()].hasRun() {
 			continue
 		}
 		prolonged := *w

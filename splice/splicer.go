@@ -143,7 +143,7 @@ func (s *Splicer) place(t *Trace, n ref, o *span.Outline, verdict Verdict) span.
 	nd := t.change(n)
 	nd.state, nd.prune = waiting, verdict.pruneRule()
 	t.mark(n, o)
-	t.confirmRequests(n)
+	t.settleAsked(n, o)
 	return repairs
 }
 
@@ -215,7 +215,7 @@ func (s *Splicer) Flush(t *Trace) (more bool) { return s.release(t, math.MaxInt6
 
 // FlushAtStop is Flush for a process that ends, so that a run which goes on is measured by the next.
 func (s *Splicer) FlushAtStop(t *Trace) (more bool) {
-	s.isCuttingOff = !t.IsWhole()
+	s.isCuttingOff = !t.IsWhole() || t.lingeringSince != 0
 	defer func() { s.isCuttingOff = false }()
 	return s.Flush(t)
 }

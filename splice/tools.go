@@ -18,11 +18,14 @@ type tools struct {
 
 type tool struct {
 	// requests counts those that have left as tool calls, less the executions that have come for them.
-	requests   int32
-	isExecuted bool
+	requests int32
+	// ranUntil is the latest end of an execution, or 0.
+	ranUntil uint64
 	// isCutOff says that the latest request has left at a stop, and was not measured.
 	isCutOff bool
 }
+
+func (t tool) hasRun() bool { return t.ranUntil != 0 }
 
 func (ts *tools) set(name uint64, to tool) {
 	if ts.byName[name] == to {
@@ -64,7 +67,7 @@ func (ts *tools) emptied() tools {
 const (
 	toolName     = 1
 	toolRequests = 2
-	toolExecuted = 3
+	toolRanUntil = 3
 	toolCutOff   = 4
 )
 
@@ -79,7 +82,7 @@ func (ts *tools) append(b []byte, number tagged.Number, snapshot bool) []byte {
 		b = tagged.Fixed64(b, toolName, name)
 		b = tagged.Uint(b, toolRequests, ts.byName[name].requests)
 		b = tagged.Flag(b, toolCutOff, ts.byName[name].isCutOff)
-		b = tagged.End(tagged.Flag(b, toolExecuted, ts.byName[name].isExecuted), start)
+		b = tagged.End(tagged.Fixed64(b, toolRanUntil, ts.byName[name].ranUntil), start)
 	}
 	ts.unsaved = ts.unsaved[:0]
 	return b
@@ -95,8 +98,8 @@ func (ts *tools) read(message string) {
 			name = r.Fixed64()
 		case toolRequests:
 			saved.requests = int32(r.Uint())
-		case toolExecuted:
-			saved.isExecuted = true
+		case toolRanUntil:
+			saved.ranUntil = r.Fixed64()
 		case toolCutOff:
 			saved.isCutOff = true
 		}

@@ -26,6 +26,11 @@ const (
 	// hasModelCall and hasMCPCall stand for a call that a span above may only record again. They do not pass a tool.
 	hasModelCall
 	hasMCPCall
+	// hasReply and hasFailedCall stand for the outcomes of the model calls. A call for embeddings has no reply.
+	hasReply
+	hasFailedCall
+
+	modelCallFlags = hasModelCall | hasReply | hasFailedCall
 )
 
 // take adds other, which must not be used again.
@@ -48,6 +53,8 @@ func (s *sum) addToolCalls(hash uint32, count int32) {
 	s.toolCalls[hash] += count
 	s.Add(span.TotalRepeats, int64(s.toolCalls[hash]))
 }
+
+func (s *sum) takeBackToolCall() { s.Add(span.TotalToolCalls, -min(s.Get(span.TotalToolCalls), 1)) }
 
 // addUp gives each going span its sum.
 func (s *Splicer) addUp(t *Trace) {
@@ -103,7 +110,9 @@ func (t *Trace) addOwn(w *waitingSpan) {
 	if w.Inherits {
 		s.flags |= hasFirstPass
 	}
-	w.onlyWraps = w.IsLLM && s.flags&hasModelCall != 0 && !w.counts() && (!w.Failed || s.Get(span.TotalFailures) > 0)
+	if w.IsLLM && !w.isDemoted {
+		s.addOutcome(w)
+	}
 	if w.Failed {
 		s.Add(span.TotalFailures, 1)
 	}
@@ -113,15 +122,15 @@ func (t *Trace) addOwn(w *waitingSpan) {
 	}
 	switch isCounted := s.flags&hasMCPCall != 0; {
 	case w.isAnswer && isCounted: // by its request too
-		s.Add(span.TotalToolCalls, -min(s.Get(span.TotalToolCalls), 1))
+		s.takeBackToolCall()
 	case w.CallsTool && !w.isAnswer && !isCounted:
 		s.Add(span.TotalToolCalls, 1)
 	}
 	switch {
 	case w.IsTool || w.isAnswer && w.isDemoted:
-		s.flags &^= hasModelCall | hasMCPCall
+		s.flags &^= modelCallFlags | hasMCPCall
 	case w.CallsTool:
-		s.flags = s.flags&^hasModelCall | hasMCPCall
+		s.flags = s.flags&^modelCallFlags | hasMCPCall
 	case w.IsAgent:
 		s.flags &^= hasMCPCall
 	}
@@ -131,6 +140,22 @@ func (t *Trace) addOwn(w *waitingSpan) {
 		s.addToolCalls(hash, 1)
 	default:
 		s.Add(span.TotalRepeats, 1)
+	}
+}
+
+// addOutcome takes a model call, which only wraps those below it if one has its outcome and it adds no tokens.
+func (s *sum) addOutcome(w *waitingSpan) {
+	var counted span.Usage
+	if w.share != nil {
+		counted = w.share.Counted
+	}
+	outcome := hasReply
+	if w.Failed {
+		outcome = hasFailedCall
+	}
+	w.onlyWraps = s.flags&outcome != 0 && !counted.Has(span.Input) && !counted.Has(span.Output)
+	if isEmbedding := counted.Has(span.Input) && counted.Get(span.Output) == 0; !w.isTwin() && (w.Failed || !isEmbedding) {
+		s.flags |= outcome
 	}
 }
 

@@ -110,7 +110,7 @@ type changes struct {
 func (j *Journal) commit(now time.Duration, records []otlp.Record, c changes) (entriesAt, end uint64) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	notes := j.notes.takeUnsaved()
+	notes := j.notes.takeUnsaved(j.End())
 	size, queuedBefore := len(notes)+len(c.entries)+len(c.shared), j.last.queued
 	for _, record := range records {
 		size += record.Size()
@@ -190,9 +190,6 @@ func readRecord(message string) (record otlp.Record) {
 // Whatever replaced the entries before floor must be durable, or earlier in this journal.
 func (j *Journal) checkpoint(ctx context.Context, now, quiet time.Duration, floor uint64) error {
 	starts := j.starts()
-	if len(starts) > 0 {
-		j.moveNotes(starts[len(starts)-1]) // no floor is after it
-	}
 	j.mu.Lock()
 	moved := floor != j.last.floor
 	j.last.floor = floor
@@ -209,6 +206,9 @@ func (j *Journal) checkpoint(ctx context.Context, now, quiet time.Duration, floo
 	}
 	err := j.Sync(ctx, j.End())
 	if err == nil {
+		if len(starts) > 0 {
+			j.moveNotes(starts[len(starts)-1]) // no floor is after it
+		}
 		j.syncedFloor = floor
 	}
 	// While nothing can be written, deleting what has been delivered is how room comes back.

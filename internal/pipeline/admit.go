@@ -76,6 +76,9 @@ func (w *worker) admit(ctx context.Context, requests ...*Request) error {
 	last := b.findLastChunks(requests)
 	number := int32(0)
 	for _, r := range requests {
+		if err := w.correctCalls(ctx, r.toCorrect); err != nil {
+			return err
+		}
 		for i, c := range r.chunks {
 			b.items = c.appendItems(b.items[:0], &b.buffer)
 			isLast := func(id span.TraceID) bool { return last.of(id) <= number }

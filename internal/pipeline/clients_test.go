@@ -2,12 +2,16 @@ package pipeline_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"tracefixd/internal/pipeline"
 	"tracefixd/internal/status/metrics"
 	"tracefixd/span"
 )
@@ -169,6 +173,9 @@ func TestCallsThatOnlyFailAtOneTimeAreNoTwins(t *testing.T) {
 		r := onDisk(t, "").post("otlp", c.earlier...).post("otlp", of("a", own), of(c.service, framework)).wait(batchWait)
 		equal(t, name, r.meteredCalls(modelCalls), c.calls)
 	}
+	r := onDisk(t, "").post("otlp", written(1, "5<2 chat model=m at=2-7 failed"+byClient)).kill()
+	r.post("otlp", written(2, "3 chat model=m at=2-7 failed"+byClient), written(1, call, "1 invoke_agent")).wait(batchWait)
+	equal(t, "a kill after the client inside", r.meteredCalls(modelCalls), 2)
 }
 
 func TestARunHasItsTrueTotalsThoughAClientsTraceHasLeftWithTheCall(t *testing.T) {
@@ -182,6 +189,55 @@ func TestARunHasItsTrueTotalsThoughAClientsTraceHasLeftWithTheCall(t *testing.T)
 	r = onDisk(t, dollarAToken+"sampler: {rate: 0, keep: {cost_over: 36}}").post("otlp", own).wait(time.Minute)
 	r.post("otlp", slices.Concat(written(1, "4<1 chat model=m in=2 at=8-9"), framework)).wait(batchWait).wait(batchWait)
 	equal(t, "a run that is kept for its cost", r.sent.values("tracefix.total.cost_usd"), "1:37")
+}
+
+func TestACallThatWaitsInAnOpenRunGetsTheFiguresOfALaterClient(t *testing.T) {
+	call, own := written(1, "2<1 chat model=m in=5 out=3 at=1-8"), written(2, "3 chat model=m in=9 cached=4 out=3 at=2-7"+byClient)
+	agent, step := written(1, "1 invoke_agent"), written(1, "4<1 /work")
+	earlierPair := slices.Concat(written(3, "5 chat model=m in=1 out=0 at=2-7"+byClient), written(4, "6 chat model=m in=1 out=0 at=1-8"))
+	for name, steps := range map[string]func(*rig){
+		"a minute": func(r *rig) { r.post("otlp", call, own).wait(time.Minute) },
+		"a stop":   func(r *rig) { r.post("otlp", call, own).stop() },
+		"a flood": func(r *rig) {
+			r.post("otlp", call, own).wait(time.Minute).kill().post("otlp", otherCalls(9, 9000)).wait(time.Minute).wait(time.Minute)
+		},
+		"a long run": func(r *rig) {
+			r.post("otlp", earlierPair, step).wait(r.config.Splice.Hold-time.Second).post("otlp", call).wait(time.Second)
+			r.post("otlp", own).wait(time.Minute)
+		},
+	} {
+		for _, sampler := range []string{"rate: 1", "rate: 0, keep: {tokens_over: 10, window: 1h}"} {
+			if name == "a flood" && sampler != "rate: 1" {
+				continue // a recalled run is judged anew, by the calls that are still remembered
+			}
+			r := onDisk(t, "sampler: {"+sampler+"}")
+			steps(r)
+			sent := r.post("otlp", agent).wait(batchWait).wait(batchWait).sent
+			sent = slices.DeleteFunc(sent, func(s sentSpan) bool {
+				return s.attr("gen_ai.operation.name") != "invoke_agent" || s.count(span.TotalKeys[1]) == 0
+			})
+			equal(t, name+", "+sampler, sent.values("tracefix.total.input_tokens"), "1:9")
+		}
+	}
+}
+
+func TestACheckpointSavesNoPairThatIsNotDurable(t *testing.T) {
+	framework := written(1, "1 invoke_agent", "2<1 chat model=m in=5 out=3 at=1-8")
+	r := onDisk(t, "store: {max_size: 16MiB}").post("otlp", written(2, clientCall))
+	for run := 10; len(must(os.ReadDir(filepath.Join(r.config.Store.Dir, pipeline.TracesJournal)))) < 2; run++ {
+		r.post("otlp", otherCalls(run, 100))
+	}
+	r.store.Sync = func(file *os.File) error {
+		if filepath.Ext(file.Name()) == ".log" {
+			return errors.New("not yet")
+		}
+		return r.synced.sync(file)
+	}
+	_, err := r.Ingest(t.Context(), r.format("otlp"), slices.Clone(framework), r.config.Receiver.Options())
+	equal(t, "refused", err != nil && r.Checkpoint(t.Context()) != nil, true)
+	dir := r.copyStore()
+	r.store.Sync = r.synced.sync
+	equal(t, "output", r.restartFrom(dir).post("otlp", framework).wait(batchWait).sent.tokens()[span.Output], 3)
 }
 
 func TestALongRunKeepsTheFiguresOfAClientThatIsForgotten(t *testing.T) {

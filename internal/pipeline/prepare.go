@@ -54,7 +54,9 @@ func (r *Request) Span(position int, s *span.Span) {
 		}
 		it.verdict = r.judge(s, it.route)
 		it.labels = r.labelsOf(s, r.service(), it.route)
-		r.pipeline.recentCalls.Note(s, r.service())
+		if id := r.pipeline.recentCalls.Note(s, r.service()); !id.IsZero() {
+			r.toCorrect = append(r.toCorrect, id)
+		}
 	}
 	if it.route == sampled && !isFragment {
 		r.sampler.Mark(s) // after the rules, which never see it

@@ -1,6 +1,9 @@
 package pipeline
 
 import (
+	"context"
+	"slices"
+
 	"tracefixd/span"
 	"tracefixd/store"
 )
@@ -19,4 +22,19 @@ func (p *Pipeline) keepRecentCalls(traces *store.Journal) error {
 // ageRecentCalls keeps a call for as long as its twin can be a batch behind it, and then wait.
 func (p *Pipeline) ageRecentCalls() {
 	p.recentCalls.Age(p.now(), 2*span.BatchWait(p.splice.Hold))
+}
+
+// correctCalls gives the model calls that wait in some traces the figures of clients' spans, before those are decided.
+func (w *worker) correctCalls(ctx context.Context, ids []span.TraceID) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	return w.visitTraces(ctx, slices.Compact(ids), visit{arrive: func(int) (isComplete bool) {
+		for _, b := range [...]*branchWorker{w.sampled, w.unsampled} {
+			if state := *b.state(); state != nil {
+				b.splicer.CorrectCalls(&state.tree)
+			}
+		}
+		return false // the request may have spans of the trace too
+	}})
 }

@@ -29,7 +29,9 @@ type Request struct {
 	rejections tally
 	rejected   []account.Entry
 	claims     claimCounts
-	intake     [span.SignalCount]metrics.Intake
+	// toCorrect lists the traces with a model call that a client's span in it knows better.
+	toCorrect []span.TraceID
+	intake    [span.SignalCount]metrics.Intake
 	// isRecall says that its records were mapped long ago, under any policy.
 	isRecall bool
 

@@ -93,6 +93,8 @@ func TestARequestAndItsExecutionAreOneToolCallWhereverAStopFalls(t *testing.T) {
 		"a tool that uses MCP":    {request, call, "5<4" + mcp, execution},
 		"MCP alone":               {request, call, "5<1" + mcp},
 		"MCP's client and server": {request, call, "6<5" + mcp + " scope=server", "5<1" + mcp},
+		"a tool that ends first":  {request, execution + " at=2-3", call},
+		"a quick tool in a step":  {request, call, "4<5 /ran tool.name=find tool.call.id=c at=5-5", "5<1 /step at=5-6"},
 		"no execution":            {request, call},
 	} {
 		spans := slices.Concat(turn, []string{"1 invoke_agent"})
@@ -115,12 +117,24 @@ func TestARequestAndItsExecutionAreOneToolCallWhereverAStopFalls(t *testing.T) {
 	}
 }
 
+func TestAToolAndItsMCPCallAnswerOneRequest(t *testing.T) {
+	const request, mcp = "<2 /asked tool.name=find tool.call.id=c at=4-4", " /tools/call mcp.method.name=tools/call tool=find at=6-7"
+	const tool = "<1 execute_tool tool=find at=5-8"
+	r := onDisk(t, "").post("otlp", written(1, "3"+request, "4"+request, "2<1 chat model=m in=5 at=1-4")).stop()
+	r.post("otlp", written(1, "6<5"+mcp)).stop().post("otlp", written(1, "5"+tool)).timeOut()
+	r.post("otlp", written(1, "8<7"+mcp, "7"+tool, "1 invoke_agent"))
+	equal(t, "tool calls", strings.Fields(r.sent.values("tracefix.total.tool_calls"))[0], "1:2")
+}
+
 func TestATraceInPiecesWaitsABatchForAnExecution(t *testing.T) {
 	turn := written(1, "2<1 chat model=m in=5 at=1-4", "3<2 /asked tool.name=find tool.call.id=c at=4-4")
 	agent, execution := written(1, "1 invoke_agent"), written(1, "4<1 execute_tool tool=find at=5-8")
 	r := onDisk(t, "").post("otlp", turn, agent).kill().wait(5*time.Second).post("otlp", execution).wait(time.Second)
 	equal(t, "types", r.sent.values(span.KeyType), "3:step")
 	equal(t, "seconds", r.meteredSeconds(toolCalls), 3)
+
+	r = onDisk(t, "").post("otlp", turn, agent).stop().post("otlp", execution)
+	equal(t, "seconds after a stop", r.meteredSeconds(toolCalls), 3)
 
 	r = onDisk(t, "").post("otlp", turn, agent).wait(batchWait - time.Millisecond)
 	equal(t, "spans sent early", len(r.sent), 0)

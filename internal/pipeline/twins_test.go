@@ -41,15 +41,19 @@ func TestOneSpanOfACallStaysAModelCall(t *testing.T) {
 
 func TestASpanThatOnlyWrapsModelCallsIsNoCallInTheMetrics(t *testing.T) {
 	const outer, inner = "1 chat model=m ", "2<1 chat model=m scope=b at=2-4 "
+	const usage = "in=5 out=1"
 	for name, c := range map[string]struct {
 		spans []string
 		calls uint64
 	}{
-		"a sum":                 {[]string{outer + "in=9", inner + "in=5", "3<1 chat model=m scope=b at=5-6 in=4"}, 2},
-		"no usage":              {[]string{outer, inner + "in=5"}, 1},
-		"both failed":           {[]string{outer + "failed", inner + "failed"}, 1},
-		"only the outer failed": {[]string{outer + "failed", inner + "in=5"}, 2},
-		"only the inner failed": {[]string{outer + "in=5", inner + "failed"}, 2},
+		"a sum":                   {[]string{outer + "in=9 out=2", inner + usage, "3<1 chat model=m scope=b at=5-6 in=4 out=1"}, 2},
+		"a sum with a cost":       {[]string{outer + "in=9 out=2 usd=3", inner + usage, "3<1 chat model=m scope=b at=5-6 in=4 out=1"}, 2},
+		"a failure above a retry": {[]string{outer + "failed", inner + usage, "3<2 /POST failed"}, 2},
+		"embeddings inside":       {[]string{outer, "2<1 embeddings model=e in=5"}, 1},
+		"no usage":                {[]string{outer, inner + usage}, 1},
+		"both failed":             {[]string{outer + "failed", inner + "failed"}, 1},
+		"only the outer failed":   {[]string{outer + "failed", inner + usage}, 2},
+		"only the inner failed":   {[]string{outer + usage, inner + "failed"}, 2},
 	} {
 		for _, rate := range []string{"1", "0"} {
 			r := onDisk(t, "sampler: {rate: "+rate+"}").post("otlp", written(1, c.spans...))

@@ -181,7 +181,7 @@ func (r *Recent) areTwins(framework, client *recentCall) bool {
 	// In an outage many calls fail at once, so times are not enough.
 	return framework.failsAs(client) &&
 		(mayBeEqual(framework.service, client.service) || r.hasHadTwin(framework.caller)) &&
-		!r.newer.clientInside[framework.run] && !r.older.clientInside[framework.run]
+		r.same(new(clientInside(framework.run))) == nil // there the client starts no trace of its own
 }
 
 func (p period) distance(other period) uint64 {

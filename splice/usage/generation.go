@@ -11,21 +11,10 @@ type generation struct {
 	calls     []recentCall
 	hasClient bool
 	// twinned has the callers of the frameworks' calls that were paired.
-	twinned set[caller]
-	// clientInside has the runs in which a client's span has failed. That client starts no trace of its own there.
-	clientInside set[uint32]
+	twinned map[caller]bool
 	// latest and earlier are a hash table, which is filled only when it is searched. Each call has keyCount links.
 	// latest has the last link of each bucket, and earlier the one before each link. Both count from 1.
 	latest, earlier []int32
-}
-
-type set[T comparable] map[T]bool
-
-func (s *set[T]) add(member T) {
-	if *s == nil {
-		*s = set[T]{}
-	}
-	(*s)[member] = true
 }
 
 const buckets = 1 << 16
@@ -69,6 +58,13 @@ func (c *recentCall) twinKeys(of side) (keys [keyCount - 1]key) {
 		keys[2] = key{of, byResponse, [2]int64{int64(c.response)}}
 	}
 	return keys
+}
+
+func (g *generation) addTwinned(c caller) {
+	if g.twinned == nil {
+		g.twinned = map[caller]bool{}
+	}
+	g.twinned[c] = true
 }
 
 var seed = maphash.MakeSeed()

@@ -34,11 +34,12 @@ type Recent struct {
 const fewCalls, manyCalls = 4096, 65_536
 
 // Note remembers a completed span, if it is a model call that another trace may have too.
-func (r *Recent) Note(s *span.Span, service string) {
+// For a client's span, it returns the trace of any twin that has come with other figures.
+func (r *Recent) Note(s *span.Span, service string) (toCorrect span.TraceID) {
 	failed := s.Status == span.StatusError
 	isClientInside := s.Tokens.IsExact && !s.Parent.IsZero()
 	if s.Type != span.TypeLLM || !failed && (isClientInside || !s.Tokens.Has(span.Input)) {
-		return
+		return toCorrect
 	}
 	call := recentCallOf(s.TraceID, s.ID, period{s.Start, s.End}, failed, &s.Tokens)
 	call.caller = callerOf(s, service)
@@ -46,13 +47,16 @@ func (r *Recent) Note(s *span.Span, service string) {
 	defer r.mu.Unlock()
 	switch {
 	case isClientInside:
-		if len(r.newer.clientInside) >= manyCalls {
-			r.turn()
-		}
-		r.newer.clientInside.add(call.run)
+		r.replace(clientInside(s.TraceID))
 	case !r.HasClient() || r.same(&call) == nil: // a resend must not undo a pair
 		r.add(&call)
 	}
+	if call.side == byClient && !isClientInside {
+		if twin := r.twinOf(&call, false); twin != nil && twin.counts != call.counts {
+			toCorrect = twin.run
+		}
+	}
+	return toCorrect
 }
 
 // HasClient reports whether one of the calls is in a client's own trace. r may be nil.
@@ -83,7 +87,7 @@ func (r *Recent) replace(call recentCall) {
 		}
 	}
 	if call.isPaired && call.side == byFramework {
-		r.newer.twinned.add(call.caller)
+		r.newer.addTwinned(call.caller)
 	}
 }
 

@@ -16,6 +16,8 @@ type side uint8
 const (
 	byFramework side = iota
 	byClient
+	// byClientInside stands for no call, but for a trace in which a client's span has failed.
+	byClientInside
 )
 
 // fate is what a client's span counts. The numbers are stored on disk.
@@ -32,21 +34,21 @@ const (
 var recentCounters = [...]span.Counter{span.Input, span.Output, span.CacheRead, span.CacheWrite, span.Cost}
 
 // caller hashes who made a call, and of which model. Either is 0 if it is not known.
-type caller struct{ service, model uint16 }
+type caller struct{ service, model uint32 }
 
 func callerOf(s *span.Span, service string) caller {
 	model := s.Attrs.Str("gen_ai.request.model")
-	return caller{shortHash(service), shortHash(model[strings.LastIndexByte(model, '/')+1:])}
+	return caller{nameHash(service), nameHash(model[strings.LastIndexByte(model, '/')+1:])}
 }
 
-func shortHash(text string) uint16 {
+func nameHash(text string) uint32 {
 	if text == "" {
 		return 0
 	}
-	return uint16(xxhash.Sum64String(text)) | 1
+	return uint32(xxhash.Sum64String(text)) | 1
 }
 
-func mayBeEqual(a, b uint16) bool { return a == b || a == 0 || b == 0 }
+func mayBeEqual(a, b uint32) bool { return a == b || a == 0 || b == 0 }
 
 // recentCall is a model call in Recent.
 type recentCall struct {
@@ -54,8 +56,8 @@ type recentCall struct {
 	id       uint64 // hashes those of its trace and its span
 	counts   [len(recentCounters)]int64
 	response uint32
-	// run hashes the id of the framework's trace. A client's call has it once it is paired.
-	run uint32
+	// run is the framework's trace. A client's call has it once it is paired.
+	run span.TraceID
 	caller
 	reported   span.CounterSet
 	costSource span.CostSource
@@ -67,9 +69,8 @@ type recentCall struct {
 }
 
 func recentCallOf(trace span.TraceID, id span.ID, times period, failed bool, tokens *span.Tokens) recentCall {
-	run := xxhash.Sum64(trace[:])
 	call := recentCall{
-		period: times, id: run ^ binary.LittleEndian.Uint64(id[:]), run: uint32(run),
+		period: times, id: xxhash.Sum64(trace[:]) ^ binary.LittleEndian.Uint64(id[:]), run: trace,
 		response: tokens.Response, failed: failed, reported: tokens.Reported, costSource: tokens.CostSource,
 	}
 	for i, c := range recentCounters {
@@ -79,6 +80,10 @@ func recentCallOf(trace span.TraceID, id span.ID, times period, failed bool, tok
 		call.side = byClient
 	}
 	return call
+}
+
+func clientInside(trace span.TraceID) recentCall {
+	return recentCall{id: xxhash.Sum64(trace[:]), side: byClientInside}
 }
 
 func (c *recentCall) has(counter span.Counter) bool { return c.reported&(1<<counter) != 0 }
@@ -111,13 +116,13 @@ func (c *recentCall) failsAs(client *recentCall) bool {
 	return c.failed && client.failed && isAround && mayBeEqual(c.model, client.model)
 }
 
-// A call is saved as words: its times, its id, its counts, one for its run and caller, and one for all the rest.
-const savedWords = 3 + len(recentCounters) + 2
+// A call is saved as words: its times, its id, its counts, two for its run, one for its caller, and one for all the rest.
+const savedWords = 3 + len(recentCounters) + 4
 
 const savedSize = 8 * savedWords
 
 // The positions in the last word, above the response.
-const reportedShift, costSourceShift, sideShift, fateShift, failedShift, pairedShift = 32, 48, 56, 57, 59, 60
+const reportedShift, costSourceShift, sideShift, fateShift, failedShift, pairedShift = 32, 48, 56, 58, 60, 61
 
 func (c *recentCall) append(b []byte) []byte {
 	b = binary.LittleEndian.AppendUint64(b, c.start)
@@ -126,7 +131,8 @@ func (c *recentCall) append(b []byte) []byte {
 	for _, n := range c.counts {
 		b = binary.LittleEndian.AppendUint64(b, uint64(n))
 	}
-	b = binary.LittleEndian.AppendUint64(b, uint64(c.run)|uint64(c.service)<<32|uint64(c.model)<<48)
+	b = append(b, c.run[:]...)
+	b = binary.LittleEndian.AppendUint64(b, uint64(c.service)|uint64(c.model)<<32)
 	rest := uint64(c.response) | uint64(c.reported)<<reportedShift | uint64(c.costSource)<<costSourceShift |
 		uint64(c.side)<<sideShift | uint64(c.fate)<<fateShift
 	if c.failed {
@@ -143,9 +149,9 @@ func readRecentCall(saved []byte) recentCall {
 	whose, rest := word(savedWords-2), word(savedWords-1)
 	call := recentCall{
 		period: period{word(0), word(1)}, id: word(2), response: uint32(rest),
-		run: uint32(whose), caller: caller{uint16(whose >> 32), uint16(whose >> 48)},
+		run: span.TraceID(saved[8*(savedWords-4):]), caller: caller{uint32(whose), uint32(whose >> 32)},
 		reported: span.CounterSet(rest >> reportedShift), costSource: span.CostSource(rest >> costSourceShift),
-		side: side(rest >> sideShift & 1), fate: fate(rest >> fateShift & 3),
+		side: side(rest >> sideShift & 3), fate: fate(rest >> fateShift & 3),
 		failed: rest>>failedShift&1 != 0, isPaired: rest>>pairedShift&1 != 0,
 	}
 	for i := range call.counts {
