@@ -63,6 +63,22 @@ func TestStopSendsWhatWaits(t *testing.T) {
 	s.wantWhole(r)
 }
 
+func TestTheNextStartCountsTheUsageThatAStopReleases(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, nil).start()
+	s.sendRuns(1)
+	s.send(newRuns(10).request(levels[2], 0))
+	equal(t, "before the stop", s.meteredInputTokens(), tokensInRun)
+	s.stop()
+	equal(t, "after it", s.start().meteredInputTokens(), 10*tokensInRun)
+	s.kill()
+	equal(t, "after another start", s.start().meteredInputTokens(), 0)
+
+	s.stop()
+	s.writeInStore("usage.json", []byte(`[{"labels":`))
+	s.start().awaitLog("the usage metrics will lack")
+}
+
 func TestStopDuringAnOutageKeepsTheQueue(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, settings{"otlp.drain_timeout": "200ms"})

@@ -99,19 +99,20 @@ func TestARequestAndItsExecutionAreOneToolCallWhereverAStopFalls(t *testing.T) {
 	} {
 		spans := slices.Concat(turn, []string{"1 invoke_agent"})
 		for stops := range 1 << len(turn) {
-			r, measured := onDisk(t, ""), uint64(0)
+			r, measured, seconds := onDisk(t, ""), uint64(0), 0.0
 			for i, text := range spans {
 				r.post("otlp", written(1, text))
 				if stops>>i&1 != 0 {
 					measured += r.flush().meteredCalls(toolCalls)
-					r.stop()
+					seconds += r.toolSeconds()
+					r.restartFrom(r.config.Store.Dir)
 				}
 			}
 			what := fmt.Sprintf("%s, stops at %b", name, stops)
 			equal(t, what, strings.Fields(r.wait(batchWait).sent.values("tracefix.total.tool_calls"))[0], "1:1")
 			if slices.Contains(turn, execution) {
 				equal(t, what+": measured", measured+r.meteredCalls(toolCalls), 1)
-				equal(t, what+": seconds", r.meteredSeconds(toolCalls) == 3, stops>>(len(turn)-1) == 0)
+				equal(t, what+": seconds", seconds+r.toolSeconds(), 3)
 			}
 		}
 	}
@@ -131,10 +132,10 @@ func TestATraceInPiecesWaitsABatchForAnExecution(t *testing.T) {
 	agent, execution := written(1, "1 invoke_agent"), written(1, "4<1 execute_tool tool=find at=5-8")
 	r := onDisk(t, "").post("otlp", turn, agent).kill().wait(5*time.Second).post("otlp", execution).wait(time.Second)
 	equal(t, "types", r.sent.values(span.KeyType), "3:step")
-	equal(t, "seconds", r.meteredSeconds(toolCalls), 3)
+	equal(t, "seconds", r.toolSeconds(), 3)
 
 	r = onDisk(t, "").post("otlp", turn, agent).stop().post("otlp", execution)
-	equal(t, "seconds after a stop", r.meteredSeconds(toolCalls), 3)
+	equal(t, "seconds after a stop", r.toolSeconds(), 3)
 
 	r = onDisk(t, "").post("otlp", turn, agent).wait(batchWait - time.Millisecond)
 	equal(t, "spans sent early", len(r.sent), 0)

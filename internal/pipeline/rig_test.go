@@ -301,8 +301,8 @@ func (r *rig) meteredCalls(histogram string) uint64 {
 	return calls
 }
 
-func (r *rig) meteredSeconds(histogram string) float64 {
-	_, seconds := r.measured(histogram)
+func (r *rig) toolSeconds() float64 {
+	_, seconds := r.measured(toolCalls)
 	return seconds
 }
 

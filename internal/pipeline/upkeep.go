@@ -46,8 +46,10 @@ func (w *worker) visitOpen(ctx context.Context, v visit) error {
 }
 
 // Flush sends every span that waits, and returns once that is durable. Parked spans and fragments stay
-// for the next start. No Tick may run beside it.
-func (p *Pipeline) Flush(ctx context.Context) error { return p.flush(ctx, nil, false) }
+// for the next start, which also counts the usage. No Tick may run beside it.
+func (p *Pipeline) Flush(ctx context.Context) error {
+	return p.carryingUsage(func() error { return p.flush(ctx, nil, false) })
+}
 
 // Finish is Flush at the end of all input.
 func (p *Pipeline) Finish(ctx context.Context) error {

@@ -59,6 +59,8 @@ type Usage struct {
 	mu     sync.Mutex
 	series map[string]*series // by encoded labels
 	key    []byte
+	// later takes what is observed after Freeze.
+	later *Usage
 }
 
 // NewUsage returns a Usage with at most maxSeries sets of labels, besides a few for the overflow.
@@ -178,16 +180,20 @@ func overflowOf(encoded string) string {
 	return string(appendLabels(nil, &overflow))
 }
 
-// Observe adds what a span counts to the series of its labels. A twin is not another call.
+// Observe adds what a span counts to the series of its labels. isUnmeasured says that it is not another call.
 // agent must be empty if the labels have one.
-func (u *Usage) Observe(labels, agent string, counted *span.Usage, length time.Duration, twin bool) {
+func (u *Usage) Observe(labels, agent string, counted *span.Usage, length time.Duration, isUnmeasured bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	if u.later != nil {
+		u.later.Observe(labels, agent, counted, length, isUnmeasured)
+		return
+	}
 	u.key = appendLabel(append(u.key[:0], labels...), labelAgent, agent)
 	s := u.find(view.String(u.key))
 	s.tokens.AddAll(counted)
 	s.usd += span.USD(counted.Get(span.Cost))
-	if !twin && s.labels[labelOperation] != "" {
+	if !isUnmeasured && s.labels[labelOperation] != "" {
 		bucket, _ := slices.BinarySearch(durationBuckets, length.Seconds())
 		s.buckets[bucket]++
 		s.calls++
