@@ -1,6 +1,7 @@
 package main
 
 import (
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -70,7 +71,13 @@ func TestTheNextStartCountsTheUsageThatAStopReleases(t *testing.T) {
 	s.send(newRuns(10).request(levels[2], 0))
 	equal(t, "before the stop", s.meteredInputTokens(), tokensInRun)
 	s.stop()
-	equal(t, "after it", s.start().meteredInputTokens(), 10*tokensInRun)
+	taken := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer taken.Close()
+	s.configure(settings{"admin.listen": taken.Addr().String()})
+	output, _ := s.command().CombinedOutput()
+	contains(t, string(output), "admin.listen")
+	s.configure(settings{"admin.listen": "127.0.0.1:0"})
+	equal(t, "after it, and a start that failed", s.start().meteredInputTokens(), 10*tokensInRun)
 	s.kill()
 	equal(t, "after another start", s.start().meteredInputTokens(), 0)
 

@@ -93,6 +93,7 @@ func Start(ctx context.Context, c config.Config, version string, stdout io.Write
 	if d.admin, err = admin.Listen(c.Admin, source, log); err != nil {
 		return nil, errors.Join(err, d.receiver.Shutdown(ctx))
 	}
+	d.pipeline.TakeCarriedUsage()
 	log.Info().Str("version", version).Str("grpc", d.receiver.GRPCAddr()).Str("http", d.receiver.HTTPAddr()).
 		Str("admin", d.admin.Addr()).Stringer("endpoint", c.OTLP.Endpoint).
 		Int64("recovered_spans", d.pipeline.Snapshot().Recovered).Msg("tracefixd is ready")

@@ -28,8 +28,9 @@ func (p *Pipeline) carryingUsage(job func() error) error {
 	return nil
 }
 
-// takeCarriedUsage counts what the process before has left. The file goes first, so that nothing counts twice.
-func (p *Pipeline) takeCarriedUsage() {
+// TakeCarriedUsage counts what the process before has left. The file goes first, so that nothing counts twice.
+// So call it only once the start can no longer fail.
+func (p *Pipeline) TakeCarriedUsage() {
 	if p.options.Store.IsTemporary() {
 		return
 	}

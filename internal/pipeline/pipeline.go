@@ -156,7 +156,6 @@ func New(config Config, options Options) (*Pipeline, error) {
 		return nil, errors.Join(err, p.Close())
 	}
 	p.countRecovered()
-	p.takeCarriedUsage()
 	return p, nil
 }
 

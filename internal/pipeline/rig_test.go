@@ -129,6 +129,7 @@ func (r *rig) start(output pipeline.Output) {
 		Formats: r.formats, Store: r.store, Output: output, Usage: r.usage, Account: r.account.write,
 		Settle: r.settleFor, Now: func() time.Time { return r.now }, Log: r.logger(),
 	}))
+	r.TakeCarriedUsage()
 }
 
 func (r *rig) open(dir string) {
