@@ -35,8 +35,10 @@ func listenOnLoopback(t testing.TB) net.Listener {
 	return listener
 }
 
-func dialAddress(t testing.TB, address string) *grpc.ClientConn {
-	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(insecure.NewCredentials()))
+func dialAddress(t testing.TB, address string, options ...grpc.DialOption) *grpc.ClientConn {
+	t.Helper()
+	options = append([]grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())}, options...)
+	conn, err := grpc.NewClient("passthrough:///"+address, options...)
 	if err != nil {
 		t.Fatal(err)
 	}

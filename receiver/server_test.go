@@ -18,7 +18,6 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.uber.org/goleak"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/mem"
 
 	"tracefixd/receiver/decode"
@@ -202,13 +201,7 @@ const (
 
 func (f *fixture) dial(options ...grpc.DialOption) *grpc.ClientConn {
 	f.t.Helper()
-	options = append([]grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())}, options...)
-	conn, err := grpc.NewClient("passthrough:///"+f.GRPCAddr(), options...)
-	if err != nil {
-		f.t.Fatal(err)
-	}
-	f.t.Cleanup(func() { _ = conn.Close() })
-	return conn
+	return dialAddress(f.t, f.GRPCAddr(), options...)
 }
 
 type clientCodec struct{ rawCodec }
@@ -247,13 +240,7 @@ func jsonBody(valid, invalid int) []byte {
 	return body
 }
 
-func gzipped(data []byte) []byte {
-	var out bytes.Buffer
-	w := gzip.NewWriter(&out)
-	_, _ = w.Write(data)
-	_ = w.Close()
-	return out.Bytes()
-}
+var gzipped = through(gzip.NewWriter)
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()

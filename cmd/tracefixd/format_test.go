@@ -249,13 +249,13 @@ func TestBusyStoreIsDeliveredAsByTheVersionThatWroteIt(t *testing.T) {
 			program = current
 		}
 		// Format 1 does not say which parked spans have been metered, so none of them is again.
-		newStoreSite(t).unpack(busyStore1).wantBusyStoreDelivered(tokensInRun + 2*100)
+		newStoreSite(t).unpack(busyStore1).wantBusyStoreDelivered(1, tokensInRun+2*100)
 	})
 	t.Run("format-2", func(t *testing.T) {
 		if *update {
 			writeBusyStore(t, busyStore2)
 		}
-		newStoreSite(t).unpack(busyStore2).wantBusyStoreDelivered(2*tokensInRun + 2*100)
+		newStoreSite(t).unpack(busyStore2).wantBusyStoreDelivered(2, 2*tokensInRun+2*100)
 	})
 }
 
@@ -289,28 +289,32 @@ func TestKillDuringMigration(t *testing.T) {
 		}
 	}
 	s.backend.SetDown(false)
-	s.wantBusyStoreDelivered(tokensInRun + 2*100)
+	s.wantBusyStoreDelivered(1, tokensInRun+2*100)
 	s.wantOnlyFormat2()
 }
 
-func (s *site) wantBusyStoreDelivered(meteredTokens int) {
+// lateFailedResult is of an activity frame's call that had left. The binary of format 1 does not deliver it.
+const lateFailedResult = `cd6243a3c80d1c74fea1de21d24c5372 1348750bd7b91881 under "019a029a99a6f661", ` +
+	`1798869060002000000 to 1798869060020000000, <nil> tokens, 0 messages, conversation <nil>, sampled for <nil>`
+
+func (s *site) wantBusyStoreDelivered(format, meteredTokens int) {
 	s.Helper()
 	want := strings.Split(string(must(os.ReadFile(s.storePath(deliveredFile)))), "\n")
 	got, metered := s.finishBusyStore()
 	equal(s, "metered tokens", metered, meteredTokens)
 	surplus := map[string]int{}
+	if format == 1 {
+		want = append(want, lateFailedResult)
+	}
 	for _, line := range want {
 		surplus[line]--
 	}
 	conversation := regexp.MustCompile(`conversation \S+,`)
 	for _, line := range got {
-		if without := conversation.ReplaceAllString(line, "conversation <nil>,"); surplus[without] < 0 {
+		if without := conversation.ReplaceAllString(line, "conversation <nil>,"); format == 1 && surplus[without] < 0 {
 			line = without // the version that wrote format 1 did not hand it down the tree
 		}
-		// Older versions dropped the failed result of an activity frame's call that had left.
-		if surplus[line] < 0 || !strings.Contains(line, `1348750bd7b91881 under "019a029a99a6f661"`) {
-			surplus[line]++
-		}
+		surplus[line]++
 	}
 	for _, line := range slices.Sorted(maps.Keys(surplus)) {
 		if surplus[line] != 0 {

@@ -19,7 +19,6 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
-	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"tracefixd/internal/status/metrics"
 	"tracefixd/span"
@@ -116,9 +115,9 @@ func (o output) totals(t *testing.T) (got sessionTotals) {
 	equal(t, "roots and orphans of "+o.tree(), [2]int{shape.roots, shape.orphans}, [2]int{shape.traces, 0})
 	hasFailed := map[pcommon.SpanID]int{}
 	for _, s := range o {
-		if s.Status().Code() == ptrace.StatusCodeError && s.Name() == "late report" {
+		if s.failed() && s.Name() == "late report" {
 			hasFailed[s.ParentSpanID()] = 1
-		} else if s.Status().Code() == ptrace.StatusCodeError {
+		} else if s.failed() {
 			hasFailed[s.SpanID()] = 1
 		}
 	}

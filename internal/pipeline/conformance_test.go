@@ -35,7 +35,11 @@ const recordings = "../../conformance/testdata/"
 var update = flag.Bool("update", false, "write the trees of the conformance suite anew")
 
 func TestConformance(t *testing.T) {
-	for _, path := range must(filepath.Glob(recordings + "*/requests.http.gz")) {
+	paths := must(filepath.Glob(recordings + "*/requests.http.gz"))
+	if len(paths) == 0 {
+		t.Fatal("no recordings")
+	}
+	for _, path := range paths {
 		dir := filepath.Dir(path)
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			t.Parallel()

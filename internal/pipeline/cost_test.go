@@ -258,7 +258,8 @@ func TestTheCostMetricIsWholeAndNamesTheAgentAtAnyRate(t *testing.T) {
 }
 
 // written returns a request for spans such as "2<1 chat in=100 gen_ai.request.model=m", in which 2 is below 1.
-// Each lasts from second 0 to 9, or as at=3-4 says. The words without = are the operation and, in place of it, a name.
+// Each lasts from second 0 to 9, or as at=3-4 says. The second word is the operation, or a name if it starts with /.
+// The word failed sets the error status.
 func written(run int, spans ...string) []byte {
 	short := map[string]string{
 		"in": span.UsagePrefix + "input_tokens", "out": span.UsagePrefix + "output_tokens",

@@ -17,25 +17,7 @@ import (
 	"tracefixd/receiver/decode/decodetest"
 	"tracefixd/semconv"
 	"tracefixd/span"
-	"tracefixd/store"
 )
-
-// take delivers all that a queue has, in its destination's form.
-func (r *rig) take(destination string, signal span.Signal) (records []otlp.Record) {
-	id := store.QueueID{Destination: destination, Signal: signal}
-	atOnce := make(chan time.Time)
-	close(atOnce)
-	queue := r.output.Queue(id)
-	for next := queue.Next(r.t.Context(), atOnce); next != nil; next = queue.Next(r.t.Context(), atOnce) {
-		for _, record := range next {
-			formed := r.Form(id)(record)
-			formed.Request = bytes.Clone(formed.Request)
-			records = append(records, formed)
-			queue.Done(otlp.Receipt{Forwarded: record.Count})
-		}
-	}
-	return records
-}
 
 func (r *rig) diskHas(text string) (found bool) {
 	r.eachFile(func(_ string, content []byte) { found = found || bytes.Contains(content, []byte(text)) })
@@ -188,6 +170,7 @@ func TestNarrowedSpansAreThoseOfTheNarrowPolicy(t *testing.T) {
 			}
 			slices.Sort(forms[i])
 		}
+		equal(t, "spans", len(forms[1]), len(forms[0]))
 		for i := range forms[0] {
 			equal(t, "span", forms[1][i], forms[0][i])
 		}

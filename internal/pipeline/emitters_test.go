@@ -57,7 +57,7 @@ func wantCase(t *testing.T, what string, sent output, expect gjson.Result, isWho
 		spanType := typeOf(s)
 		types[spanType]++
 		names = append(names, spanType+" "+s.Name())
-		if spanType == "tool" && s.Status().Code().String() == "Error" {
+		if spanType == "tool" && s.failed() {
 			failedTools++
 		}
 		for _, e := range s.Events().All() {
@@ -101,17 +101,10 @@ func hasAttr(sent output, want gjson.Result) bool {
 
 // typeOf reads a sent span's type as a user would.
 func typeOf(s sentSpan) string {
-	attr := func(key string) string {
-		value, ok := s.Attributes().Get(key)
-		if !ok {
-			return ""
-		}
-		return value.AsString()
-	}
-	switch operation := attr("gen_ai.operation.name"); {
-	case attr("tracefix.type") != "":
-		return attr("tracefix.type")
-	case attr("mcp.method.name") != "":
+	switch operation := s.attr("gen_ai.operation.name"); {
+	case s.attr("tracefix.type") != "":
+		return s.attr("tracefix.type")
+	case s.attr("mcp.method.name") != "":
 		return "mcp"
 	case operation == "execute_tool":
 		return "tool"

@@ -3,7 +3,6 @@ package pipeline_test
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,8 +10,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
-	"tracefixd/otlp"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 )
 
 // underResources returns a request with resources of about kilobytes each, and a root span of each trace under them.
@@ -39,23 +38,6 @@ func underResources(resources, kilobytes, first, traces int, shared bool) []byte
 	return must((&ptrace.ProtoMarshaler{}).MarshalTraces(request))
 }
 
-// takeRecords empties the queue.
-func (r *rig) takeRecords() (all []otlp.Record) {
-	atOnce := make(chan time.Time)
-	close(atOnce)
-	for {
-		records := r.queue.Next(r.t.Context(), atOnce)
-		if len(records) == 0 {
-			return all
-		}
-		for _, record := range records {
-			r.queue.Done(otlp.Receipt{Forwarded: record.Count})
-			record.Request = slices.Clone(record.Request)
-			all = append(all, record)
-		}
-	}
-}
-
 func TestRepeatsOfAResourceCountTowardTheStoresLimit(t *testing.T) {
 	r := onDisk(t, "semconv: {keep: app.*}\nstore: {max_size: 8MiB}")
 	r.backendDown = true
@@ -70,7 +52,7 @@ func TestRepeatsOfAResourceCountTowardTheStoresLimit(t *testing.T) {
 	if _, ok := errors.AsType[*decode.UnavailableError](err); !ok || !strings.Contains(err.Error(), "store.max_size") {
 		t.Fatalf("a request that can fit later: error %v, and %d bytes stored", err, r.Snapshot().StoreBytes)
 	}
-	r.takeRecords()
+	r.take("otlp", span.Traces)
 	r.flush().wait(time.Minute).post("otlp-proto", second)
 }
 
@@ -82,7 +64,7 @@ func TestRecordsCountTheirResources(t *testing.T) {
 		r := onDisk(t, "semconv: {keep: app.*}")
 		r.backendDown = true
 		spans, total := 0, 0
-		for _, record := range r.post("otlp-proto", body).flush().takeRecords() {
+		for _, record := range r.post("otlp-proto", body).flush().take("otlp", span.Traces) {
 			if len(record.Request) >= 4<<20 {
 				t.Errorf("%s: a record of %d bytes", name, len(record.Request))
 			}
@@ -109,7 +91,7 @@ func TestSchemaURLsAfterTheSpansReachEveryScope(t *testing.T) {
 		r.backendDown = true
 		r.post("otlp", []byte(`{"resourceSpans":[`+resource(1)+","+resource(3)+strings.Repeat(" ", padding)+"]}"))
 		var got []string
-		for _, record := range r.takeRecords() {
+		for _, record := range r.take("otlp", span.Traces) {
 			for _, resource := range must((&ptrace.ProtoUnmarshaler{}).UnmarshalTraces(record.Request)).ResourceSpans().All() {
 				for _, scope := range resource.ScopeSpans().All() {
 					got = append(got, resource.SchemaUrl()+" "+scope.SchemaUrl())

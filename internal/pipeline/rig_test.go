@@ -19,6 +19,7 @@ import (
 	"tracefixd/otlp"
 	"tracefixd/receiver"
 	"tracefixd/receiver/decode"
+	"tracefixd/span"
 	"tracefixd/store"
 )
 
@@ -33,7 +34,6 @@ type rig struct {
 	now     time.Time
 	store   *store.Store
 	output  *pipeline.Queued
-	queue   *store.Queue // nil without a durable store
 	usage   *metrics.Usage
 	log     bytes.Buffer
 	// synced has, for each file, how many bytes a loss of power would leave, and for each folder its names.
@@ -109,7 +109,7 @@ func onDisk(t *testing.T, yaml string, moreFormats ...*decode.Format) *rig {
 // settling starts an unused rig anew, with the daemon's wait for requests that were overtaken.
 func (r *rig) settling() *rig {
 	r.settleFor = 500 * time.Millisecond
-	if r.queue != nil {
+	if r.output != nil {
 		return r.kill()
 	}
 	check(r.t, r.Close())
@@ -142,7 +142,7 @@ func (r *rig) open(dir string) {
 	r.store.Sync = r.synced.sync
 	output := &pipeline.Queued{}
 	r.start(output)
-	r.output, r.queue = output, output.Queue(store.QueueID{Destination: "otlp"})
+	r.output = output
 	r.settle()
 }
 
@@ -215,17 +215,29 @@ func (r *rig) receiveSpan(resource ptrace.ResourceSpans, scope ptrace.ScopeSpans
 	}
 }
 
-func (r *rig) settle() *rig {
-	r.t.Helper()
+// take delivers all that a queue has, in its destination's form.
+func (r *rig) take(destination string, signal span.Signal) (records []otlp.Record) {
+	id := store.QueueID{Destination: destination, Signal: signal}
 	atOnce := make(chan time.Time)
 	close(atOnce)
-	for more := r.queue != nil && !r.backendDown; more; {
-		records := r.queue.Next(r.t.Context(), atOnce)
-		for _, record := range records {
-			r.receive(r.Form(store.QueueID{Destination: "otlp"})(record))
-			r.queue.Done(otlp.Receipt{Forwarded: record.Count})
+	queue := r.output.Queue(id)
+	for next := queue.Next(r.t.Context(), atOnce); next != nil; next = queue.Next(r.t.Context(), atOnce) {
+		for _, record := range next {
+			formed := r.Form(id)(record)
+			formed.Request = bytes.Clone(formed.Request)
+			records = append(records, formed)
+			queue.Done(otlp.Receipt{Forwarded: record.Count})
 		}
-		more = len(records) > 0
+	}
+	return records
+}
+
+func (r *rig) settle() *rig {
+	r.t.Helper()
+	if r.output != nil && !r.backendDown {
+		for _, record := range r.take("otlp", span.Traces) {
+			r.receive(record)
+		}
 	}
 	if s := r.Snapshot(); s.Unaccounted() != 0 {
 		r.t.Fatalf("%d spans are unaccounted for: %+v", s.Unaccounted(), s)

@@ -7,8 +7,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"tracefixd/receiver/decode"
+	"tracefixd/receiver/decode/decodetest"
 	"tracefixd/receiver/otlpin"
-	"tracefixd/span"
 )
 
 const batchSpans = 512
@@ -58,27 +58,22 @@ func workloads() (all []workload) {
 	return all
 }
 
-type discard struct{}
-
-func (discard) Span(int, *span.Span) {}
-func (discard) Filter(*span.Span)    {}
-func (discard) Memo(*span.Memo)      {}
-func (discard) Reject(int, string)   {}
-
 func TestAllocationsDoNotGrowWithSpans(t *testing.T) {
+	var sink decodetest.Discard
 	for _, w := range workloads() {
-		if allocations := testing.AllocsPerRun(5, func() { _ = w.format.Decode(w.body, options, discard{}) }); allocations > 20 {
+		if allocations := testing.AllocsPerRun(5, func() { _ = w.format.Decode(w.body, options, &sink) }); allocations > 20 {
 			t.Errorf("%s: %.0f allocations for %d spans", w.name, allocations, batchSpans)
 		}
 	}
 }
 
 func BenchmarkDecode(b *testing.B) {
+	var sink decodetest.Discard
 	for _, w := range workloads() {
 		b.Run(w.name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				if err := w.format.Decode(w.body, options, discard{}); err != nil {
+				if err := w.format.Decode(w.body, options, &sink); err != nil {
 					b.Fatal(err)
 				}
 			}

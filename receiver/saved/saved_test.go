@@ -22,6 +22,9 @@ func byName(s *span.Span) string { return s.Name + decodetest.Failed(s) }
 
 func TestEachToolsFileGivesTheSameRun(t *testing.T) {
 	paths, _ := filepath.Glob(samples + "*")
+	if len(paths) == 0 {
+		t.Fatal("no samples")
+	}
 	for _, path := range paths {
 		if strings.HasSuffix(path, "js-console.txt") {
 			continue

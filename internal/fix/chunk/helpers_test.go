@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/binary"
-	"os"
 	"strings"
 	"testing"
 
@@ -13,6 +12,7 @@ import (
 
 	"tracefixd/receiver"
 	"tracefixd/receiver/decode"
+	"tracefixd/receiver/decode/decodetest"
 	"tracefixd/span"
 )
 
@@ -31,11 +31,7 @@ func (t *tally) Span(int, *span.Span) { t.Accepted++ }
 
 func sample(t *testing.T, name string) []byte {
 	t.Helper()
-	content, err := os.ReadFile("../../../testdata/" + name)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return content
+	return decodetest.Read(t, "../../../testdata/"+name)
 }
 
 // tracesOf returns spans of the service "shop".
