@@ -30,7 +30,7 @@ var (
 	otlpLogsJSON, otlpLogsProto = otlpin.LogFormats(diversion)
 )
 
-// Formats lists every input format. One that has an Encoding is served at OTLP's route and service for its Signal.
+// Formats lists the formats that the server takes. One that has an Encoding is served at OTLP's route and service for its Signal.
 func Formats() []*decode.Format {
 	return []*decode.Format{
 		&otlpJSON, &otlpProto,

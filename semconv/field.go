@@ -18,7 +18,7 @@ const (
 
 // Keys that this package adds.
 const (
-	KeyDialect       = "tracefix.dialect"
+	KeyDialect       = span.KeyDialect
 	KeyType          = span.KeyType       // only where the other attributes do not imply it
 	KeyErrorCause    = span.KeyErrorCause // on a failed span, where it can be told
 	KeyOriginalName  = span.KeyOriginalName

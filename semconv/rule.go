@@ -147,19 +147,19 @@ func strip(keys ...string) rule { return rule{keys: keys, action: actContent} }
 
 // classFor returns the class of one of the rule's keys.
 func (r *rule) classFor(key string) content.Class {
-	class := content.ClassOf(key)
 	switch {
 	case r.class != content.Unclassified:
 		return r.class
 	case r.action == actMove || r.action == actCopy:
 		return r.field.class()
-	case r.action == actHarmless && class < content.Result:
-		return class
-	case r.action == actHarmless || r.action == actDiscard:
+	case r.action == actDiscard:
 		return content.Label
-	default:
-		return class
 	}
+	class := content.ClassOf(key)
+	if r.action == actHarmless && class >= content.Result {
+		return content.Label
+	}
+	return class
 }
 
 // rootMarker names a vendor's flag for a span whose parent the vendor does not export.

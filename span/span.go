@@ -48,6 +48,7 @@ const (
 	KeyKept            = "tracefix.kept"
 	KeyOriginalParent  = "tracefix.original_parent"
 	KeyType            = "tracefix.type"
+	KeyDialect         = "tracefix.dialect"
 	KeyOriginalName    = "tracefix.original_name"
 	KeyOriginalID      = "tracefix.original_span_id"
 	KeyUsageInherited  = "tracefix.usage.inherited"
@@ -177,7 +178,7 @@ func (s *Span) Demote() {
 	}
 }
 
-// Clone returns a copy that shares nothing with s but its Origin.
+// Clone returns a copy that shares nothing with s but its Origin. It lacks what Decode does not restore.
 func (s *Span) Clone() *Span {
 	clone := &Span{Origin: s.Origin, Attrs: slices.Grow(Attrs(nil), len(s.Attrs))}
 	rest := *s

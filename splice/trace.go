@@ -100,11 +100,8 @@ func (t *Trace) IsWhole() bool { return t.hasTop && t.awaited == 0 }
 
 // Has reports whether the span with the given id has come.
 func (t *Trace) Has(id span.ID) bool {
-	if t.index == nil {
-		return slices.ContainsFunc(t.nodes, func(n node) bool { return n.id == id && n.state != missing })
-	}
-	n, ok := t.index[id]
-	return ok && t.nodes[n].state != missing
+	n := t.lookUp(id)
+	return n != none && t.nodes[n].state != missing
 }
 
 // Spans returns the number of spans in the skeleton.

@@ -70,20 +70,30 @@ type tree struct {
 // smallTree is the size up to which scanning beats a map.
 const smallTree = 48
 
-// find returns the node with id, adding a missing one if need be.
-func (t *tree) find(id span.ID) ref {
+// lookUp returns the node with id, or none.
+func (t *tree) lookUp(id span.ID) ref {
 	if t.index != nil {
 		if n, ok := t.index[id]; ok {
 			return n
 		}
-		t.index[id] = ref(len(t.nodes))
-	} else {
-		//nolint:modernize // every span comes through here, and the iterator adds checks
-		for n := len(t.nodes) - 1; n >= 0; n-- {
-			if t.nodes[n].id == id {
-				return ref(n)
-			}
+		return none
+	}
+	//nolint:modernize // every span comes through here, and the iterator adds checks
+	for n := len(t.nodes) - 1; n >= 0; n-- {
+		if t.nodes[n].id == id {
+			return ref(n)
 		}
+	}
+	return none
+}
+
+// find returns the node with id, adding a missing one if need be.
+func (t *tree) find(id span.ID) ref {
+	if n := t.lookUp(id); n != none {
+		return n
+	}
+	if t.index != nil {
+		t.index[id] = ref(len(t.nodes))
 	}
 	t.nodes = append(t.nodes, node{})
 	nd := &t.nodes[len(t.nodes)-1]

@@ -166,7 +166,7 @@ func (t *Table[S]) planCompaction(now time.Duration) uint64 {
 		return end
 	case hasRested && mayErase && floor < t.extentAt(end).start:
 		return t.extentAt(end).start // so that the content before it can be erased
-	case isTight && int64(end-floor) < t.Size()-t.segmentSize:
+	case isTight && size < t.Size()-t.segmentSize:
 		return 0 // the queue holds the old segments, so rewriting would only take room
 	case isTight:
 		allowed = live + live/4 + t.segmentSize

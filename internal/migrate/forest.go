@@ -40,13 +40,13 @@ func (f *forest) replay(section string) error {
 		if t == nil || isComplete {
 			t = &tree{root: usage.None, isLossy: !isComplete} // what it changes is lost, or was no longer needed
 		}
-		entry := r.Rest()
+		entry := r.rest
 		t.read(r, isComplete, &list)
 		if err := r.err(); err != nil {
 			return err
 		}
 		if isComplete && !t.isLossy && len(t.waiting) == 0 {
-			f.encoded[id] = strings.Clone(entry[:len(entry)-len(r.Rest())])
+			f.encoded[id] = strings.Clone(entry[:len(entry)-len(r.rest)])
 		} else {
 			f.open[id] = t
 		}

@@ -26,9 +26,6 @@ func (r *reader) err() error {
 // More reports whether bytes remain.
 func (r *reader) More() bool { return r.rest != "" }
 
-// Rest returns the bytes not yet read.
-func (r *reader) Rest() string { return r.rest }
-
 // Fail marks the record as malformed.
 func (r *reader) Fail() { r.rest, r.failed = "", true }
 
@@ -91,7 +88,7 @@ func (r *reader) below(limit int) int {
 }
 
 // count reads the number of the items that follow, each at least a byte long.
-func (r *reader) count() int { return r.below(len(r.Rest())) }
+func (r *reader) count() int { return r.below(len(r.rest)) }
 
 func (r *reader) fixed32() uint32 {
 	var b [4]byte

@@ -150,16 +150,17 @@ func (b *branchWorker) Mended(was, s *span.Span, arrived time.Duration) {
 	}
 	stages := b.stages.Load()
 	stages.mapper.Complete(s, b.splice.Inherit, &b.mapping)
-	b.recentCalls.Note(s, s.Origin.Service())
+	service := s.Origin.Service()
+	b.recentCalls.Note(s, service)
 	b.record = s.Append(b.record[:0])
 	a := splice.Arrival{Span: span.Borrowed{Origin: b.packedAs, Record: view.String(b.record)}}
 	a.Verdict = stages.judge(s, b.route)
 	if isRecalled := s.Attrs.Get(sampler.KeyReason) != nil; !isRecalled { // that was metered while it was parked
-		a.Labels = b.labelsOf(s, s.Origin.Service(), b.route)
+		a.Labels = b.labelsOf(s, service, b.route)
 	}
 	if b.options.Account != nil {
 		var arrival account.Arrival
-		stages.describeArrival(&arrival, s, s.Origin.Service(), a.Verdict)
+		stages.describeArrival(&arrival, s, service, a.Verdict)
 		b.noteMended(was, &arrival)
 	}
 	b.addToTree(&a, arrived)

@@ -215,7 +215,8 @@ func (p *Pipeline) Close() (err error) {
 // now returns the time on the store's clock, which stands still while no daemon runs. It is always above 0.
 func (p *Pipeline) now() time.Duration { return p.restart + p.options.Now().Sub(p.started) }
 
-// Reload replaces the rules, the sampler, the content policy and the destinations. A request sees all the old or all the new.
+// Reload replaces the rules, the sampler, the content policy and the destinations. A request is prepared under all the old or all the new.
+// What is mended or queued afterwards takes the new.
 func (p *Pipeline) Reload(config Config) {
 	next := newStages(config, &p.options)
 	p.configure(next, p.traces.Journal, p.parked.Journal)

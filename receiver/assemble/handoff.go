@@ -3,6 +3,7 @@ package assemble
 import (
 	"time"
 
+	"tracefixd/receiver/decode"
 	"tracefixd/span"
 )
 
@@ -21,15 +22,11 @@ func (r *Run) addHandoff(mender string, mended *span.Mended, now time.Duration) 
 		return
 	}
 	g := r.group(groupKey{mender: mender, isHandoff: true})
-	var origin *span.Origin
-	var packed span.PackedOrigin
+	var made decode.MendedSink
 	for _, s := range mended.Made {
-		if s.Origin != origin {
-			origin, packed = s.Origin, s.Origin.Pack()
-		}
-		r.insert(g, span.Packed{Origin: packed, Record: string(s.Append(nil))}, now)
+		made.Span(0, s)
 	}
-	for _, s := range mended.Packed {
+	for _, s := range append(made.Packed, mended.Packed...) {
 		r.insert(g, s, now)
 	}
 	for _, m := range mended.Forwarded {

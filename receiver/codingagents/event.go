@@ -10,12 +10,12 @@ const (
 	keyOperation      = "gen_ai.operation.name"
 	keyProvider       = "gen_ai.provider.name"
 	keyModel          = "gen_ai.request.model"
-	keyAgentName      = "gen_ai.agent.name"
+	keyAgentName      = span.KeyAgentName
 	keyAgentID        = "gen_ai.agent.id"
 	keyCallID         = "gen_ai.tool.call.id"
 	keyHTTPStatus     = "http.response.status_code"
-	keyDialect        = span.OwnPrefix + "dialect"
-	keyOriginalName   = span.OwnPrefix + "original_name"
+	keyDialect        = span.KeyDialect
+	keyOriginalName   = span.KeyOriginalName
 	keyPurpose        = span.OwnPrefix + "purpose"
 	keyApproval       = span.OwnPrefix + "approval.decision"
 	keyApprovalSource = span.OwnPrefix + "approval.source"
@@ -191,8 +191,7 @@ func (e *event) hold(sink decode.Sink, position int) {
 
 // enter makes the event's fragment one of its group.
 func (e *event) enter(wait span.Wait) {
-	e.part.TraceID, e.part.TraceText = e.group().TraceID(), ""
-	e.part.Part = &span.Part{Mender: Mender, Wait: wait, Fragment: true, Provisional: true, Hints: encode(e.fields)}
+	e.group().Enter(e.part, wait, encode(e.fields))
 	e.part.Part.Trigger = e.kind == kindSession && e.related != "" || e.session == "" && e.kind != kindRun
 }
 

@@ -81,7 +81,7 @@ func (f *filter) apply(c *Content) string {
 	f.sink.Filter(s)
 	s.Name = ""
 	s.Attrs = slices.DeleteFunc(s.Attrs, func(a span.Attr) bool {
-		return a.Key == keyOperation || a.Key == span.OwnPrefix+"dialect"
+		return a.Key == keyOperation || a.Key == span.KeyDialect
 	})
 	f.record = s.Append(f.record[:0])
 	return string(f.record)

@@ -31,10 +31,10 @@ func (g Group) Address(m *span.Memo, trigger bool) *span.Memo {
 	return m
 }
 
-// Enter makes s a fragment of the group, with the fields that list names as its hints. Its trace id is lost.
-func (g Group) Enter(s *span.Span, wait span.Wait, list func(*Facts)) {
+// Enter makes s a fragment of the group. Its trace id is lost.
+func (g Group) Enter(s *span.Span, wait span.Wait, hints span.Attrs) {
 	s.TraceID, s.TraceText = g.TraceID(), ""
-	s.Part = &span.Part{Mender: g.Mender, Wait: wait, Fragment: true, Provisional: true, Hints: WriteFacts(list)}
+	s.Part = &span.Part{Mender: g.Mender, Wait: wait, Fragment: true, Provisional: true, Hints: hints}
 }
 
 // Hold has a record, whose fields list names, wait in the group for as long as the group receives anything.
@@ -46,10 +46,9 @@ func (g Group) Hold(sink Sink, origin *span.Origin, position int, trigger bool, 
 	// A fragment needs an id and a time to be valid, but they are never sent.
 	s := &facts.filter.carrier
 	s.Reset()
-	s.Origin, s.TraceID, s.ID, s.Start, s.End, s.Name = origin, g.TraceID(), g.Key, 1, 1, "record"
-	s.Part = &span.Part{
-		Mender: g.Mender, Wait: span.WaitRemember, Trigger: trigger, Fragment: true, Provisional: true, Hints: facts.attrs,
-	}
+	s.Origin, s.ID, s.Start, s.End, s.Name = origin, g.Key, 1, 1, "record"
+	g.Enter(s, span.WaitRemember, facts.attrs)
+	s.Part.Trigger = trigger
 	sink.Span(position, s)
 	const mostSpare = 64 << 10
 	if cap(facts.lists) <= mostSpare {

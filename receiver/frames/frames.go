@@ -140,7 +140,7 @@ func (d *decoder) emit(position int, f *frame) {
 	if f.isResult() {
 		describeResult(s, f)
 	} else {
-		s.Attrs.AddStr("gen_ai.tool.call.arguments", f.data.Args.String())
+		decode.Arguments.Of(f.data.Args.String()).AddTo(s)
 	}
 	d.sink.Span(position, s)
 }
@@ -188,6 +188,6 @@ func describeResult(s *span.Span, f *frame) {
 		message := cmp.Or(f.data.Error.String(), f.data.Result.String())
 		decode.Failure("tool_error", message).AddTo(s)
 	} else {
-		s.Attrs.AddStr("gen_ai.tool.call.result", f.data.Result.String())
+		decode.Result.Of(f.data.Result.String()).AddTo(s)
 	}
 }

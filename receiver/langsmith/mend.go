@@ -40,7 +40,7 @@ func (d *decoder) hold(s *span.Span, r *run) {
 	}
 	at := cmp.Or(r.end, r.start, 1)
 	s.ID, s.Parent, s.Start, s.End = r.id, r.parent, at, at
-	groupOf(r.id).Enter(s, wait, r.facts)
+	groupOf(r.id).Enter(s, wait, decode.WriteFacts(r.facts))
 	s.Part.Trigger = true
 	if r.trace.IsZero() && !r.parent.IsZero() {
 		d.sink.Memo(groupOf(r.parent).Address(note(kindQuestion, outline{id: r.id}), true))

@@ -31,8 +31,8 @@ func describeCall(s *span.Span, d *spanData) {
 		s.Attrs.AddStr("gen_ai.response.id", id)
 	}
 	s.Attrs.AddStr("gen_ai.response.model", reply.Model.Str)
-	s.Attrs.AddStr("gen_ai.input.messages", text(d.Input))
-	s.Attrs.AddStr("gen_ai.output.messages", output)
+	decode.Input.Of(text(d.Input)).AddTo(s)
+	decode.Output.Of(output).AddTo(s)
 	var usage span.Usage
 	readUsage(&usage, reply.Usage, true)
 	readUsage(&usage, d.Usage, true)

@@ -58,8 +58,8 @@ func describe(s *span.Span, value decode.Record, budget int) int {
 	case "function":
 		decode.ExecuteTool.Describe(s, name)
 		s.Attrs.AddStr("openai_agents.mcp_server", decode.Field(gjson.Parse(text(d.MCPData)), "server").Str)
-		s.Attrs.AddStr("gen_ai.tool.call.arguments", text(d.Input))
-		s.Attrs.AddStr("gen_ai.tool.call.result", text(d.Output))
+		decode.Arguments.Of(text(d.Input)).AddTo(s)
+		decode.Result.Of(text(d.Output)).AddTo(s)
 	case "handoff":
 		describeStep(s, kind, d.ToAgent.Str)
 		s.Attrs.AddStr("openai_agents.from_agent", d.FromAgent.Str)

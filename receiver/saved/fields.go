@@ -11,7 +11,7 @@ import (
 	"tracefixd/receiver/decode"
 )
 
-// fields has the members of a span under every name in use. read moves the synonyms into the first of them.
+// fields has the members of a span under every name in use. read moves most synonyms into the first of them.
 type fields struct {
 	TraceID                                                    decode.Record
 	SpanID, ID                                                 decode.Record

@@ -1,6 +1,6 @@
 // Package account records what happened to each span, for the pages and for `fix`.
 //
-// The pipeline appends small events to a buffer and does nothing else; they are put together into traces only
+// The pipeline appends small events to a buffer and sums up each run; the events are put together into traces only
 // when somebody looks. Of attribute values they hold only a service, an agent and a conversation, as they are sent.
 package account
 

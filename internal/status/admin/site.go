@@ -6,7 +6,6 @@ import (
 	"html/template"
 	"maps"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
@@ -84,12 +83,10 @@ func (s *site) refuse(w http.ResponseWriter, status int, title, message string) 
 	s.render(w, status, "message.html", &messagePage{s.frame(title), message})
 }
 
-// linkWith returns a link to the page at hand, with other values for some parameters. An empty one is left out.
-func linkWith(r *http.Request, namesAndValues ...string) string {
+// linkWith returns a link to the page at hand, with another value for a parameter. An empty one is left out.
+func linkWith(r *http.Request, name, value string) string {
 	query := r.URL.Query()
-	for pair := range slices.Chunk(namesAndValues, 2) {
-		query.Set(pair[0], pair[1])
-	}
+	query.Set(name, value)
 	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
 	return "?" + query.Encode()
 }

@@ -36,7 +36,7 @@ type statusPage struct {
 	ActiveRules       []rule
 
 	HasUsage, HasHistory     bool
-	Models                   []model
+	Models                   []*metrics.Model
 	MoreModels               int
 	PricesDate, PricesSource string
 	Recent                   []runRow
@@ -118,16 +118,6 @@ type rule struct {
 	Number int
 }
 
-type model struct {
-	Provider, Name  string
-	Calls, Failures int64
-	Tokens          span.Usage
-	USD             float64
-}
-
-// LacksPrice reports whether the model has used tokens, and none had a cost.
-func (m model) LacksPrice() bool { return m.Tokens.Reported != 0 && !m.Tokens.Has(span.Cost) }
-
 func (s *site) status(w http.ResponseWriter, r *http.Request) {
 	snapshot := s.Snapshot()
 	page := statusPage{
@@ -140,9 +130,7 @@ func (s *site) status(w http.ResponseWriter, r *http.Request) {
 	if page.HasUsage {
 		models := s.Usage.Models()
 		page.MoreModels = max(len(models)-shownModels, 0)
-		for _, m := range models[:len(models)-page.MoreModels] {
-			page.Models = append(page.Models, model{m.Provider, m.Name, int64(m.Calls), int64(m.Failures), m.Tokens, m.USD})
-		}
+		page.Models = models[:len(models)-page.MoreModels]
 	}
 	if page.HasHistory {
 		page.Recent = s.rowsOf(s.History.List(account.Query{Key: runFilter{}.key, Limit: recentRuns}), &snapshot)

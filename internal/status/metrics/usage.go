@@ -267,10 +267,13 @@ func (u *Usage) snapshot() []series {
 // Model is the usage of one model.
 type Model struct {
 	Provider, Name  string
-	Calls, Failures uint64
+	Calls, Failures int64
 	Tokens          span.Usage
 	USD             float64
 }
+
+// LacksPrice reports whether the model has used tokens, and none had a cost.
+func (m *Model) LacksPrice() bool { return m.Tokens.Reported != 0 && !m.Tokens.Has(span.Cost) }
 
 // Models returns usage by model, the most input tokens first.
 func (u *Usage) Models() []*Model {
@@ -288,10 +291,10 @@ func (u *Usage) Models() []*Model {
 		m.Tokens.AddAll(&s.tokens)
 		m.USD += s.usd
 		if isCall {
-			m.Calls += s.calls
+			m.Calls += int64(s.calls)
 		}
 		if isCall && s.labels[labelError] != "" {
-			m.Failures += s.calls
+			m.Failures += int64(s.calls)
 		}
 	}
 	return slices.SortedFunc(maps.Values(models), func(a, b *Model) int {
