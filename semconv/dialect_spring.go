@@ -20,7 +20,8 @@ func refineSpringAI(r *reading) {
 		r.unset(operationName)
 	}
 	r.normaliseFinishReasons()
-	if r.isModelCall() && r.has(finishReasons) && r.values[finishReasons].Items[0].Str == "tool_call" {
+	reasons := r.values[finishReasons].Items
+	if r.isModelCall() && r.has(finishReasons) && len(reasons) > 0 && reasons[0].Str == "tool_call" {
 		r.span.Tokens.Role = span.RoleRound
 	}
 }

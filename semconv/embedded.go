@@ -105,13 +105,16 @@ func eachCountDown(usage gjson.Result, levels int, takesBare bool, visit func(fi
 	})
 }
 
-func (r *reading) countsIn(usage gjson.Result) (counts facts) {
+// inputIn returns the first input count in a usage object, or 0.
+func (r *reading) inputIn(usage gjson.Result) (input float64) {
+	found := false
 	eachCount(usage, r.isModelCall(), func(f field, v span.Value) {
-		if !counts.has(f) {
-			counts.set(f, v)
+		if f == inputTokens && !found {
+			input, _ = numberIn(&v)
+			found = true
 		}
 	})
-	return counts
+	return input
 }
 
 // readUsage offers the counts in a usage object.

@@ -180,9 +180,9 @@ func (r *reading) readHintedUsage() {
 	if !r.isModelCall() || hasInput && (r.has(cacheRead) || r.has(cacheWrite)) {
 		return
 	}
-	for i := range r.span.Attrs {
+	for i, by := range r.rules {
 		a := &r.span.Attrs[i]
-		if !strings.HasPrefix(a.Str, "{") || !isResponse(a.Key, r.rules[i]) || hasInput && !strings.Contains(a.Str, "ache") {
+		if !strings.HasPrefix(a.Str, "{") || !isResponse(a.Key, by) || hasInput && !strings.Contains(a.Str, "ache") {
 			continue
 		}
 		if hasInput { // only the input count tells that a repr, at any depth, is this call's
@@ -218,13 +218,9 @@ func (r *reading) readCount(h *hint, a *span.Attr, hasInput bool) {
 
 // readUsageOfCall reads a usage object, unless the span has another input count: then it is another call's.
 func (r *reading) readUsageOfCall(usage gjson.Result, hasInput bool) {
-	if hasInput {
-		stated := r.countsIn(usage)
-		if stated.values[inputTokens].Double() != float64(r.count(inputTokens)) {
-			return
-		}
+	if !hasInput || r.inputIn(usage) == float64(r.count(inputTokens)) {
+		r.readUsage(usage)
 	}
-	r.readUsage(usage)
 }
 
 func isResponse(key string, by *rule) bool {
