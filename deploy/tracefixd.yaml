@@ -8,6 +8,8 @@ admin:
 splice:
   rules:
     - {action: keep, status: error}
+    # These calls are the parents of spans that your other services may send by another route.
+    - {action: keep, type: http, attributes: {server.address: ["*.internal", "*.svc.cluster.local"]}}
     - {action: splice, type: [http, step]}
 store:
   dir: /var/lib/tracefixd/store

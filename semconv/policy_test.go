@@ -77,6 +77,27 @@ func TestContentPolicy(t *testing.T) {
 	})
 }
 
+func TestNumbersThatAreSecrets(t *testing.T) {
+	const noSecret, noCard = "!123456", "!111111111"
+	span := func(attrs string) *span.Span { return newSpan("x", "chat m", `{`+aiKeys+`,`+attrs+`}`) }
+	checkExamples(t, plain, []example{
+		{"credentials", span(`"password":123456,"user.pin":1234567,"otp_token":123456,"verificationCode":123456,"card.cvv":737`), wants(noSecret, "!737", "tracefix.stripped.count=5")},
+		{"credential as a double", span(`"password":123456.0`), wants(noSecret)},
+		{"in an AI namespace", span(`"ai.telemetry.metadata.passcode":123456,"llm.card":4111111111111111`), wants(noSecret, noCard)},
+		{"inside", span(`"app.login":{"password":123456},"app.input":{"pin":123456},"app.secrets":[123456],"app.cards":[4111111111111111]`), wants(noSecret, `app.cards=["[card]"]`)},
+		{"on an event", newSpan("x", "s", `{}`, event("login", `{"otp":123456,"n":4111111111111111}`)), wants(noSecret, noCard)},
+		{"card", span(`"app.card":4111111111111111,"app.other":4111111111111111.0`), wants(`app.card="[card]"`, `app.other="[card]"`)},
+		{"people's numbers", span(`"user.phone":4151234567,"ssn":123456789,"tool.args.account":123456789`), wants(noSecret)},
+		{"measures", span(`"time_to_first_token":250000000,"app.timeToFirstChunk":250000000,"cost_per_token":0.002,"app.input_token":1200,"app.secrets":3,"app.input":1200,"app.tokens.input":150000000`),
+			wants("time_to_first_token=250000000", "app.input_token=1200", "app.secrets=3", "!stripped")},
+		{"ids and times", span(`"app.order.id":4111111111111111,"gen_ai.request.seed":4111111111111111,"app.at":1798761600000000`), wants("!card", "!stripped")},
+	})
+	checkExamples(t, configured(func(c *Config) { c.Keep = globs("app.*") }), []example{
+		{"kept", span(`"app.password":123456,"app.input":4111111111111111,"app.phone":4155550100,"app.x":"{\"time_to_first_token\":0.3}"`),
+			wants(`app.password="[credential]"`, `app.input="[card]"`, "app.phone=4155550100", `app.x="{\"time_to_first_token\":0.3}"`)},
+	})
+}
+
 func TestKeepAndDrop(t *testing.T) {
 	m := configured(func(c *Config) {
 		c.Keep = globs("input.*", "status.message", "url.full", "app.*", "llm.model_name", "gen_ai.usage.*")

@@ -177,15 +177,14 @@ func (r *reading) admit(a *span.Attr, by *rule, at place) bool {
 		r.policy.Mask(&a.Value, class)
 		return true
 	case by.action == actContent:
-		return by.isPrefix && by.slot == content.NoSlot && isNumberOrBool(&a.Value)
+		return by.isPrefix && by.slot == content.NoSlot && r.isPlainNumber(a.Value, class)
 	case by.action == actURL || by.action == actURLPath || by.action == actURLQuery:
 		return r.admitURL(a, by.action)
 	case by.action == actStatement:
 		return r.admitStatement(a)
 	case by.as != asIs && !r.isSecondPass() && !r.convert(&a.Value, by.as):
 		return false
-	case isNumberOrBool(&a.Value):
-		return true
+	case isNumberOrBool(&a.Value): // its own key decides, wherever it is
 	case by == &passRule:
 		class = at.judges(class)
 	}
@@ -194,6 +193,11 @@ func (r *reading) admit(a *span.Attr, by *rule, at place) bool {
 
 func isNumberOrBool(v *span.Value) bool {
 	return v.Kind == span.IntValue || v.Kind == span.DoubleValue || v.Kind == span.BoolValue
+}
+
+// isPlainNumber reports whether v is a number or a boolean that passes without being masked.
+func (r *reading) isPlainNumber(v span.Value, class content.Class) bool {
+	return isNumberOrBool(&v) && r.policy.Admit(&v, class) && v.Kind != span.StringValue
 }
 
 // admitByShape also lists the key for the user, if keeping it would give more.

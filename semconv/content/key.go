@@ -8,7 +8,7 @@ import (
 	"tracefixd/span/view"
 )
 
-// Class is what a key says about the strings under it.
+// Class is what a key says about the values under it.
 type Class uint8
 
 // The classes. Strings under those before Result pass if they look like labels.
@@ -76,11 +76,15 @@ var (
 	errorClassWords = setOf(`type class kind name`)
 
 	credentialWords = setOf(`authorization auth cookie cookies passwd passphrase passcode credential credentials
-		secrets jwt bearer otp cvv cvc`)
+		secrets jwt bearer otp totp pin cvv cvc`)
 	credentialEndings = []string{"password", "secret", "token", "apikey", "accesskey", "secretkey", "privatekey"}
 	// keyPurposes make a credential of the word "key", which a routing key or a cache key is not.
 	keyPurposes = setOf(`api access secret private signing encryption license master admin auth subscription
 		account application client consumer session shared ssh`)
+	// codePurposes do the same for "code".
+	codePurposes = setOf(`access authorization security verification recovery otp totp mfa pin`)
+	// tokenMeasures make a "token" a model's, as in time_to_first_token.
+	tokenMeasures = setOf(`first last per inter max num total input output prompt completion cached reasoning`)
 
 	userAgentKey     = regexp.MustCompile(` (user ?agent( original| string)?|ua)$`)
 	headerKey        = regexp.MustCompile(`(?i)(?:headers?|^(?:rpc|grpc)\..*metadata)[._](.+)|^(x-.+)`)
@@ -153,6 +157,8 @@ func classOfWords(words string) Class {
 	singular := strings.TrimSuffix(last, "s")
 	endsIn := func(ending string) bool { return strings.HasSuffix(singular, ending) }
 	switch {
+	case last == "token" && tokenMeasures[previous], last == "chunk" && previous == "first":
+		return Count
 	case isCredential(previous, last):
 		return Credential
 	case errorWords[last], last == "stacktrace", last == "traceback", previous == "stack" && last == "trace",
@@ -186,8 +192,11 @@ func classOfWords(words string) Class {
 
 // isCredential judges a key by its last two words.
 func isCredential(previous, last string) bool {
-	if last == "key" || last == "keys" {
+	switch last {
+	case "key", "keys":
 		return keyPurposes[previous]
+	case "code", "codes":
+		return codePurposes[previous]
 	}
 	for _, ending := range credentialEndings {
 		if strings.HasSuffix(last, ending) {

@@ -83,6 +83,10 @@ func (p *Policy) Mask(v *span.Value, class Class) {
 	switch v.Kind {
 	case span.StringValue, span.BytesValue:
 		v.Str = p.MaskText(v.Str, class)
+	case span.IntValue, span.DoubleValue:
+		if !p.admitNumber(v, class) {
+			p.maskNumber(v, class)
+		}
 	case span.ArrayValue, span.MapValue:
 		for i := range v.Items {
 			p.maskItem(&v.Items[i], class)
@@ -96,14 +100,15 @@ func (p *Policy) maskItem(item *span.Attr, class Class) {
 		class = classInText(item.Key, item.Text())
 		item.Key = p.MaskText(item.Key, Text)
 	}
-	if item.Kind != span.IntValue {
+	if item.Kind == span.IntValue {
+		p.maskNumber(&item.Value, class)
+	} else {
 		p.Mask(&item.Value, class)
-		return
 	}
-	digits := item.Text()
-	if masked := p.MaskText(digits, class); masked != digits {
-		item.Value = span.Str(masked)
-	}
+}
+
+func (p *Policy) maskNumber(v *span.Value, class Class) {
+	maskDigits(v, func(digits string) string { return p.MaskText(digits, class) })
 }
 
 // MaskText is Mask for a string. JSON stays JSON.

@@ -89,6 +89,8 @@ func (p *Policy) Admit(v *span.Value, class Class) bool {
 	switch v.Kind {
 	case span.StringValue:
 		return p.admitText(&v.Str, class)
+	case span.IntValue, span.DoubleValue:
+		return p.admitNumber(v, class)
 	case span.BytesValue:
 		const longestBinaryID = 32
 		if utf8.ValidString(v.Str) {
@@ -105,7 +107,7 @@ func (p *Policy) Admit(v *span.Value, class Class) bool {
 		item, inner := &v.Items[i], class
 		if v.Kind == span.MapValue {
 			inner = p.Key(item.Key).Class
-			if inner != Sensitive && class >= Result {
+			if inner < Credential && class >= Result {
 				inner = max(class, Text)
 			}
 		}
