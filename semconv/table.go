@@ -23,6 +23,7 @@ var dialects = []*dialect{
 	&liteLLM,
 	&pydanticAI,
 	&strands,
+	&liveKit,
 	&springAI,
 	&langChain4j,
 	&haystack,
@@ -52,7 +53,7 @@ type dialectID uint8
 const (
 	idNotAI dialectID = iota
 	idGenAI
-	idLimit dialectID = 35
+	idLimit dialectID = 36
 )
 
 // entry is all that is known about one key or prefix.

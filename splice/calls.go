@@ -16,6 +16,8 @@ const (
 	// callBelow does not pass a tool: the calls that a tool makes are not those of the model that asked for it.
 	callBelow
 	sourceBelow
+	// lacksCall is a demoted model call that none of its twins has yet stood in for.
+	lacksCall
 )
 
 func (t *tree) IsTool(n ref) bool         { return t.nodes[n].marks&isTool != 0 }
@@ -79,6 +81,7 @@ func (t *Trace) demoteCalls() {
 		switch {
 		case !hasCallInside && !isInCall:
 		case w.Role == span.RoleCall: // it stays a twin, which may add a count
+			t.addMarks(w.node, lacksCall)
 			t.demote(w, w.Role)
 		case isInCall:
 			t.demote(w, span.RoleCopy)
@@ -90,14 +93,19 @@ func (t *Trace) demoteCalls() {
 	}
 }
 
-// demoteTwins demotes each tentative model call that goes, if a span beside it counts that call.
-func (s *Splicer) demoteTwins(t *Trace) {
+// settleTwins demotes each tentative model call that goes, if a span beside it counts that call.
+// Where a demoted span counts a call, one of its twins is that call.
+func (s *Splicer) settleTwins(t *Trace) {
 	for _, w := range s.going {
-		if !w.Tentative || w.share == nil {
+		if w.share == nil {
 			continue
 		}
-		first := t.ledger.FirstTwin(int(w.position))
-		if first != none && t.nodes[first].marks&isSureCall != 0 && !w.counts() {
+		switch first := t.ledger.FirstTwin(int(w.position)); {
+		case first == none:
+		case t.nodes[first].marks&lacksCall != 0 && w.IsLLM && !w.isDemoted:
+			t.change(first).marks &^= lacksCall
+			w.share.Twin = false
+		case w.Tentative && t.nodes[first].marks&isSureCall != 0 && !w.counts():
 			*w.share = usage.Share{Twin: true}
 			t.demote(w, w.Role)
 		}

@@ -73,8 +73,7 @@ const (
 	waitingExpected      = 13
 	waitingRepeat        = 14
 	waitingProlonged     = 15
-	waitingAnswer        = 16
-	waitingUnmeasured    = 17
+	waitingAnswers       = 16
 )
 
 // HasChanges reports whether anything has changed since the last Append.
@@ -200,8 +199,7 @@ func (t *tree) appendWaiting(b []byte, w *waitingSpan, share span.Share) []byte 
 		b = tagged.Flag(b, waitingDemoted, w.isDemoted)
 		b = tagged.Flag(b, waitingRepeat, w.isRepeat)
 		b = tagged.Flag(b, waitingProlonged, w.isProlonged)
-		b = tagged.Flag(b, waitingAnswer, w.isAnswer)
-		b = tagged.Flag(b, waitingUnmeasured, w.isUnmeasured)
+		b = tagged.Fixed64(b, waitingAnswers, w.answers)
 		b = w.expected.Append(b, waitingExpected)
 		b = tagged.Uint(b, waitingArrived, w.arrived)
 		b = tagged.Uint(b, waitingRepairs, w.treeRepairs)
@@ -332,10 +330,8 @@ func (t *Trace) readWaiting(message string, resolve span.Resolve, restart time.D
 			w.isRepeat = true
 		case waitingProlonged:
 			w.isProlonged = true
-		case waitingAnswer:
-			w.isAnswer = true
-		case waitingUnmeasured:
-			w.isUnmeasured = true
+		case waitingAnswers:
+			w.answers = r.Fixed64()
 		case waitingExpected:
 			w.expected.Read(r.Text())
 		case waitingArrived:

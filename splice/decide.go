@@ -34,6 +34,8 @@ type decision struct {
 	hasAIBelow bool
 	// onlyWraps says that it is a model call which adds no tokens or failure to the calls below it.
 	onlyWraps bool
+	// isCutOffRequest is for the Outcome.
+	isCutOffRequest bool
 }
 
 // decidePass gives the spans in s.going their fates. The order of the steps matters.
@@ -53,7 +55,7 @@ func (s *Splicer) decidePass(t *Trace) {
 	s.demoteRequests(t)
 	s.CorrectCalls(t)
 	s.countTokens(t)
-	s.demoteTwins(t)
+	s.settleTwins(t)
 	s.yieldToOtherTraces(t)
 	s.decided = s.decided[:0]
 	for _, w := range s.going {
@@ -124,7 +126,7 @@ func (s *Splicer) enterClaims(t *Trace) {
 			claimants = append(claimants, w)
 		}
 	}
-	slices.SortStableFunc(claimants, func(a, b *waitingSpan) int { return cmp.Compare(a.Start, b.Start) })
+	slices.SortStableFunc(claimants, t.compareClaimants)
 	s.claims = slices.Grow(s.claims[:0], len(claimants))[:len(claimants)]
 	for i, w := range claimants {
 		w.isEntered, w.position = true, int32(t.ledger.Len()+i)
@@ -134,6 +136,17 @@ func (s *Splicer) enterClaims(t *Trace) {
 		claim.Role = roleOf(&w.Outline)
 	}
 	t.ledger.Enter(&t.tree, s.claims)
+}
+
+// compareClaimants goes by start. A demoted span follows the call around it, which is to count their tokens.
+func (t *Trace) compareClaimants(a, b *waitingSpan) int {
+	turn := func(w *waitingSpan) uint64 {
+		if around := t.waitingAt(t.nodes[w.node].parent); w.isDemoted && around != nil {
+			return max(w.Start, around.Start+1)
+		}
+		return w.Start
+	}
+	return cmp.Compare(turn(a), turn(b))
 }
 
 // decideFromAbove decides w, after those of its waiting ancestors that this pass has not yet decided.
@@ -283,7 +296,11 @@ func (w *waitingSpan) decideRoot(othersWait bool) {
 func (s *Splicer) finish(t *Trace, w *waitingSpan) {
 	o := s.startOutcome(&w.Outline, w.packed, w.fate)
 	o.Labels, o.Rule, o.IsDemoted, o.Refund = w.labels, w.rule, w.isDemoted, w.refund
-	o.IsUnmeasured = w.isTwin() || w.isRepeat || w.onlyWraps || w.isUnmeasured || w.isDemoted && !w.isAnswer
+	o.IsUnmeasured = w.isTwin() || w.isRepeat || w.onlyWraps || w.isDemoted || isStart(&w.Outline)
+	o.Tool, o.IsCutOffRequest = w.answers, w.isCutOffRequest
+	if w.IsTool {
+		o.Tool = w.toolName()
+	}
 	edit := &o.Edit
 	edit.ID, edit.Kept, edit.Repairs = t.nodes[w.node].id, w.kept, w.treeRepairs
 	if w.share != nil {

@@ -8,21 +8,22 @@ import (
 
 // A whole trace lingers, for as long as a sender may keep a batch, if the other record of one of its calls is yet to come.
 
-// lingers reports whether a whole trace is to stay for now. That is judged once, so that it costs no more with each span.
+// lingers reports whether a whole trace is to stay for now.
+// That is judged only before and after a wait, so that it costs no more with each span.
 func (s *Splicer) lingers(t *Trace, now time.Duration) bool {
-	if t.lingeringSince == 0 {
-		t.setLingering(s.lackingSince(t, now))
+	switch {
+	case t.lingeringSince == 0 && t.isInPieces && t.lacksExecution():
+		t.setLingering(now)
+	case t.lingeringSince == 0 || now >= s.config.lingerDue(t):
+		t.setLingering(s.awaitsTwinSince(t, now))
 	}
 	return t.lingeringSince != 0 && now < s.config.lingerDue(t)
 }
 
 func (c *Config) lingerDue(t *Trace) time.Duration { return t.lingeringSince + span.BatchWait(c.Hold) }
 
-// lackingSince returns the time from which to wait for the other record of a call, or 0.
-func (s *Splicer) lackingSince(t *Trace, now time.Duration) (since time.Duration) {
-	if t.isInPieces && t.lacksExecution() {
-		return now
-	}
+// awaitsTwinSince returns the latest arrival of a call that is still to wait for its twin in another trace, or 0.
+func (s *Splicer) awaitsTwinSince(t *Trace, now time.Duration) (since time.Duration) {
 	earliest := now - span.BatchWait(s.config.Hold)
 	for _, w := range t.waiting {
 		if w.arrived > max(since, earliest) && s.awaitsOtherTrace(w) {

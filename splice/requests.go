@@ -14,7 +14,7 @@ import (
 
 // settleAsked takes a span that has come, and so tells what the tools' spans that have left below it were.
 // One whose other record has counted the call too is taken off the totals.
-func (t *Trace) settleAsked(n ref, o *span.Outline) {
+func (s *Splicer) settleAsked(t *Trace, n ref, o *span.Outline) {
 	if t.tools.askedCount == 0 {
 		return
 	}
@@ -23,28 +23,35 @@ func (t *Trace) settleAsked(n ref, o *span.Outline) {
 		known := t.tools.byName[name]
 		switch {
 		case wereRequests && known.ranUntil > o.Start:
-			t.needBelow(n).takeBackToolCall()
+			s.takeBackToolCall(t, n, name)
 		case wereRequests:
 			known.requests++
 		case known.requests > 0:
 			known.requests--
-			t.needBelow(n).takeBackToolCall()
+			s.takeBackToolCall(t, n, name)
 		}
 		t.tools.set(name, known)
+	}
+}
+
+func (s *Splicer) takeBackToolCall(t *Trace, above ref, name uint64) {
+	t.needBelow(above).takeBackToolCall()
+	if s.OnOneCall != nil {
+		s.OnOneCall(name)
 	}
 }
 
 // noteExecutions remembers the tools that have run, and pairs each execution with a request that has left as the call.
 func (t *Trace) noteExecutions() {
 	for _, w := range t.waiting {
-		if w.isAnswer || !t.isExecution(w) {
+		if w.isAnswer() || !t.isExecution(w) {
 			continue
 		}
 		name := w.toolName()
 		known := t.tools.byName[name]
 		if known.requests > 0 && !t.isAnsweredByAnother(w) {
 			known.requests--
-			t.answer(w, known.isCutOff)
+			t.answer(w, name)
 		}
 		known.ranUntil = max(known.ranUntil, w.End)
 		t.tools.set(name, known)
@@ -61,12 +68,11 @@ func (t *Trace) isAnsweredByAnother(w *waitingSpan) bool {
 }
 
 // answer makes an execution no second call. An MCP call keeps its type.
-func (t *Trace) answer(w *waitingSpan, isMeasured bool) {
+func (t *Trace) answer(w *waitingSpan, name uint64) {
 	if w.IsTool {
 		t.demote(w, w.Role)
-		w.isUnmeasured = !isMeasured
 	}
-	w.isAnswer, w.isReplaced = true, true
+	w.answers, w.isReplaced = name, true
 	t.change(w.node)
 }
 
@@ -90,7 +96,7 @@ func (s *Splicer) demoteRequests(t *Trace) {
 			t.tools.addAsked(parent, name)
 			t.change(parent)
 		}
-		w.isUnmeasured, known.isCutOff = s.isCuttingOff, s.isCuttingOff
+		w.isCutOffRequest = s.isCuttingOff
 		t.tools.set(name, known)
 	}
 }

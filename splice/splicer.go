@@ -51,6 +51,10 @@ type Outcome struct {
 	IsDemoted bool
 	// IsUnmeasured says that the metrics get the length and outcome of its call from another span.
 	IsUnmeasured bool
+	// Tool, if not 0, hashes the name of the tool that it runs or asks for.
+	Tool uint64
+	// IsCutOffRequest says that it may only ask for a tool, and that a stop keeps it from waiting for the execution.
+	IsCutOffRequest bool
 	// Spent, if not nil, is what the span adds to its run: Edit.Counted, or what a twin in another trace has left with.
 	Spent *span.Usage
 	// Refund, if not nil, is what the span counts for others that left with too little. Edit.Inherited includes it.
@@ -63,6 +67,8 @@ type Outcome struct {
 type Splicer struct {
 	// Recent has the latest model calls of all traces. It may be nil.
 	Recent *usage.Recent
+	// OnOneCall is told when two spans of a tool that have left turn out to be one call. It may be nil.
+	OnOneCall func(tool uint64)
 
 	config Config
 	report func(*Outcome)
@@ -143,7 +149,7 @@ func (s *Splicer) place(t *Trace, n ref, o *span.Outline, verdict Verdict) span.
 	nd := t.change(n)
 	nd.state, nd.prune = waiting, verdict.pruneRule()
 	t.mark(n, o)
-	t.settleAsked(n, o)
+	s.settleAsked(t, n, o)
 	return repairs
 }
 

@@ -9,8 +9,11 @@ import (
 // Some processors send a span at its start, and again at its end.
 // The start stays out of the tree, and waits to be replaced.
 
-// putOff returns an arrival that makes a span wait twelve times Hold: what it waits for may come a whole run later.
-func (c *Config) putOff(arrived time.Duration) time.Duration { return arrived + 11*c.Hold }
+// LongHold is how long a span waits for something that may come a whole run later.
+func (c *Config) LongHold() time.Duration { return 12 * c.Hold }
+
+// putOff returns an arrival that makes a span wait for LongHold.
+func (c *Config) putOff(arrived time.Duration) time.Duration { return arrived + c.LongHold() - c.Hold }
 
 func isStart(o *span.Outline) bool {
 	return o.Repairs&span.RepairUnended != 0 && o.Role == span.RoleUnknown

@@ -21,8 +21,6 @@ type tool struct {
 	requests int32
 	// ranUntil is the latest end of an execution, or 0.
 	ranUntil uint64
-	// isCutOff says that the latest request has left at a stop, and was not measured.
-	isCutOff bool
 }
 
 func (t tool) hasRun() bool { return t.ranUntil != 0 }
@@ -68,7 +66,6 @@ const (
 	toolName     = 1
 	toolRequests = 2
 	toolRanUntil = 3
-	toolCutOff   = 4
 )
 
 // append encodes each tool as a field, or else those that have changed.
@@ -81,7 +78,6 @@ func (ts *tools) append(b []byte, number tagged.Number, snapshot bool) []byte {
 		b, start = tagged.Begin(b, number)
 		b = tagged.Fixed64(b, toolName, name)
 		b = tagged.Uint(b, toolRequests, ts.byName[name].requests)
-		b = tagged.Flag(b, toolCutOff, ts.byName[name].isCutOff)
 		b = tagged.End(tagged.Fixed64(b, toolRanUntil, ts.byName[name].ranUntil), start)
 	}
 	ts.unsaved = ts.unsaved[:0]
@@ -100,8 +96,6 @@ func (ts *tools) read(message string) {
 			saved.requests = int32(r.Uint())
 		case toolRanUntil:
 			saved.ranUntil = r.Fixed64()
-		case toolCutOff:
-			saved.isCutOff = true
 		}
 	}
 	ts.set(name, saved)

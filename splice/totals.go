@@ -29,8 +29,10 @@ const (
 	// hasReply and hasFailedCall stand for the outcomes of the model calls. A call for embeddings has no reply.
 	hasReply
 	hasFailedCall
+	// hasBareReply stands for a reply without counts, which a call above it may have.
+	hasBareReply
 
-	modelCallFlags = hasModelCall | hasReply | hasFailedCall
+	modelCallFlags = hasModelCall | hasReply | hasFailedCall | hasBareReply
 )
 
 // take adds other, which must not be used again.
@@ -121,13 +123,13 @@ func (t *Trace) addOwn(w *waitingSpan) {
 		s.flags |= hasModelCall
 	}
 	switch isCounted := s.flags&hasMCPCall != 0; {
-	case w.isAnswer && isCounted: // by its request too
+	case w.isAnswer() && isCounted: // by its request too
 		s.takeBackToolCall()
-	case w.CallsTool && !w.isAnswer && !isCounted:
+	case w.CallsTool && !w.isAnswer() && !isCounted:
 		s.Add(span.TotalToolCalls, 1)
 	}
 	switch {
-	case w.IsTool || w.isAnswer && w.isDemoted:
+	case w.IsTool || w.isAnswer() && w.isDemoted:
 		s.flags &^= modelCallFlags | hasMCPCall
 	case w.CallsTool:
 		s.flags = s.flags&^modelCallFlags | hasMCPCall
@@ -143,7 +145,7 @@ func (t *Trace) addOwn(w *waitingSpan) {
 	}
 }
 
-// addOutcome takes a model call, which only wraps those below it if one has its outcome and it adds no tokens.
+// addOutcome takes a model call, which only wraps those below it if one has its outcome, and it adds no tokens but those that they lack.
 func (s *sum) addOutcome(w *waitingSpan) {
 	var counted span.Usage
 	if w.share != nil {
@@ -153,7 +155,14 @@ func (s *sum) addOutcome(w *waitingSpan) {
 	if w.Failed {
 		outcome = hasFailedCall
 	}
-	w.onlyWraps = s.flags&outcome != 0 && !counted.Has(span.Input) && !counted.Has(span.Output)
+	addsTokens := counted.Has(span.Input) || counted.Has(span.Output)
+	w.onlyWraps = s.flags&outcome != 0 && (!addsTokens || s.flags&hasBareReply != 0)
+	switch {
+	case addsTokens:
+		s.flags &^= hasBareReply
+	case w.Role == span.RoleUnknown && !w.Failed && !w.onlyWraps:
+		s.flags |= hasBareReply
+	}
 	if isEmbedding := counted.Has(span.Input) && counted.Get(span.Output) == 0; !w.isTwin() && (w.Failed || !isEmbedding) {
 		s.flags |= outcome
 	}

@@ -72,9 +72,8 @@ type waitingSpan struct {
 	isDemoted bool
 	// isRepeat says that a span in another trace has left as this model call.
 	isRepeat bool
-	// isAnswer says that it is the execution of a tool whose request has left as the call.
-	// isUnmeasured says that another span gives the metrics the length and outcome of its call.
-	isAnswer, isUnmeasured bool
+	// answers, if not 0, hashes the name of the tool that it runs, whose request has left as the call.
+	answers uint64
 	// isProlonged says that arrived has been put off, for a request that waits for its execution.
 	isProlonged bool
 	// position is that of its claim in the ledger, if isEntered.
@@ -85,6 +84,8 @@ type waitingSpan struct {
 
 	decision
 }
+
+func (w *waitingSpan) isAnswer() bool { return w.answers != 0 }
 
 func (w *waitingSpan) isCutFromLoop() bool { return w != nil && w.treeRepairs&span.RepairLoop != 0 }
 

@@ -37,7 +37,7 @@ func newBranchWorker(w *worker, to route) *branchWorker {
 	b := &branchWorker{worker: w, route: to, labeller: labeller{isOn: w.options.Usage != nil}}
 	b.assembler = assemble.New(w.assemble, b)
 	b.splicer = splice.New(w.splice, b.decided)
-	b.splicer.Recent = &w.recentCalls
+	b.splicer.Recent, b.splicer.OnOneCall = &w.recentCalls, b.withdrawRequest
 	return b
 }
 
@@ -198,11 +198,33 @@ func (b *branchWorker) decided(o *splice.Outcome) {
 		b.watchCost(o)
 	}
 	b.isReported = true
-	if o.Labels != "" && b.options.Usage != nil {
-		b.options.Usage.Observe(o.Labels, o.Agent, &o.Edit.Counted, time.Duration(o.End-o.Start), o.IsUnmeasured)
+	if b.options.Usage != nil {
+		b.meter(o, b.options.Usage)
 	}
-	if o.Refund != nil && b.options.Usage != nil {
-		b.options.Usage.Observe(o.Labels, o.Agent, o.Refund, 0, true)
+}
+
+func (b *branchWorker) meter(o *splice.Outcome, usage *metrics.Usage) {
+	if o.Refund != nil {
+		usage.Observe(o.Labels, o.Agent, o.Refund, 0, true)
+	}
+	if o.Labels == "" {
+		return
+	}
+	length, isUnmeasured := time.Duration(o.End-o.Start), o.IsUnmeasured
+	switch {
+	case o.IsCutOffRequest:
+		due := b.now + b.splice.LongHold()
+		usage.Hold(metrics.Request{Trace: b.id, Tool: o.Tool, Labels: o.Labels, Agent: o.Agent, Length: length, Due: due})
+		isUnmeasured = true
+	case o.Tool != 0 && usage.Withdraw(b.id, o.Tool):
+		isUnmeasured = false
+	}
+	usage.Observe(o.Labels, o.Agent, &o.Edit.Counted, length, isUnmeasured)
+}
+
+func (b *branchWorker) withdrawRequest(tool uint64) {
+	if b.options.Usage != nil {
+		b.options.Usage.Withdraw(b.id, tool)
 	}
 }
 

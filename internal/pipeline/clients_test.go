@@ -132,6 +132,10 @@ func TestATracerThatHasHadTwinsWaitsForTheClientsFigures(t *testing.T) {
 		equal(t, name+": the client first", len(r.post("otlp", slices.Concat(own(4), framework(4, "m"))).sent), 5)
 		r.wait(batchWait).sent = nil
 		equal(t, name+": no client", len(r.post("otlp", framework(5, "m")).wait(batchWait).sent), 2)
+
+		r.post("otlp", framework(6, "m")).wait(5 * time.Second).sent = nil
+		r.post("otlp", written(6, "4<1 chat out=3 at=1-8 model=m in=15")).wait(5*time.Second).post("otlp", own(7)).wait(batchWait)
+		equal(t, name+": a call that joins the wait", r.sent.values(span.KeyCost), "2:44 4:41")
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rs/zerolog"
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -52,6 +53,29 @@ func TestConformance(t *testing.T) {
 				for i, order := range orders(aBodyASpan(bodies), *shuffles) {
 					wantTruth(t, fmt.Sprint(what, ", order ", i), replay(t, c, order), want)
 				}
+			}
+		})
+	}
+}
+
+func TestAStopChangesNoMetric(t *testing.T) {
+	for _, path := range must(filepath.Glob(recordings + "*/requests.http.gz")) {
+		dir := filepath.Dir(path)
+		t.Run(filepath.Base(dir), func(t *testing.T) {
+			t.Parallel()
+			spans, want := aBodyASpan(receive(t, path)), readTruth(t, dir)
+			run := func(before int) string {
+				r := onDisk(t, "").ingest(spans[:before]...).flush()
+				tokens, _ := r.metered()
+				models, tools := r.meteredCalls(modelCalls), r.meteredCalls(toolCalls)
+				r.restartFrom(r.config.Store.Dir).ingest(spans[before:]...).wait(time.Second).wait(batchWait)
+				later, _ := r.timeOut().wait(r.config.Splice.LongHold()).metered()
+				equal(t, "input", tokens[span.Input]+later[span.Input], want.Input)
+				return fmt.Sprint(models+r.meteredCalls(modelCalls), tools+r.meteredCalls(toolCalls))
+			}
+			unstopped := run(0)
+			for before := 1; before < len(spans); before += 1 + len(spans)/8 {
+				equal(t, fmt.Sprint("model and tool calls, with a stop after span ", before), run(before), unstopped)
 			}
 		})
 	}

@@ -1,7 +1,9 @@
 package pipeline_test
 
 import (
+	"bytes"
 	"testing"
+	"time"
 
 	"tracefixd/span"
 )
@@ -21,6 +23,7 @@ func TestOneSpanOfACallStaysAModelCall(t *testing.T) {
 		"a client beside it":               {[]string{agent, call + " out=3", "3<1" + client}, "2:3,35,- 3:-,-,step"},
 		"a client beside it counts less":   {[]string{agent, call + " out=4", "3<1" + client}, "2:3,35,- 3:-,-,step"},
 		"a client inside it counts less":   {[]string{agent, call + " out=4", "3<2" + client}, "2:3,35,- 3:-,-,step"},
+		"a client whose clock is behind":   {[]string{"3<2" + client + " at=0-7", call + " out=3", agent}, "2:3,35,- 3:-,-,step"},
 		"a client beside it counts more":   {[]string{agent, call + " out=1", "3<1" + client}, "2:1,15,- 3:2,20,-"},
 		"a twin that lacks the writes":     {[]string{agent, call + " out=3 cached=2 gen_ai.response.id=", "3<1" + client + " gen_ai.response.id= in=6 cached=2 gen_ai.usage.cache_write.input_tokens=1"}, "2:3,33,- 3:-,1,-"},
 		"a client alone":                   {[]string{agent, "3<1" + client}, "3:3,35,-"},
@@ -51,6 +54,7 @@ func TestASpanThatOnlyWrapsModelCallsIsNoCallInTheMetrics(t *testing.T) {
 		"a failure above a retry": {[]string{outer + "failed", inner + usage, "3<2 /POST failed"}, 2},
 		"embeddings inside":       {[]string{outer, "2<1 embeddings model=e in=5"}, 1},
 		"no usage":                {[]string{outer, inner + usage}, 1},
+		"no usage inside":         {[]string{outer + usage, inner}, 1},
 		"both failed":             {[]string{outer + "failed", inner + "failed"}, 1},
 		"only the outer failed":   {[]string{outer + "failed", inner + usage}, 2},
 		"only the inner failed":   {[]string{outer + usage, inner + "failed"}, 2},
@@ -60,4 +64,27 @@ func TestASpanThatOnlyWrapsModelCallsIsNoCallInTheMetrics(t *testing.T) {
 			equal(t, name+" at rate "+rate, r.meteredCalls(modelCalls), c.calls)
 		}
 	}
+}
+
+func TestACallCountsThoughItsClientsSpanWasEnteredBeforeItCame(t *testing.T) {
+	const call = " chat model=m in=5 out=3 at=1-8"
+	r := onDisk(t, "").post("otlp", written(1, "9<1 /work")).wait(time.Minute)
+	r.post("otlp", written(1, "3<2"+call+byClient)).wait(4 * time.Minute).kill()
+	r.post("otlp", written(1, "2<1"+call, "4<1"+call+" scope=b", "1 invoke_agent"))
+	equal(t, "totals", r.sent.values("tracefix.total.model_calls", "tracefix.total.output_tokens"), "1:1,3")
+	equal(t, "metered", r.meteredCalls(modelCalls), 1)
+}
+
+func TestCallsAreMeteredOnceAcrossAStop(t *testing.T) {
+	const call = "2<1 chat model=m at=1-4 "
+	for name, c := range map[string]struct{ before, after string }{
+		"an attempt without usage": {"3<2 /attempt model=m gen_ai.provider.name=p at=2-3", call + "in=5"},
+		"the agent's sum":          {"1 invoke_agent in=5", call + "in=5"},
+	} {
+		r := onDisk(t, "").post("otlp", written(1, c.before)).stop().post("otlp", written(1, c.after)).timeOut()
+		equal(t, name, r.meteredCalls(modelCalls), 1)
+	}
+	start := bytes.Replace(written(1, call), []byte("endTimeUnixNano"), []byte("none"), 1)
+	r := onDisk(t, "").post("otlp", start).stop().post("otlp", written(1, call+"in=5")).timeOut()
+	equal(t, "its start", r.meteredCalls(modelCalls), 1)
 }

@@ -106,7 +106,8 @@ func (e *entry) isRoundBefore(later *entry) bool {
 }
 
 // complete leaves out of a share the counts that have been used up. A reported 0 stays beside the counts it came with.
-func (e *entry) complete(tree Tree, share *Share) {
+// belowTotal says that what has used them up is no model call.
+func (e *entry) complete(tree Tree, share *Share, belowTotal bool) {
 	counted, claim := &share.Counted, e.claim()
 	claim.CostSource = counted.CostSource
 	if *counted != claim {
@@ -121,7 +122,7 @@ func (e *entry) complete(tree Tree, share *Share) {
 			}
 		}
 	}
-	isCovered := claim.Get(span.Input) > 0 && !counted.Has(span.Input)
+	isCovered := claim.Get(span.Input) > 0 && !counted.Has(span.Input) && !belowTotal
 	// The totals know of a call below it, and whether that one has been demoted in its favour.
 	share.Twin = e.role.IsCall() && (e.isTwin || isCovered && !tree.HasSourceBelow(e.node))
 }

@@ -128,7 +128,7 @@ func (l *Ledger) Count(tree Tree, positions []int, shares []Share) []Share {
 	}
 	l.shareCost(positions, shares[first:])
 	for i, position := range positions {
-		l.entries[position].complete(tree, &shares[first+i])
+		l.entries[position].complete(tree, &shares[first+i], l.hasTotal && !tree.NestsCalls())
 	}
 	return shares
 }

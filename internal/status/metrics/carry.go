@@ -9,7 +9,12 @@ import (
 
 // A process that is ending is seldom scraped again. So what it counts then is carried over to the next.
 
-// carriedSeries is a series as it is stored on disk.
+// carried is what is stored on disk.
+type carried struct {
+	Series   []carriedSeries `json:"series"`
+	Requests []heldRequest   `json:"requests"`
+}
+
 type carriedSeries struct {
 	Labels  [labelCount]string     `json:"labels"`
 	Tokens  map[span.Counter]int64 `json:"tokens"`
@@ -27,24 +32,32 @@ func (u *Usage) Freeze() {
 	}
 }
 
-// Carried encodes what has been observed since Freeze, which must have been called.
+// Carried encodes what has been observed since Freeze, which must have been called, and the requests that are held.
 func (u *Usage) Carried() ([]byte, error) {
-	var all []carriedSeries
+	var all carried
 	for _, s := range u.later.snapshot() {
-		all = append(all, carriedSeries{s.labels, maps.Collect(s.tokens.All()), s.usd, s.seconds, s.buckets})
+		all.Series = append(all.Series, carriedSeries{s.labels, maps.Collect(s.tokens.All()), s.usd, s.seconds, s.buckets})
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, held := range u.held {
+		all.Requests = append(all.Requests, held...)
 	}
 	return json.Marshal(all)
 }
 
 // AddCarried adds what Carried returned in an earlier process.
 func (u *Usage) AddCarried(encoded []byte) error {
-	var all []carriedSeries
+	var all carried
 	if err := json.Unmarshal(encoded, &all); err != nil {
 		return err
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	for _, carried := range all {
+	for _, r := range all.Requests {
+		u.held[r.Trace] = append(u.held[r.Trace], r)
+	}
+	for _, carried := range all.Series {
 		s := u.find(string(appendLabels(nil, &carried.Labels)))
 		s.usd += carried.USD
 		s.seconds += carried.Seconds

@@ -61,11 +61,12 @@ type Usage struct {
 	key    []byte
 	// later takes what is observed after Freeze.
 	later *Usage
+	held  map[span.TraceID][]heldRequest
 }
 
 // NewUsage returns a Usage with at most maxSeries sets of labels, besides a few for the overflow.
 func NewUsage(maxSeries int) *Usage {
-	return &Usage{maxSeries: maxSeries, series: map[string]*series{}}
+	return &Usage{maxSeries: maxSeries, series: map[string]*series{}, held: map[span.TraceID][]heldRequest{}}
 }
 
 // AppendLabels encodes the labels of a mapped span, for Observe. They wait in the store with the span.
@@ -194,11 +195,15 @@ func (u *Usage) Observe(labels, agent string, counted *span.Usage, length time.D
 	s.tokens.AddAll(counted)
 	s.usd += span.USD(counted.Get(span.Cost))
 	if !isUnmeasured && s.labels[labelOperation] != "" {
-		bucket, _ := slices.BinarySearch(durationBuckets, length.Seconds())
-		s.buckets[bucket]++
-		s.calls++
-		s.seconds += length.Seconds()
+		s.measure(length)
 	}
+}
+
+func (s *series) measure(length time.Duration) {
+	bucket, _ := slices.BinarySearch(durationBuckets, length.Seconds())
+	s.buckets[bucket]++
+	s.calls++
+	s.seconds += length.Seconds()
 }
 
 func describe(name, help string) *prometheus.Desc {
