@@ -199,7 +199,7 @@ func (t *tree) appendWaiting(b []byte, w *waitingSpan, share span.Share) []byte 
 		b = tagged.Flag(b, waitingDemoted, w.isDemoted)
 		b = tagged.Flag(b, waitingRepeat, w.isRepeat)
 		b = tagged.Flag(b, waitingProlonged, w.isProlonged)
-		b = tagged.Fixed64(b, waitingAnswers, w.answers)
+		b = tagged.Uint(b, waitingAnswers, w.answers)
 		b = w.expected.Append(b, waitingExpected)
 		b = tagged.Uint(b, waitingArrived, w.arrived)
 		b = tagged.Uint(b, waitingRepairs, w.treeRepairs)
@@ -331,7 +331,7 @@ func (t *Trace) readWaiting(message string, resolve span.Resolve, restart time.D
 		case waitingProlonged:
 			w.isProlonged = true
 		case waitingAnswers:
-			w.answers = r.Fixed64()
+			w.answers = r.Uint()
 		case waitingExpected:
 			w.expected.Read(r.Text())
 		case waitingArrived:
