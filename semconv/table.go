@@ -24,6 +24,7 @@ var dialects = []*dialect{
 	&pydanticAI,
 	&strands,
 	&liveKit,
+	&datadog,
 	&springAI,
 	&langChain4j,
 	&haystack,
@@ -53,7 +54,7 @@ type dialectID uint8
 const (
 	idNotAI dialectID = iota
 	idGenAI
-	idLimit dialectID = 36
+	idLimit dialectID = 37
 )
 
 // entry is all that is known about one key or prefix.
