@@ -87,10 +87,10 @@ func TestNumbersThatAreSecrets(t *testing.T) {
 		{"inside", span(`"app.login":{"password":123456},"app.input":{"pin":123456},"app.secrets":[123456],"app.cards":[4111111111111111]`), wants(noSecret, `app.cards=["[card]"]`)},
 		{"on an event", newSpan("x", "s", `{}`, event("login", `{"otp":123456,"n":4111111111111111}`)), wants(noSecret, noCard)},
 		{"card", span(`"app.card":4111111111111111,"app.other":4111111111111111.0`), wants(`app.card="[card]"`, `app.other="[card]"`)},
-		{"people's numbers", span(`"user.phone":4151234567,"ssn":123456789,"tool.args.account":123456789`), wants(noSecret)},
+		{"people's numbers", span(`"user.phone":4151234567,"ssn":123456789,"phoneNumber":4151234567,"app.phone_number":"+14151234567","app.input":{"phone":4151234567}`), wants(noSecret)},
 		{"measures", span(`"time_to_first_token":250000000,"app.timeToFirstChunk":250000000,"cost_per_token":0.002,"app.input_token":1200,"app.secrets":3,"app.input":1200,"app.tokens.input":150000000`),
 			wants("time_to_first_token=250000000", "app.input_token=1200", "app.secrets=3", "!stripped")},
-		{"ids and times", span(`"app.order.id":4111111111111111,"gen_ai.request.seed":4111111111111111,"app.at":1798761600000000`), wants("!card", "!stripped")},
+		{"ids and times", span(`"app.order.id":4111111111111111,"gen_ai.request.seed":4111111111111111,"app.at":1798761600000000,"output.created":1798761600`), wants("!card", "!stripped")},
 	})
 	checkExamples(t, configured(func(c *Config) { c.Keep = globs("app.*") }), []example{
 		{"kept", span(`"app.password":123456,"app.input":4111111111111111,"app.phone":4155550100,"app.x":"{\"time_to_first_token\":0.3}"`),

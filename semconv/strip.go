@@ -208,7 +208,7 @@ func (r *reading) admitByShape(a *span.Attr, class content.Class) bool {
 	if isCut {
 		r.noteStripped(a.Key, len(before)-len(a.Str))
 	}
-	if isCut || !admitted && class < content.ErrorText {
+	if isCut || !admitted && class < content.Credential && class != content.ErrorText {
 		r.tally.Add(r.policy.Key(a.Key).Glob)
 	}
 	return admitted

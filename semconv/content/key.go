@@ -27,6 +27,7 @@ const (
 	Count      // content, unless it is a number: "tokens" may be the tokens themselves
 	Text
 	ErrorText
+	Personal // content also as a number, such as a phone's
 	Credential
 	Sensitive // the key itself is text or holds a secret, and must not be shown
 )
@@ -48,6 +49,8 @@ var (
 		document doc passage chunk delta snippet excerpt preview raw embedding vector filter where search keyword q
 		history feedback comment note summary summaries description title prediction sql statement refusal
 		return retval email mail phone ssn`)
+
+	personalWords = setOf(`phone ssn`)
 
 	// doubtfulWords name content in one application and a label in the next.
 	doubtfulWords = setOf(`context ctx conversation dialog dialogue system persona subject objective expected truth code
@@ -157,10 +160,12 @@ func classOfWords(words string) Class {
 	singular := strings.TrimSuffix(last, "s")
 	endsIn := func(ending string) bool { return strings.HasSuffix(singular, ending) }
 	switch {
-	case last == "token" && tokenMeasures[previous], last == "chunk" && previous == "first":
+	case last == "token" && tokenMeasures[previous]:
 		return Count
 	case isCredential(previous, last):
 		return Credential
+	case personalWords[singular], personalWords[previous] && last == "number":
+		return Personal
 	case errorWords[last], last == "stacktrace", last == "traceback", previous == "stack" && last == "trace",
 		errorTextWords[last] && (errorWords[previous] || previous == "failure" || previous == "status"):
 		return ErrorText

@@ -9,18 +9,15 @@ import (
 
 // A number is a measure, unless it has digits enough to be what its key names.
 const (
-	smallestCredential = 100         // a card's security code
-	smallestContent    = 100_000_000 // a phone, account or social security number
-	smallestCard       = 1e13
+	smallestSecret = 100 // a card's security code
+	smallestCard   = 1e13
 )
 
 // admitNumber is Admit for an integer or a double.
 func (p *Policy) admitNumber(v *span.Value, class Class) bool {
 	switch n := wholeMagnitude(v); {
-	case class == Credential:
-		return n < smallestCredential
-	case class == Text, class == Result:
-		return n < smallestContent
+	case class == Credential, class == Personal:
+		return n < smallestSecret
 	case n >= smallestCard && !class.Describes():
 		maskDigits(v, p.MaskLabel)
 	}

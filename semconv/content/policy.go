@@ -107,7 +107,7 @@ func (p *Policy) Admit(v *span.Value, class Class) bool {
 		item, inner := &v.Items[i], class
 		if v.Kind == span.MapValue {
 			inner = p.Key(item.Key).Class
-			if inner < Credential && class >= Result {
+			if inner < Personal && class >= Result {
 				inner = max(class, Text)
 			}
 		}
