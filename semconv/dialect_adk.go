@@ -45,8 +45,8 @@ func refineADK(r *reading) {
 	if r.text(toolName) == "(merged tools)" { // it follows the spans of parallel calls
 		r.becomeStep()
 	}
-	if name, ok := strings.CutPrefix(r.span.Name, "agent_run ["); ok {
-		r.nameSubject(strings.TrimSuffix(name, "]"))
+	if strings.HasPrefix(r.span.Name, "agent_run [") {
+		r.nameSubject(r.span.Name)
 	}
 	if strings.HasPrefix(r.attr("gcp.vertex.agent.tool_response"), `{"error": "`) {
 		r.fail()

@@ -13,8 +13,12 @@ var anthropicSDK = dialect{
 			"anthropic.request_id"),
 		strip("anthropic.*"),
 	},
-	refine: func(r *reading) {
+}
+
+// noteClient holds in every dialect, since a span processor may add another's keys to the SDK's spans.
+func (r *reading) noteClient() {
+	if matches(anthropicSDK.scopes[0], r.span.Origin.Scope) {
 		r.yieldToTwin()
 		r.span.Tokens.IsExact = r.span.Tentative
-	},
+	}
 }

@@ -1,6 +1,10 @@
 package semconv
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
 
 var openLLMetry = dialect{
 	name:      "openllmetry",
@@ -52,8 +56,12 @@ func refineOpenLLMetry(r *reading) {
 	if r.text(spanKind) == "task" && r.is(opAgent) && !r.has(agentName) {
 		r.becomeStep() // CrewAI's task, around its agent
 	}
-	if r.is(opTool) && strings.HasPrefix(r.attr("traceloop.entity.output"), "status='failure'") {
+	output := r.attr("traceloop.entity.output")
+	if r.is(opTool) && strings.HasPrefix(output, "status='failure'") {
 		r.fail() // Agno's result
+	}
+	if r.namesTool() && gjson.Get(output, "tool_output.is_error").Bool() {
+		r.fail() // LlamaIndex's
 	}
 	if r.is(opWorkflow) {
 		r.offerText(agentName, r.attr("traceloop.workflow.name"))

@@ -108,6 +108,8 @@ func (r *reading) weighEvidence(d *dialect) {
 			r.yieldToTwin()
 		}
 	case r.isOutgoingHTTP() || r.span.Kind == span.KindServer:
+	case !isUnknown && r.isToolInStep(d):
+		r.become(opTool)
 	case !isUnknown:
 		r.sortChain()
 	case hasModel && (r.has(providerName) && !r.has(operationName) || r.soundsLikeCall("")):
@@ -127,8 +129,17 @@ func (r *reading) isInstant() bool { return r.span.End-r.span.Start < uint64(tim
 // mayBeRequest reports whether a tool's span may only note that a model asked for the tool.
 func (r *reading) mayBeRequest() bool {
 	const stall = uint64(50 * time.Millisecond) // it takes no time, unless other threads have the interpreter
-	hasResult := slices.ContainsFunc(r.rules, func(by *rule) bool { return by.slot == content.ToolResult })
-	return r.span.End-r.span.Start < stall && !hasResult && r.span.Status != span.StatusError
+	return r.span.End-r.span.Start < stall && !r.holds(content.ToolResult) && r.span.Status != span.StatusError
+}
+
+func (r *reading) holds(slot content.Slot) bool {
+	return slices.ContainsFunc(r.rules, func(by *rule) bool { return by.slot == slot })
+}
+
+// isToolInStep reports whether a span that has only a common kind, such as task, records a tool's call.
+func (r *reading) isToolInStep(d *dialect) bool {
+	isCommonKind := !r.has(operationName) && commonKind(r.text(spanKind)) == stepOperation && d.otherwise != span.TypeStep
+	return isCommonKind && r.namesTool() && (r.has(toolCallID) || r.signs&signToolCall != 0 || r.holds(content.Arguments))
 }
 
 func (r *reading) namesModel() bool {
@@ -187,9 +198,12 @@ func (r *reading) becomeStep() {
 // isToolCall asks for more than a tool's name, which the spans inside a tool may carry too.
 func (r *reading) isToolCall() bool {
 	isCall := r.has(toolName) && strings.HasSuffix(r.span.Name, r.text(toolName)) ||
-		r.has(toolCallID) || r.signs&signToolCall != 0 ||
-		slices.ContainsFunc(r.rules, func(by *rule) bool { return by.slot == content.Arguments || by.slot == content.ToolResult })
-	return isCall && (r.has(toolName) || slices.ContainsFunc(r.hinted, func(h hinted) bool { return h.field == toolName }))
+		r.has(toolCallID) || r.signs&signToolCall != 0 || r.holds(content.Arguments) || r.holds(content.ToolResult)
+	return isCall && r.namesTool()
+}
+
+func (r *reading) namesTool() bool {
+	return r.has(toolName) || slices.ContainsFunc(r.hinted, func(h hinted) bool { return h.field == toolName })
 }
 
 // isPlumbing knows ASGI's span for each chunk of a request or reply by its name too.

@@ -11,7 +11,7 @@ import (
 // nameSubject takes a span's name for that of its agent or tool, as frameworks with typed spans mean it.
 func (r *reading) nameSubject(name string) {
 	op := r.operation
-	if op != nil && (op.subject == agentName || op.subject == toolName) && !strings.HasPrefix(name, op.name) {
+	if op != nil && (op.subject == agentName || op.subject == toolName) && !strings.HasPrefix(name, op.name) && !r.repeatsContent(name) {
 		r.offerText(op.subject, withoutTrimmings(name, op.subject))
 	}
 }
@@ -24,7 +24,10 @@ var trimmings = map[field][]string{
 
 func withoutTrimmings(name string, subject field) string {
 	dot := strings.LastIndexByte(name, '.')
+	verb, bracketed, _ := strings.Cut(name, " [")
 	switch {
+	case strings.HasSuffix(bracketed, "]") && (verb == "agent_run" || verb == "invocation"): // Google ADK's
+		return bracketed[:len(bracketed)-1]
 	case dot <= 0:
 		return name
 	case slices.Contains(trimmings[subject], name[dot+1:]):

@@ -128,6 +128,7 @@ func (r *reading) interpret() {
 	if d.refine != nil {
 		d.refine(r)
 	}
+	r.noteClient()
 	r.readHintedUsage()
 	wasCall := r.isModelCall()
 	r.weighEvidence(d)

@@ -39,7 +39,29 @@ func (r *reading) admitSpanName(name string) (string, bool) {
 			return masked, true
 		}
 	}
+	if r.isAI() && r.repeatsContent(name) {
+		r.noteStripped(keySpanName, len(name))
+		r.tally.Add(keySpanName)
+		return "", false
+	}
 	return r.admitName(keySpanName, name)
+}
+
+// repeatsContent reports whether a name of several words is the span's own content, such as a task's description.
+// It may have a kind after it.
+func (r *reading) repeatsContent(name string) bool {
+	if !strings.Contains(name, " ") {
+		return false
+	}
+	stem := name[:max(strings.LastIndexByte(name, '.'), 0)]
+	for i, by := range r.rules {
+		a := &r.span.Attrs[i]
+		isSame := a.Str == name || a.Str == stem && strings.Contains(stem, " ")
+		if isSame && (by.slot != content.NoSlot || r.classOf(a.Key, by) == content.Text) {
+			return true
+		}
+	}
+	return false
 }
 
 // maxStatementName is the longest statement that stays a span's name.

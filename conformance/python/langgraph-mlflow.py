@@ -1,0 +1,35 @@
+# /// script
+# requires-python = ">=3.11"
+# dependencies = [
+#   "langchain-openai==1.8.11",
+#   "langchain==1.7.1",
+#   "langgraph==1.3.6",
+#   "mlflow-skinny==3.19.0",
+#   "opentelemetry-exporter-otlp-proto-http==1.46.2",
+# ]
+# ///
+"""A LangGraph agent, traced by MLflow."""
+
+import os
+
+import mlflow
+from langchain.agents import create_agent
+from langchain.agents.middleware import ToolRetryMiddleware
+from langchain_openai import ChatOpenAI
+
+import shop
+
+# Connect to tracefixd.
+os.environ["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"] = "http://localhost:4318/v1/traces"
+os.environ["OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"] = "http/protobuf"
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+mlflow.langchain.autolog()
+
+agent = create_agent(
+    ChatOpenAI(model="gpt-5-mini", base_url=shop.OPENAI_URL, api_key=shop.API_KEY),
+    name="support",
+    system_prompt=shop.INSTRUCTIONS,
+    tools=[shop.get_weather, shop.lookup_order],
+    middleware=[ToolRetryMiddleware(max_retries=0)],  # tells the model of a tool's failure
+)
+print(agent.invoke({"messages": [shop.QUESTION]})["messages"][-1].text)
