@@ -9,7 +9,7 @@ var datadog = dialect{
 	markers: []string{"_dd.llmobs.span_kind"},
 	names:   []string{"langgraph.graph.state.*", "langgraph.utils.runnable.*"},
 	kinds:   []kind{{"langgraph.graph.state.*", opAgent}, {"langgraph.utils.runnable.*", opStep}},
-	shared:  []rule{harmless("_dd.llmobs.span_kind")},
+	shared:  []rule{copyTo(spanKind, "_dd.llmobs.span_kind")},
 	refine: func(r *reading) {
 		r.nameSubject(r.span.Name)
 		r.yieldToTwin()

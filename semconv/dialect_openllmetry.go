@@ -7,10 +7,11 @@ import (
 )
 
 var openLLMetry = dialect{
-	name:      "openllmetry",
-	title:     "OpenLLMetry, current and indexed",
-	tested:    "`@traceloop/node-server-sdk` 0.27.0, `traceloop-sdk` 0.62.4",
-	notes:     "Input leaves the cache out in the Node instrumentation for Anthropic, and in those for Bedrock.",
+	name:   "openllmetry",
+	title:  "OpenLLMetry, current and indexed",
+	tested: "`@traceloop/node-server-sdk` 0.27.0, `traceloop-sdk` 0.62.4",
+	notes: "Input leaves the cache out in the Node instrumentation for Anthropic, and in those for Bedrock. " +
+		"A task with `tool.name` and `tool.arguments` is a tool.",
 	kindKey:   "traceloop.span.kind",
 	markers:   []string{"llm.request.type"},
 	scopes:    []string{"@traceloop/*", "opentelemetry.instrumentation.bedrock"},
@@ -56,12 +57,12 @@ func refineOpenLLMetry(r *reading) {
 	if r.text(spanKind) == "task" && r.is(opAgent) && !r.has(agentName) {
 		r.becomeStep() // CrewAI's task, around its agent
 	}
-	output := r.attr("traceloop.entity.output")
-	if r.is(opTool) && strings.HasPrefix(output, "status='failure'") {
-		r.fail() // Agno's result
+	if r.text(spanKind) == "task" && r.attr("tool.name") != "" && r.attr("tool.arguments") != "" {
+		r.become(opTool) // LlamaIndex's step that calls it
+		r.offerText(toolName, r.attr("tool.name"))
 	}
-	if r.namesTool() && gjson.Get(output, "tool_output.is_error").Bool() {
-		r.fail() // LlamaIndex's
+	if r.is(opTool) && isFailedResult(r.attr("traceloop.entity.output")) {
+		r.fail()
 	}
 	if r.is(opWorkflow) {
 		r.offerText(agentName, r.attr("traceloop.workflow.name"))
@@ -72,4 +73,9 @@ func refineOpenLLMetry(r *reading) {
 		}
 		r.nameSubject(entity)
 	}
+}
+
+// isFailedResult reads the results of Agno's tools and of LlamaIndex's.
+func isFailedResult(result string) bool {
+	return strings.HasPrefix(result, "status='failure'") || gjson.Get(result, "tool_output.is_error").Bool()
 }

@@ -108,8 +108,6 @@ func (r *reading) weighEvidence(d *dialect) {
 			r.yieldToTwin()
 		}
 	case r.isOutgoingHTTP() || r.span.Kind == span.KindServer:
-	case !isUnknown && r.isToolInStep(d):
-		r.become(opTool)
 	case !isUnknown:
 		r.sortChain()
 	case hasModel && (r.has(providerName) && !r.has(operationName) || r.soundsLikeCall("")):
@@ -134,12 +132,6 @@ func (r *reading) mayBeRequest() bool {
 
 func (r *reading) holds(slot content.Slot) bool {
 	return slices.ContainsFunc(r.rules, func(by *rule) bool { return by.slot == slot })
-}
-
-// isToolInStep reports whether a span that has only a common kind, such as task, records a tool's call.
-func (r *reading) isToolInStep(d *dialect) bool {
-	isCommonKind := !r.has(operationName) && commonKind(r.text(spanKind)) == stepOperation && d.otherwise != span.TypeStep
-	return isCommonKind && r.namesTool() && (r.has(toolCallID) || r.signs&signToolCall != 0 || r.holds(content.Arguments))
 }
 
 func (r *reading) namesModel() bool {
@@ -199,11 +191,7 @@ func (r *reading) becomeStep() {
 func (r *reading) isToolCall() bool {
 	isCall := r.has(toolName) && strings.HasSuffix(r.span.Name, r.text(toolName)) ||
 		r.has(toolCallID) || r.signs&signToolCall != 0 || r.holds(content.Arguments) || r.holds(content.ToolResult)
-	return isCall && r.namesTool()
-}
-
-func (r *reading) namesTool() bool {
-	return r.has(toolName) || slices.ContainsFunc(r.hinted, func(h hinted) bool { return h.field == toolName })
+	return isCall && (r.has(toolName) || slices.ContainsFunc(r.hinted, func(h hinted) bool { return h.field == toolName }))
 }
 
 // isPlumbing knows ASGI's span for each chunk of a request or reply by its name too.

@@ -161,7 +161,7 @@ func (f field) class() content.Class {
 	switch f {
 	case agentName, transferTarget, toolName, promptName, requestModel, responseModel, someModel:
 		return content.Name
-	case agentID, toolCallID, conversationID, responseID, userID, seed:
+	case agentID, toolCallID, conversationID, responseID, userID:
 		return content.Identifier
 	case errorType:
 		return content.ErrorClass

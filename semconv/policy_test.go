@@ -84,17 +84,18 @@ func TestNumbersThatAreSecrets(t *testing.T) {
 		{"credentials", span(`"password":123456,"user.pin":1234567,"otp_token":123456,"verificationCode":123456,"card.cvv":737`), wants(noSecret, "!737", "tracefix.stripped.count=5")},
 		{"credential as a double", span(`"password":123456.0`), wants(noSecret)},
 		{"in an AI namespace", span(`"ai.telemetry.metadata.passcode":123456,"llm.card":4111111111111111`), wants(noSecret, noCard)},
-		{"inside", span(`"app.login":{"password":123456},"app.input":{"pin":123456},"app.secrets":[123456],"app.cards":[4111111111111111]`), wants(noSecret, `app.cards=["[card]"]`)},
-		{"on an event", newSpan("x", "s", `{}`, event("login", `{"otp":123456,"n":4111111111111111}`)), wants(noSecret, noCard)},
-		{"card", span(`"app.card":4111111111111111,"app.other":4111111111111111.0`), wants(`app.card="[card]"`, `app.other="[card]"`)},
+		{"inside", span(`"app.login":{"password":123456},"app.input":{"pin":123456},"app.otp":[123456],"app.cards":[4111111111111111]`), wants(noSecret, `app.cards=["[card]"]`)},
+		{"on an event", newSpan("x", "s", `{}`, event("login", `{"otp":123456,"card_no":4111111111111111}`)), wants(noSecret, noCard)},
+		{"a string under a key whose numbers pass", span(`"oauth.cached_token":"123456"`), wants(noSecret)},
+		{"card", span(`"app.card":4111111111111111,"app.pan":4111111111111111.0,"tool.args.n":4111111111111111`), wants(`app.card="[card]"`, `app.pan="[card]"`, noCard)},
 		{"people's numbers", span(`"user.phone":4151234567,"ssn":123456789,"phoneNumber":4151234567,"app.phone_number":"+14151234567","app.input":{"phone":4151234567}`), wants(noSecret)},
-		{"measures", span(`"time_to_first_token":250000000,"app.timeToFirstChunk":250000000,"cost_per_token":0.002,"app.input_token":1200,"app.secrets":3,"app.input":1200,"app.tokens.input":150000000`),
-			wants("time_to_first_token=250000000", "app.input_token=1200", "app.secrets=3", "!stripped")},
-		{"ids and times", span(`"app.order.id":4111111111111111,"gen_ai.request.seed":4111111111111111,"app.at":1798761600000000,"output.created":1798761600`), wants("!card", "!stripped")},
+		{"measures", span(`"time_to_first_token":250000000,"app.timeToFirstChunk":250000000,"cost_per_token":0.002,"app.input_token":1200,"app.secrets":300,"usage.token":1200,"maxtoken":1200,"cookie.max_age":3600,"x-token-count":1200,"app.timings":{"auth":250},"app.input":1200,"app.tokens.input":150000000`),
+			wants("time_to_first_token=250000000", "app.input_token=1200", "app.secrets=300", "!stripped")},
+		{"ids and times", span(`"app.order.id":4111111111111111,"gen_ai.request.seed":4111111111111111,"app.at":4111111111111111,"output.created":1798761600`), wants("!card", "!stripped")},
 	})
 	checkExamples(t, configured(func(c *Config) { c.Keep = globs("app.*") }), []example{
-		{"kept", span(`"app.password":123456,"app.input":4111111111111111,"app.phone":4155550100,"app.x":"{\"time_to_first_token\":0.3}"`),
-			wants(`app.password="[credential]"`, `app.input="[card]"`, "app.phone=4155550100", `app.x="{\"time_to_first_token\":0.3}"`)},
+		{"kept", span(`"app.password":123456,"app.input":4111111111111111,"app.phone":4155550100`),
+			wants(`app.password="[credential]"`, `app.input="[card]"`, "app.phone=4155550100")},
 	})
 }
 

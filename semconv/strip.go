@@ -96,7 +96,7 @@ func (at place) judges(class content.Class) content.Class {
 	switch {
 	case at == onMessageEvent && !class.Describes(), at == onTextEvent && class == content.Bare:
 		return max(class, content.Text)
-	case at == onTextEvent && class == content.Label:
+	case at == onTextEvent && (class == content.Label || class == content.Card):
 		return content.OneWord
 	default:
 		return class

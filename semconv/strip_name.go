@@ -47,8 +47,7 @@ func (r *reading) admitSpanName(name string) (string, bool) {
 	return r.admitName(keySpanName, name)
 }
 
-// repeatsContent reports whether a name of several words is the span's own content, such as a task's description.
-// It may have a kind after it.
+// repeatsContent reports whether a name of several words is the span's input, or is a step's text with a kind after it.
 func (r *reading) repeatsContent(name string) bool {
 	if !strings.Contains(name, " ") {
 		return false
@@ -56,8 +55,8 @@ func (r *reading) repeatsContent(name string) bool {
 	stem := name[:max(strings.LastIndexByte(name, '.'), 0)]
 	for i, by := range r.rules {
 		a := &r.span.Attrs[i]
-		isSame := a.Str == name || a.Str == stem && strings.Contains(stem, " ")
-		if isSame && (by.slot != content.NoSlot || r.classOf(a.Key, by) == content.Text) {
+		isStem := r.operation == stepOperation && a.Str == stem && strings.Contains(stem, " ")
+		if a.Str == name && by.slot == content.Input || isStem && r.classOf(a.Key, by) == content.Text {
 			return true
 		}
 	}

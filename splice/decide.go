@@ -296,7 +296,7 @@ func (w *waitingSpan) decideRoot(othersWait bool) {
 func (s *Splicer) finish(t *Trace, w *waitingSpan) {
 	o := s.startOutcome(&w.Outline, w.packed, w.fate)
 	o.Labels, o.Rule, o.IsDemoted, o.Refund = w.labels, w.rule, w.isDemoted, w.refund
-	o.IsUnmeasured = w.isTwin() || w.isRepeat || w.onlyWraps || w.isDemoted || isStart(&w.Outline)
+	o.IsUnmeasured = w.isTwin() || w.isRepeat || w.onlyWraps || w.isDemoted || s.isCuttingOff && isStart(&w.Outline)
 	o.Tool, o.IsCutOffRequest = w.answers, w.isCutOffRequest
 	if w.IsTool {
 		o.Tool = w.toolName()

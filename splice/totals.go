@@ -29,7 +29,7 @@ const (
 	// hasReply and hasFailedCall stand for the outcomes of the model calls. A call for embeddings has no reply.
 	hasReply
 	hasFailedCall
-	// hasBareReply stands for a reply without counts, which a call above it may have.
+	// hasBareReply stands for a tentative call without counts, which a call above it may have.
 	hasBareReply
 
 	modelCallFlags = hasModelCall | hasReply | hasFailedCall | hasBareReply
@@ -160,7 +160,7 @@ func (s *sum) addOutcome(w *waitingSpan) {
 	switch {
 	case addsTokens:
 		s.flags &^= hasBareReply
-	case w.Role == span.RoleUnknown && !w.Failed && !w.onlyWraps:
+	case w.Tentative && w.Role == span.RoleUnknown && !w.Failed && !w.onlyWraps:
 		s.flags |= hasBareReply
 	}
 	if isEmbedding := counted.Has(span.Input) && counted.Get(span.Output) == 0; !w.isTwin() && (w.Failed || !isEmbedding) {

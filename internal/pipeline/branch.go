@@ -213,7 +213,7 @@ func (b *branchWorker) meter(o *splice.Outcome, usage *metrics.Usage) {
 	length, isUnmeasured := time.Duration(o.End-o.Start), o.IsUnmeasured
 	switch {
 	case o.IsCutOffRequest:
-		due := b.now + b.splice.LongHold()
+		due := b.now + b.splice.LongHold() + b.splice.Hold // the execution may wait too
 		usage.Hold(metrics.Request{Trace: b.id, Tool: o.Tool, Labels: o.Labels, Agent: o.Agent, Length: length, Due: due})
 		isUnmeasured = true
 	case o.Tool != 0 && usage.Withdraw(b.id, o.Tool):

@@ -110,7 +110,7 @@ func TestARequestAndItsExecutionAreOneToolCallWhereverAStopFalls(t *testing.T) {
 			}
 			what := fmt.Sprintf("%s, stops at %b", name, stops)
 			equal(t, what, strings.Fields(r.wait(batchWait).sent.values("tracefix.total.tool_calls"))[0], "1:1")
-			r.wait(r.config.Splice.LongHold())
+			r.timeOut().wait(r.config.Splice.LongHold())
 			if !strings.HasPrefix(name, "MCP") { // an MCP call has no metric
 				equal(t, what+": measured", measured+r.meteredCalls(toolCalls), 1)
 			}

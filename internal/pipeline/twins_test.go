@@ -54,7 +54,7 @@ func TestASpanThatOnlyWrapsModelCallsIsNoCallInTheMetrics(t *testing.T) {
 		"a failure above a retry": {[]string{outer + "failed", inner + usage, "3<2 /POST failed"}, 2},
 		"embeddings inside":       {[]string{outer, "2<1 embeddings model=e in=5"}, 1},
 		"no usage":                {[]string{outer, inner + usage}, 1},
-		"no usage inside":         {[]string{outer + usage, inner}, 1},
+		"embeddings, no usage":    {[]string{outer + usage, "2<1 embeddings model=e"}, 1},
 		"both failed":             {[]string{outer + "failed", inner + "failed"}, 1},
 		"only the outer failed":   {[]string{outer + "failed", inner + usage}, 2},
 		"only the inner failed":   {[]string{outer + usage, inner + "failed"}, 2},

@@ -145,8 +145,6 @@ func namesCredential(key, value string) bool {
 	switch previous, last := lastWords(buffer[:0], key); {
 	case last == "pass", last == "token" && previous == "":
 		return value == "" || len(value) >= 6 // else it is a verdict, a model's token or a coin
-	case last == "token" && tokenMeasures[previous]:
-		return value == "" || !consistsOf(value, func(c byte) bool { return isDigit(c) || c == '.' })
 	case last == "pwd":
 		return !strings.HasPrefix(value, "/")
 	case last == "key" && strings.EqualFold(first(key, 2), "x-"):

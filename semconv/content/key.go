@@ -15,6 +15,7 @@ type Class uint8
 const (
 	Unclassified Class = iota
 	Label              // the key says nothing
+	Card               // a label, but a number may be a card's
 	Bare               // the key is only "value" or the like
 	OneWord            // the key may name content, so a phrase does not pass
 	Descriptor         // a type, a status or a size
@@ -27,15 +28,18 @@ const (
 	Count      // content, unless it is a number: "tokens" may be the tokens themselves
 	Text
 	ErrorText
-	Personal // content also as a number, such as a phone's
-	Credential
-	Sensitive // the key itself is text or holds a secret, and must not be shown
+	Personal   // content, also as a number, such as a phone's
+	Credential // a number is a measure, as in time_to_first_token
+	Passcode   // a credential, also as a number
+	Sensitive  // the key itself is text or holds a secret, and must not be shown
 )
 
 // Describes reports whether the key's value is about something, and not the thing itself.
 func (c Class) Describes() bool {
 	return Descriptor <= c && c <= Identifier || c == ErrorClass || c == Count
 }
+
+func (c Class) isCredential() bool { return c == Credential || c == Passcode }
 
 var (
 	// wrapperWords follow the word that matters, as in input_json.
@@ -49,8 +53,6 @@ var (
 		document doc passage chunk delta snippet excerpt preview raw embedding vector filter where search keyword q
 		history feedback comment note summary summaries description title prediction sql statement refusal
 		return retval email mail phone ssn`)
-
-	personalWords = setOf(`phone ssn`)
 
 	// doubtfulWords name content in one application and a label in the next.
 	doubtfulWords = setOf(`context ctx conversation dialog dialogue system persona subject objective expected truth code
@@ -79,15 +81,11 @@ var (
 	errorClassWords = setOf(`type class kind name`)
 
 	credentialWords = setOf(`authorization auth cookie cookies passwd passphrase passcode credential credentials
-		secrets jwt bearer otp totp pin cvv cvc`)
+		secrets jwt bearer otp cvv cvc`)
 	credentialEndings = []string{"password", "secret", "token", "apikey", "accesskey", "secretkey", "privatekey"}
 	// keyPurposes make a credential of the word "key", which a routing key or a cache key is not.
 	keyPurposes = setOf(`api access secret private signing encryption license master admin auth subscription
 		account application client consumer session shared ssh`)
-	// codePurposes do the same for "code".
-	codePurposes = setOf(`access authorization security verification recovery otp totp mfa pin`)
-	// tokenMeasures make a "token" a model's, as in time_to_first_token.
-	tokenMeasures = setOf(`first last per inter max num total input output prompt completion cached reasoning`)
 
 	userAgentKey     = regexp.MustCompile(` (user ?agent( original| string)?|ua)$`)
 	headerKey        = regexp.MustCompile(`(?i)(?:headers?|^(?:rpc|grpc)\..*metadata)[._](.+)|^(x-.+)`)
@@ -109,7 +107,7 @@ func ClassOf(key string) Class {
 		case harmlessHeader.MatchString(name):
 			return Harmless
 		case credentialHeader.MatchString(name):
-			return Credential
+			return max(Credential, classOfWords(name))
 		}
 	}
 	words := withoutWrappers(all)
@@ -138,6 +136,9 @@ func ClassOf(key string) Class {
 	if class == Label && (mentionsText || doubtfulWords[strings.TrimSuffix(last, "s")]) {
 		return OneWord
 	}
+	if class == Label && header == nil && slices.ContainsFunc(strings.Fields(words), isCardWord) {
+		return Card
+	}
 	return class
 }
 
@@ -160,11 +161,11 @@ func classOfWords(words string) Class {
 	singular := strings.TrimSuffix(last, "s")
 	endsIn := func(ending string) bool { return strings.HasSuffix(singular, ending) }
 	switch {
-	case last == "token" && tokenMeasures[previous]:
-		return Count
+	case isPasscode(previous, last):
+		return Passcode
 	case isCredential(previous, last):
 		return Credential
-	case personalWords[singular], personalWords[previous] && last == "number":
+	case isPersonal(previous, last):
 		return Personal
 	case errorWords[last], last == "stacktrace", last == "traceback", previous == "stack" && last == "trace",
 		errorTextWords[last] && (errorWords[previous] || previous == "failure" || previous == "status"):
@@ -197,11 +198,8 @@ func classOfWords(words string) Class {
 
 // isCredential judges a key by its last two words.
 func isCredential(previous, last string) bool {
-	switch last {
-	case "key", "keys":
+	if last == "key" || last == "keys" {
 		return keyPurposes[previous]
-	case "code", "codes":
-		return codePurposes[previous]
 	}
 	for _, ending := range credentialEndings {
 		if strings.HasSuffix(last, ending) {

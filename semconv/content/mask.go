@@ -121,9 +121,9 @@ func (p *Policy) maskText(text string, class Class, nesting int) string {
 	switch {
 	case text == "":
 		return text
-	case nesting > 0 && isJSON(text) && (class != Credential || text[0] == '"'):
+	case nesting > 0 && isJSON(text) && (!class.isCredential() || text[0] == '"'):
 		return p.maskJSON(text, class, nesting-1)
-	case class == Credential && p.secrets&findCredentials != 0:
+	case class.isCredential() && p.secrets&findCredentials != 0:
 		return placeholders[SecretCredential]
 	}
 	for _, pattern := range p.patterns {

@@ -1,8 +1,10 @@
 package content
 
 import (
+	"cmp"
 	"math"
 	"strconv"
+	"strings"
 
 	"tracefixd/span"
 )
@@ -13,13 +15,38 @@ const (
 	smallestCard   = 1e13
 )
 
+var (
+	personalWords = setOf(`phone phones ssn pin totp`)
+	cardWords     = setOf(`card cards creditcard cardnumber pan cc ccn`)
+	// loginPurposes make a secret of the words "code" and "token".
+	loginPurposes = setOf(`access security verification recovery reset refresh otp totp mfa`)
+	// countableWords name credentials, or with a number how many there are or how long they took.
+	countableWords = setOf(`auth authorization cookie cookies credentials secrets keys`)
+)
+
+// isPasscode and isPersonal judge a key by its last two words.
+func isPasscode(previous, last string) bool {
+	if joined, isToken := strings.CutSuffix(last, "token"); isToken {
+		purpose := cmp.Or(joined, previous)
+		return purpose == "" || keyPurposes[purpose] || loginPurposes[purpose]
+	}
+	return isCredential(previous, last) && !countableWords[last]
+}
+
+func isPersonal(previous, last string) bool {
+	return personalWords[last] || personalWords[previous] && last == "number" || loginPurposes[previous] && last == "code"
+}
+
+func isCardWord(word string) bool { return cardWords[word] }
+
 // admitNumber is Admit for an integer or a double.
 func (p *Policy) admitNumber(v *span.Value, class Class) bool {
 	switch n := wholeMagnitude(v); {
-	case class == Credential, class == Personal:
+	case class == Passcode, class == Personal:
 		return n < smallestSecret
-	case n >= smallestCard && !class.Describes():
+	case n >= smallestCard && (class == Card || class == OneWord || class == Result || class == Text):
 		maskDigits(v, p.MaskLabel)
+		return isLabel(v.Str, class)
 	}
 	return class != Sensitive
 }
