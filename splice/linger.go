@@ -15,7 +15,7 @@ func (s *Splicer) lingers(t *Trace, now time.Duration) bool {
 	case t.lingeringSince == 0 && t.isInPieces && t.lacksExecution():
 		t.setLingering(now)
 	case t.lingeringSince == 0 || now >= s.config.lingerDue(t):
-		t.setLingering(s.awaitsTwinSince(t, now))
+		t.setLingering(max(t.lingeringSince, s.awaitsTwinSince(t, now)))
 	}
 	return t.lingeringSince != 0 && now < s.config.lingerDue(t)
 }
