@@ -32,7 +32,7 @@ func Recordings(spans int) (*Script, error) {
 		if traces.SpanCount() == 0 {
 			continue
 		}
-		input, err := trueInputTokens(dir)
+		input, err := reportedInputTokens(dir)
 		if err != nil {
 			return nil, err
 		}
@@ -106,13 +106,17 @@ func gunzip(packed []byte) ([]byte, error) {
 	return io.ReadAll(reader)
 }
 
-func trueInputTokens(dir string) (int64, error) {
+// reportedInputTokens returns what the model server saw, unless the emitter is known to report less.
+func reportedInputTokens(dir string) (int64, error) {
 	var truth struct {
 		Input int64 `json:"input_tokens"`
 	}
 	text, err := os.ReadFile(filepath.Join(dir, "truth.json"))
 	if err == nil {
 		err = json.Unmarshal(text, &truth)
+	}
+	if reported, absent := os.ReadFile(filepath.Join(dir, "reported.json")); err == nil && absent == nil {
+		err = json.Unmarshal(reported, &truth)
 	}
 	return truth.Input, err
 }
