@@ -87,6 +87,8 @@ func TestNumbersThatAreSecrets(t *testing.T) {
 		{"inside", span(`"app.login":{"password":123456},"app.input":{"pin":123456},"app.otp":[123456],"app.cards":[4111111111111111]`), wants(noSecret, `app.cards=["[card]"]`)},
 		{"on an event", newSpan("x", "s", `{}`, event("login", `{"otp":123456,"card_no":4111111111111111}`)), wants(noSecret, noCard)},
 		{"a string under a key whose numbers pass", span(`"oauth.cached_token":"123456"`), wants(noSecret)},
+		{"below secrets", span(`"secrets.db":123456,"credentials.pin":123456,"secret.ttl":3600`), wants(noSecret, "secret.ttl=3600")},
+		{"a phone's among arguments", span(`"tool.args.phone":4151234567`), wants(noSecret)},
 		{"card", span(`"app.card":4111111111111111,"app.pan":4111111111111111.0,"tool.args.n":4111111111111111`), wants(`app.card="[card]"`, `app.pan="[card]"`, noCard)},
 		{"people's numbers", span(`"user.phone":4151234567,"ssn":123456789,"phoneNumber":4151234567,"app.phone_number":"+14151234567","app.input":{"phone":4151234567}`), wants(noSecret)},
 		{"measures", span(`"time_to_first_token":250000000,"app.timeToFirstChunk":250000000,"cost_per_token":0.002,"app.input_token":1200,"app.secrets":300,"usage.token":1200,"maxtoken":1200,"cookie.max_age":3600,"x-token-count":1200,"app.timings":{"auth":250},"app.input":1200,"app.tokens.input":150000000`),
@@ -94,6 +96,7 @@ func TestNumbersThatAreSecrets(t *testing.T) {
 		{"ids and times", span(`"app.order.id":4111111111111111,"gen_ai.request.seed":4111111111111111,"app.at":4111111111111111,"output.created":1798761600`), wants("!card", "!stripped")},
 	})
 	checkExamples(t, configured(func(c *Config) { c.Keep = globs("app.*") }), []example{
+		{"kept, below secrets", span(`"app.secrets.totp":"CANARY","app.credentials.pin":123456`), wants("!CANARY", noSecret)},
 		{"kept", span(`"app.password":123456,"app.input":4111111111111111,"app.phone":4155550100`),
 			wants(`app.password="[credential]"`, `app.input="[card]"`, "app.phone=4155550100")},
 	})

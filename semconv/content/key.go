@@ -116,7 +116,7 @@ func ClassOf(key string) Class {
 	}
 	class := classOfWords(words)
 	_, last := cutLastWord(words)
-	if class > Result || measureWords[last] {
+	if class > Result && class != Personal || measureWords[last] {
 		return class
 	}
 	segments := strings.FieldsFunc(key, func(r rune) bool { return strings.ContainsRune(".:/[", r) })
@@ -124,10 +124,10 @@ func ClassOf(key string) Class {
 	for _, segment := range segments[:len(segments)-1] {
 		_, outer := cutLastWord(withoutWrappers(wordsOf(segment)))
 		if vaultWords[outer] && !describes && class != Name {
-			return Credential
+			return classInVault(last)
 		}
 		if argumentWords[outer] || containerWords[outer] && !describes {
-			return Text
+			return max(class, Text)
 		}
 	}
 	// As in prompt.user and text_to_translate.

@@ -22,6 +22,8 @@ var (
 	loginPurposes = setOf(`access security verification recovery reset refresh otp totp mfa`)
 	// countableWords name credentials, or with a number how many there are or how long they took.
 	countableWords = setOf(`auth authorization cookie cookies credentials secrets keys`)
+	// tallyWords end a key below secrets or cookies whose number is a lifetime or a count.
+	tallyWords = setOf(`ttl age at in expires expiry expiration loaded total`)
 )
 
 // isPasscode and isPersonal judge a key by its last two words.
@@ -35,6 +37,13 @@ func isPasscode(previous, last string) bool {
 
 func isPersonal(previous, last string) bool {
 	return personalWords[last] || personalWords[previous] && last == "number" || loginPurposes[previous] && last == "code"
+}
+
+func classInVault(last string) Class {
+	if tallyWords[last] {
+		return Credential
+	}
+	return Passcode
 }
 
 func isCardWord(word string) bool { return cardWords[word] }
