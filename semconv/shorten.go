@@ -22,6 +22,9 @@ func (r *reading) shortenSpan() {
 }
 
 func (r *reading) shortenList(attrs *span.Attrs) {
+	if r.config.MaxValueSize == 0 {
+		return
+	}
 	var sizes span.Attrs
 	for i := range *attrs {
 		a := &(*attrs)[i]

@@ -32,7 +32,7 @@ type decision struct {
 	above      ref
 	unsummed   int32
 	hasAIBelow bool
-	// onlyWraps says that it is a model call which adds no tokens or failure to the calls below it.
+	// onlyWraps says that it is a model call which only sums the calls below it, or has the tokens that they lack.
 	onlyWraps bool
 	// isCutOffRequest is for the Outcome.
 	isCutOffRequest bool
@@ -141,7 +141,10 @@ func (s *Splicer) enterClaims(t *Trace) {
 // compareClaimants goes by start. A demoted span follows the call around it, which is to count their tokens.
 func (t *Trace) compareClaimants(a, b *waitingSpan) int {
 	turn := func(w *waitingSpan) uint64 {
-		if around := t.waitingAt(t.nodes[w.node].parent); w.isDemoted && around != nil {
+		if !w.isDemoted {
+			return w.Start
+		}
+		if around := t.waitingAt(t.nodes[w.node].parent); around != nil {
 			return max(w.Start, around.Start+1)
 		}
 		return w.Start

@@ -73,7 +73,8 @@ func (ts *tools) append(b []byte, number tagged.Number, snapshot bool) []byte {
 	if snapshot {
 		ts.unsaved = slices.AppendSeq(ts.unsaved[:0], maps.Keys(ts.byName))
 	}
-	for _, name := range ts.unsaved {
+	slices.Sort(ts.unsaved)
+	for _, name := range slices.Compact(ts.unsaved) {
 		var start int
 		b, start = tagged.Begin(b, number)
 		b = tagged.Fixed64(b, toolName, name)

@@ -30,7 +30,7 @@ type Journal struct {
 	// What lay between these at the start is damaged, and no later frame counts its items.
 	intactEnd, openedEnd uint64
 
-	syncedFloor uint64 // only checkpoint uses it
+	syncedFloor uint64 // only the Table's upkeep uses it
 }
 
 // The fields of a commit. A frame is one or more commits, each ending with its checkpoint.

@@ -26,7 +26,7 @@ type Log struct {
 
 	mu       sync.Mutex
 	segments []*segment // oldest first
-	pending  []byte     // the frame that Append adds to, or empty
+	pending  []byte     // the frame that append adds to, or empty
 	end      uint64     // of pending
 	durable  uint64     // all before it is synced
 	roll     bool       // the next frame starts a segment

@@ -14,7 +14,11 @@ import (
 // Used returns the bytes that count against the limit. The open states count twice: their spans
 // are written once more when they are queued. The archive counts only with what it need not give up.
 func (t *Table[S]) Used() int64 {
-	return t.Size() + t.live() + t.index.size() + t.store.RingsSize() + min(t.archive.log.Size(), t.store.MaxSize()/8)
+	return t.usedWithoutArchive() + min(t.archive.log.Size(), t.store.MaxSize()/8)
+}
+
+func (t *Table[S]) usedWithoutArchive() int64 {
+	return t.Size() + t.live() + t.index.size() + t.store.RingsSize()
 }
 
 // DiskSize returns the bytes on disk, those of the Journal included.
@@ -63,7 +67,7 @@ func (t *Table[S]) Maintain(ctx context.Context, others int64) error {
 	err = errors.Join(err, t.dropOldest(), t.checkpointFloor(ctx, cursorDelay))
 
 	maxSize := t.store.MaxSize()
-	room := max(maxSize-others-t.store.RingsSize()-t.Size()-t.live()-t.index.size(), maxSize/8)
+	room := max(maxSize-others-t.usedWithoutArchive(), maxSize/8)
 	forgotten, untrimmed := t.archive.expire(now-t.config.Remember, room)
 	if forgotten > 0 {
 		t.mu.Lock()

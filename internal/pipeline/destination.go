@@ -111,7 +111,7 @@ func (s *stages) formFor(d *delivery, record otlp.Record) otlp.Record {
 	return record
 }
 
-// Form returns an otlp.Target's Form, which follows reloads. The queue must be in the configuration when it is called.
+// Form returns an otlp.Target's Form, which follows reloads. The queue must be configured whenever the result is called.
 func (p *Pipeline) Form(id store.QueueID) func(otlp.Record) otlp.Record {
 	return func(record otlp.Record) otlp.Record {
 		s := p.stages.Load()

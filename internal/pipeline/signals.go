@@ -33,18 +33,21 @@ func (r *Request) Log(position int, record *span.LogRecord, isUsed bool) {
 	it := r.newItem(record.TraceID, record.Origin)
 	it.route = logged
 	isAIEvent := mapper.MapLog(record, &r.mapping)
-	r.record = record.Append(r.record[:0])
-	it.record = view.String(r.record)
 	switch {
 	case !isAIEvent || record.TraceID.IsZero() || r.sampler.Samples(&span.Span{TraceID: record.TraceID}):
 		counts.Queued++
 	case r.sampler.Keep.Any():
 		counts.Dropped[metrics.IntakeSampledOut]++
-		memo := span.Memo{Kind: parkedLog, Facts: span.Attrs{{Value: span.Bytes(it.record)}}}
-		it.route, it.record = parked, memo.Pack().Record
+		it.route = parked
 	default:
 		counts.Dropped[metrics.IntakeSampledOut]++
 		return
+	}
+	r.record = record.Append(r.record[:0])
+	it.record = view.String(r.record)
+	if it.route == parked {
+		memo := span.Memo{Kind: parkedLog, Facts: span.Attrs{{Value: span.Bytes(it.record)}}}
+		it.record = memo.Pack().Record
 	}
 	r.origins.latest().bytes += len(it.record)
 	r.addItem(&it)

@@ -37,8 +37,7 @@ type traceState struct {
 	// isSettling says that it does not leave before settledAt, although it may look whole.
 	isSettling bool
 	// wholeSince is when a request first found it whole with spans waiting, or 0.
-	wholeSince  time.Duration
-	isFirstUsed bool
+	wholeSince time.Duration
 }
 
 // branch is the state of the stages that hold spans across requests.
@@ -53,10 +52,10 @@ type branch struct {
 func (t *trace) ensure(b **branch) *branch {
 	switch {
 	case *b != nil:
-	case t.isFirstUsed:
+	case t.sampled != nil || t.unsampled != nil:
 		*b = &branch{}
 	default:
-		*b, t.isFirstUsed = &t.first, true
+		*b = &t.first
 	}
 	return *b
 }

@@ -127,15 +127,17 @@ func (r *Run) insert(g *group, packed span.Packed, arrived time.Duration) *item 
 func (r *Run) insertAs(g *group, packed span.Packed, part *span.Part, arrived time.Duration) *item {
 	r.serial++
 	it := &item{packed: packed, serial: r.serial, arrived: arrived, wait: part.Wait}
-	const unpackedSize, valueSize = 768, 64
-	it.weight = unpackedSize + len(packed.Record) + valueSize*span.Borrowed(packed).MostValues()
 	it.isMemo = span.Borrowed(packed).IsMemo()
 	it.isSpan = !it.isMemo && !part.Fragment && !g.isHandoff
 	it.isChild = it.isSpan && !span.Borrowed(packed).Outline().Parent.IsZero()
 	it.isTimed = it.isSpan || part.Provisional || g.isHandoff
 	if g.isHandoff {
-		it.wait, it.weight = span.WaitMoment, 0
-	} else if part.Opens != "" {
+		it.wait = span.WaitMoment
+	} else {
+		const unpackedSize, valueSize = 768, 64
+		it.weight = unpackedSize + len(packed.Record) + valueSize*span.Borrowed(packed).MostValues()
+	}
+	if !g.isHandoff && part.Opens != "" {
 		r.openers = append(r.openers, it)
 	}
 	g.items = append(g.items, it)

@@ -142,7 +142,13 @@ func lastWords(buffer []byte, key string) (previous, last string) {
 // namesCredential judges a key found in text, and its value if that is known.
 func namesCredential(key, value string) bool {
 	var buffer [64]byte
-	switch previous, last := lastWords(buffer[:0], key); {
+	previous, last := lastWords(buffer[:0], key)
+	return endsAsCredential(key, previous, last, value)
+}
+
+// endsAsCredential is namesCredential for a key whose last two words are known.
+func endsAsCredential(key, previous, last, value string) bool {
+	switch {
 	case last == "pass", last == "token" && previous == "":
 		return value == "" || len(value) >= 6 // else it is a verdict, a model's token or a coin
 	case last == "pwd":
@@ -170,8 +176,8 @@ func assignmentAt(text string, at int) finding {
 		return finding{}
 	}
 	var buffer [64]byte
-	_, name := lastWords(buffer[:0], key)
-	isNamed := namesCredential(key, "")
+	previous, name := lastWords(buffer[:0], key)
+	isNamed := endsAsCredential(key, previous, name, "")
 	inQuery := !isNamed && text[at] == '=' && (keyStart == 0 || isOneOf(text[keyStart-1], "?&")) && queryCredentials[name]
 	if !isNamed && !inQuery {
 		return finding{}
@@ -191,7 +197,7 @@ func assignmentAt(text string, at int) finding {
 	// After a bare colon it may be an ARN's "secret:name", or a message such as "invalid token: expired".
 	isCertain := text[at] == '=' || isQuote(quote) || name == "password"
 	switch {
-	case IsFlag(head), inQuery && len(head) < 12, isNamed && !namesCredential(key, head):
+	case IsFlag(head), inQuery && len(head) < 12, isNamed && !endsAsCredential(key, previous, name, head):
 		return finding{}
 	case isHeader && text[at] == '=' && (strings.EqualFold(head, "bearer") || strings.EqualFold(head, "basic")):
 		return finding{} // the token follows

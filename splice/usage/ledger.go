@@ -89,8 +89,8 @@ func (l *Ledger) MayCount(tree Tree, n Node, role span.Role) bool {
 	}
 }
 
-// Enter puts claims at the end of the ledger. They must be in order of their
-// start, and be those of all the spans that have come since the last call.
+// Enter puts claims at the end of the ledger. They must be in order of their start, but for a
+// twin that is to follow its call, and be those of all the spans that have come since the last call.
 func (l *Ledger) Enter(tree Tree, claims []Claim) {
 	first := len(l.entries)
 	for i := range claims {

@@ -9,8 +9,8 @@ import (
 
 // A process that is ending is seldom scraped again. So what it counts then is carried over to the next.
 
-// carried is what is stored on disk.
-type carried struct {
+// carriedUsage is what is stored on disk.
+type carriedUsage struct {
 	Series   []carriedSeries `json:"series"`
 	Requests []heldRequest   `json:"requests"`
 }
@@ -34,7 +34,7 @@ func (u *Usage) Freeze() {
 
 // Carried encodes what has been observed since Freeze, which must have been called, and the requests that are held.
 func (u *Usage) Carried() ([]byte, error) {
-	var all carried
+	var all carriedUsage
 	for _, s := range u.later.snapshot() {
 		all.Series = append(all.Series, carriedSeries{s.labels, maps.Collect(s.tokens.All()), s.usd, s.seconds, s.buckets})
 	}
@@ -48,7 +48,7 @@ func (u *Usage) Carried() ([]byte, error) {
 
 // AddCarried adds what Carried returned in an earlier process.
 func (u *Usage) AddCarried(encoded []byte) error {
-	var all carried
+	var all carriedUsage
 	if err := json.Unmarshal(encoded, &all); err != nil {
 		return err
 	}
