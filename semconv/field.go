@@ -169,6 +169,8 @@ func (f field) class() content.Class {
 		return content.OneWord
 	case rpcStatusCode:
 		return content.StatusCode
+	case seed:
+		return content.Reading
 	default:
 		return content.Label
 	}

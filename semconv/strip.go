@@ -96,7 +96,7 @@ func (at place) judges(class content.Class) content.Class {
 	switch {
 	case at == onMessageEvent && !class.Describes(), at == onTextEvent && class == content.Bare:
 		return max(class, content.Text)
-	case at == onTextEvent && (class == content.Label || class == content.Card):
+	case at == onTextEvent && (class == content.Label || class == content.Reading):
 		return content.OneWord
 	default:
 		return class

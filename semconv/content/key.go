@@ -15,7 +15,7 @@ type Class uint8
 const (
 	Unclassified Class = iota
 	Label              // the key says nothing
-	Card               // a label, but a number may be a card's
+	Reading            // a label, and a number is a clock's or a counter's, however long
 	Bare               // the key is only "value" or the like
 	OneWord            // the key may name content, so a phrase does not pass
 	Descriptor         // a type, a status or a size
@@ -136,8 +136,8 @@ func ClassOf(key string) Class {
 	if class == Label && (mentionsText || doubtfulWords[strings.TrimSuffix(last, "s")]) {
 		return OneWord
 	}
-	if class == Label && header == nil && slices.ContainsFunc(strings.Fields(words), isCardWord) {
-		return Card
+	if class == Label && namesReading(strings.Fields(words)) {
+		return Reading
 	}
 	return class
 }

@@ -3,6 +3,7 @@ package content
 import (
 	"cmp"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,6 +19,10 @@ const (
 var (
 	personalWords = setOf(`phone phones ssn pin totp`)
 	cardWords     = setOf(`card cards creditcard cardnumber pan cc ccn`)
+	// readingWords name numbers that grow as long as a card's. One in ten of those passes the Luhn check.
+	readingWords = setOf(`time times timestamp timestamps ts at ns nano nanos nanoseconds us micros microseconds
+		clock monotonic uptime elapsed epoch deadline start started begin end ended tick ticks cycles counter
+		offset position sequence seq lsn cursor revision generation seed nonce checksum inode total sum max min limit`)
 	// loginPurposes make a secret of the words "code" and "token".
 	loginPurposes = setOf(`access security verification recovery reset refresh otp totp mfa`)
 	// countableWords name credentials, or with a number how many there are or how long they took.
@@ -46,14 +51,22 @@ func classInVault(last string) Class {
 	return Passcode
 }
 
-func isCardWord(word string) bool { return cardWords[word] }
+func namesReading(words []string) bool {
+	hasAny := func(set wordSet) bool { return slices.ContainsFunc(words, func(word string) bool { return set[word] }) }
+	return hasAny(readingWords) && !hasAny(cardWords)
+}
+
+// mayBeCard reports whether the key leaves open what a long number is.
+func (c Class) mayBeCard() bool {
+	return c == Label || c == Bare || c == OneWord || c == Name || c == Result || c == Text
+}
 
 // admitNumber is Admit for an integer or a double.
 func (p *Policy) admitNumber(v *span.Value, class Class) bool {
 	switch n := wholeMagnitude(v); {
 	case class == Passcode, class == Personal:
 		return n < smallestSecret
-	case n >= smallestCard && (class == Card || class == OneWord || class == Result || class == Text):
+	case n >= smallestCard && class.mayBeCard():
 		maskDigits(v, p.MaskLabel)
 		return isLabel(v.Str, class)
 	}
