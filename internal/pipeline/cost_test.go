@@ -377,6 +377,21 @@ func TestWhichSpanHasWhichCost(t *testing.T) {
 	}
 }
 
+func TestCallsKeepTheCostThatAnEarlierSumLacks(t *testing.T) {
+	calls := written(1, "2<1 chat model=m in=5 out=1 at=1-2", "3<1 chat model=m in=6 cached=4 out=2 at=3-4")
+	for sum, want := range map[string]string{
+		"1 invoke_agent in=11 out=3":                  "1:11,- 2:-,15 3:-,22",
+		"1 chat model=alias in=11 out=3":              "1:11,- 2:-,15 3:-,22",
+		"1 invoke_agent in=5 out=1":                   "1:5,- 2:-,15 3:6,22",
+		"1 invoke_agent model=m in=11 cached=4 out=3": "1:11,37",
+		"1 invoke_agent in=11 out=3 usd=37":           "1:11,37",
+	} {
+		r := onDisk(t, dollarAToken).post("otlp", written(1, sum)).kill().post("otlp", calls).timeOut()
+		equal(t, sum, r.sent.values(span.UsagePrefix+"input_tokens", span.KeyCost), want)
+		wantUnchangedByASecondPass(t, r.config, r.sent)
+	}
+}
+
 func TestContextGoesDown(t *testing.T) {
 	c := configured(t, "splice: {inherit: [app.tenant, app.prompt], rules: [{action: splice, name: /removed}]}")
 	sent := inMemory(t, c).post("otlp", written(1,

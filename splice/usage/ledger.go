@@ -123,10 +123,10 @@ func (l *Ledger) Count(tree Tree, positions []int, shares []Share) []Share {
 		}
 		shares = append(shares, Share{Counted: counted})
 	}
+	l.shareCost(positions, shares[first:]) // first, so that a call keeps the cost that a sum has left without
 	if l.nesting != nil && len(positions) > 0 {
 		l.settle(tree, positions, shares[first:])
 	}
-	l.shareCost(positions, shares[first:])
 	for i, position := range positions {
 		l.entries[position].complete(tree, &shares[first+i], l.hasTotal && !tree.NestsCalls())
 	}
