@@ -34,6 +34,8 @@ type decision struct {
 	hasAIBelow bool
 	// onlyWraps says that it is a model call which only sums the calls below it, or has the tokens that they lack.
 	onlyWraps bool
+	// wrapsAnswer says that it is a tool whose MCP call has answered a request.
+	wrapsAnswer bool
 	// isCutOffRequest is for the Outcome.
 	isCutOffRequest bool
 }
@@ -301,7 +303,7 @@ func (s *Splicer) finish(t *Trace, w *waitingSpan) {
 	o.Labels, o.Rule, o.IsDemoted, o.Refund = w.labels, w.rule, w.isDemoted, w.refund
 	o.IsUnmeasured = w.isTwin() || w.isRepeat || w.onlyWraps || w.isDemoted || s.isCuttingOff && isStart(&w.Outline)
 	o.Tool, o.IsCutOffRequest = w.answers, w.isCutOffRequest
-	if w.IsTool {
+	if w.isCutOffRequest || w.wrapsAnswer {
 		o.Tool = w.toolName()
 	}
 	edit := &o.Edit

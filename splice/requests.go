@@ -30,6 +30,9 @@ func (s *Splicer) settleAsked(t *Trace, n ref, o *span.Outline) {
 			known.requests--
 			s.takeBackToolCall(t, n, name)
 		}
+		if !wereRequests && s.OnExecution != nil {
+			s.OnExecution(name)
+		}
 		t.tools.set(name, known)
 	}
 }

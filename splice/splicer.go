@@ -51,7 +51,7 @@ type Outcome struct {
 	IsDemoted bool
 	// IsUnmeasured says that the metrics get the length and outcome of its call from another span.
 	IsUnmeasured bool
-	// Tool, if not 0, hashes the name of the tool that it runs or asks for.
+	// Tool, if not 0, hashes a tool's name. The span is a cut-off request for it, or else runs it for a request that has left.
 	Tool uint64
 	// IsCutOffRequest says that it may only ask for a tool, and that a stop keeps it from waiting for the execution.
 	IsCutOffRequest bool
@@ -69,6 +69,8 @@ type Splicer struct {
 	Recent *usage.Recent
 	// OnOneCall is told when two spans of a tool that have left turn out to be one call. It may be nil.
 	OnOneCall func(tool uint64)
+	// OnExecution is told when a span of a tool that has left turns out to be no request. It may be nil.
+	OnExecution func(tool uint64)
 
 	config Config
 	report func(*Outcome)

@@ -127,6 +127,8 @@ func (t *Trace) addOwn(w *waitingSpan) {
 		s.takeBackToolCall()
 	case w.CallsTool && !w.isAnswer() && !isCounted:
 		s.Add(span.TotalToolCalls, 1)
+	case w.IsTool && isCounted:
+		w.wrapsAnswer = s.Get(span.TotalToolCalls) == 0
 	}
 	switch {
 	case w.IsTool || w.isAnswer() && w.isDemoted:

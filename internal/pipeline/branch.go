@@ -37,7 +37,9 @@ func newBranchWorker(w *worker, to route) *branchWorker {
 	b := &branchWorker{worker: w, route: to, labeller: labeller{isOn: w.options.Usage != nil}}
 	b.assembler = assemble.New(w.assemble, b)
 	b.splicer = splice.New(w.splice, b.decided)
-	b.splicer.Recent, b.splicer.OnOneCall = &w.recentCalls, b.withdrawRequest
+	b.splicer.Recent = &w.recentCalls
+	b.splicer.OnOneCall = func(tool uint64) { w.withdrawRequest(tool) }
+	b.splicer.OnExecution = w.measureExecution
 	return b
 }
 
@@ -210,22 +212,15 @@ func (b *branchWorker) meter(o *splice.Outcome, usage *metrics.Usage) {
 	if o.Labels == "" {
 		return
 	}
-	length, isUnmeasured := time.Duration(o.End-o.Start), o.IsUnmeasured
+	isUnmeasured := o.IsUnmeasured
 	switch {
 	case o.IsCutOffRequest:
-		due := b.now + b.splice.LongHold() + b.splice.Hold // the execution may wait too
-		usage.Hold(metrics.Request{Trace: b.id, Tool: o.Tool, Labels: o.Labels, Agent: o.Agent, Length: length, Due: due})
+		b.holdRequest(o)
 		isUnmeasured = true
-	case o.Tool != 0 && usage.Withdraw(b.id, o.Tool):
-		isUnmeasured = false
+	case o.Tool != 0:
+		isUnmeasured = !b.withdrawRequest(o.Tool)
 	}
-	usage.Observe(o.Labels, o.Agent, &o.Edit.Counted, length, isUnmeasured)
-}
-
-func (b *branchWorker) withdrawRequest(tool uint64) {
-	if b.options.Usage != nil {
-		b.options.Usage.Withdraw(b.id, tool)
-	}
+	usage.Observe(o.Labels, o.Agent, &o.Edit.Counted, time.Duration(o.End-o.Start), isUnmeasured)
 }
 
 var fates = [...]account.Fate{

@@ -121,6 +121,30 @@ func TestARequestAndItsExecutionAreOneToolCallWhereverAStopFalls(t *testing.T) {
 	}
 }
 
+func TestARequestThatAStopHasReleasedIsMeasuredOnceAfterAKill(t *testing.T) {
+	turn := written(1, "2<1 chat model=m in=5 at=1-4", "3<2 /asked tool.name=find tool.call.id=c at=4-4")
+	execution, agent := written(1, "4<1 execute_tool tool=find at=5-8"), written(1, "1 invoke_agent")
+	for _, yaml := range []string{"", "splice: {max_memory: 1KiB}"} {
+		r := onDisk(t, yaml).post("otlp", turn).stop().kill().wait(50*time.Minute).post("otlp", execution, agent)
+		equal(t, "tool calls", strings.Fields(r.sent.values("tracefix.total.tool_calls"))[0], "1:1")
+		equal(t, "seconds", r.toolSeconds(), 3)
+		equal(t, "measured again", r.kill().wait(2*time.Hour).meteredCalls(toolCalls), 0)
+
+		r = onDisk(t, yaml).post("otlp", turn).stop().kill().wait(65 * time.Minute)
+		equal(t, "measured without an execution", r.meteredCalls(toolCalls), 1)
+		r.kill().wait(10*time.Minute).post("otlp", execution, agent)
+		equal(t, "the late execution is measured", r.meteredCalls(toolCalls), 0)
+	}
+}
+
+func TestQuickToolsThatAStopHasReleasedAreEachMeasured(t *testing.T) {
+	const quick = "<1 /ran tool.name=find at=5-5 tool.call.id="
+	r := onDisk(t, "").post("otlp", written(1, "2"+quick+"a", "3"+quick+"b")).stop()
+	r.post("otlp", written(1, "4"+quick+"c", "5<1 execute_tool tool=find", "1 invoke_agent"))
+	equal(t, "measured with their agent", r.meteredCalls(toolCalls), 4)
+	equal(t, "measured in the end", r.wait(2*time.Hour).meteredCalls(toolCalls), 4)
+}
+
 func TestAToolAndItsMCPCallAnswerOneRequest(t *testing.T) {
 	const request, mcp = "<2 /asked tool.name=find tool.call.id=c at=4-4", " /tools/call mcp.method.name=tools/call tool=find at=6-7"
 	const tool = "<1 execute_tool tool=find at=5-8"

@@ -38,6 +38,7 @@ type traceState struct {
 	isSettling bool
 	// wholeSince is when a request first found it whole with spans waiting, or 0.
 	wholeSince time.Duration
+	cutOff     cutOffRequests
 }
 
 // branch is the state of the stages that hold spans across requests.
@@ -94,6 +95,8 @@ const (
 // Summary says when the trace next needs a worker, and how large it is.
 func (t *trace) Summary() store.Summary {
 	summary := store.Summary{Due: t.nextDeadline(), Memory: len(t.heading.Title) + len(t.heading.Service)}
+	summary.Stored += t.cutOff.size()
+	summary.Memory += t.cutOff.size()
 	for _, b := range [...]*branch{t.sampled, t.unsampled} {
 		if b == nil {
 			continue
@@ -125,9 +128,9 @@ func (t *trace) Summary() store.Summary {
 
 // nextDeadline returns when something that waits in the trace is overdue, or store.Never.
 func (t *trace) nextDeadline() time.Duration {
-	due := store.Never
+	due := t.cutOff.due()
 	if t.isSettling && t.sampled.tree.IsWhole() && t.sampled.tree.Waiting() > 0 {
-		due = t.settledAt()
+		due = min(due, t.settledAt())
 	}
 	for _, b := range [...]*branch{t.sampled, t.unsampled} {
 		if b == nil {
@@ -157,6 +160,7 @@ const (
 	traceBegan      = 5
 	traceSettling   = 6
 	traceWholeSince = 7
+	traceCutOff     = 8
 	traceHeading    = 15
 
 	branchParts  = 1
@@ -170,6 +174,7 @@ func (t *trace) Append(b []byte, snapshot bool, share span.Share) []byte {
 	start := len(b)
 	b = t.sampled.append(b, traceSampled, snapshot, share)
 	b = t.unsampled.append(b, traceUnsampled, snapshot, share)
+	b = t.cutOff.append(b, traceCutOff, snapshot)
 	if len(b) > start && t.holdsRecords() {
 		b = tagged.Fixed64(b, tracePolicy, t.policy)
 	}
@@ -211,6 +216,8 @@ func (t *trace) Apply(encoded string, resolve span.Resolve) {
 			t.ensure(&t.unsampled).apply(r.Text(), resolve, t.pipeline.restart)
 		case traceHeading:
 			t.heading.Apply(r.Text())
+		case traceCutOff:
+			t.cutOff.read(r.Text())
 		case traceBegan:
 			t.began = time.Duration(r.Uint())
 		case tracePolicy:

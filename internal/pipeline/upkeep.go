@@ -11,9 +11,6 @@ import (
 // Tick sends what is overdue, recalls kept runs, and gives back disk. Call it a few times a second, from one goroutine.
 func (p *Pipeline) Tick(ctx context.Context) error {
 	p.ageRecentCalls()
-	if usage := p.options.Usage; usage != nil {
-		usage.ObserveDue(p.now())
-	}
 	for more := true; more; {
 		err := p.ticker.do(ctx, func(w *worker) (err error) {
 			more, err = w.visitDue(ctx)

@@ -97,6 +97,7 @@ func (w *worker) advance(v *visit, position int) (more bool) {
 		// This counts tokens (splice.countTokens), splices, and reports each span's fate to branchWorker.decided.
 		w.guard(func() { more = b.releaseSpans(isComplete, v.flush) || more })
 	}
+	w.measureDueRequests()
 	return more
 }
 

@@ -9,12 +9,7 @@ import (
 
 // A process that is ending is seldom scraped again. So what it counts then is carried over to the next.
 
-// carriedUsage is what is stored on disk.
-type carriedUsage struct {
-	Series   []carriedSeries `json:"series"`
-	Requests []heldRequest   `json:"requests"`
-}
-
+// carriedSeries is stored on disk.
 type carriedSeries struct {
 	Labels  [labelCount]string     `json:"labels"`
 	Tokens  map[span.Counter]int64 `json:"tokens"`
@@ -32,32 +27,24 @@ func (u *Usage) Freeze() {
 	}
 }
 
-// Carried encodes what has been observed since Freeze, which must have been called, and the requests that are held.
+// Carried encodes what has been observed since Freeze, which must have been called.
 func (u *Usage) Carried() ([]byte, error) {
-	var all carriedUsage
+	var all []carriedSeries
 	for _, s := range u.later.snapshot() {
-		all.Series = append(all.Series, carriedSeries{s.labels, maps.Collect(s.tokens.All()), s.usd, s.seconds, s.buckets})
-	}
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	for _, held := range u.held {
-		all.Requests = append(all.Requests, held...)
+		all = append(all, carriedSeries{s.labels, maps.Collect(s.tokens.All()), s.usd, s.seconds, s.buckets})
 	}
 	return json.Marshal(all)
 }
 
 // AddCarried adds what Carried returned in an earlier process.
 func (u *Usage) AddCarried(encoded []byte) error {
-	var all carriedUsage
+	var all []carriedSeries
 	if err := json.Unmarshal(encoded, &all); err != nil {
 		return err
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	for _, r := range all.Requests {
-		u.held[r.Trace] = append(u.held[r.Trace], r)
-	}
-	for _, carried := range all.Series {
+	for _, carried := range all {
 		s := u.find(string(appendLabels(nil, &carried.Labels)))
 		s.usd += carried.USD
 		s.seconds += carried.Seconds

@@ -61,12 +61,11 @@ type Usage struct {
 	key    []byte
 	// later takes what is observed after Freeze.
 	later *Usage
-	held  map[span.TraceID][]heldRequest
 }
 
 // NewUsage returns a Usage with at most maxSeries sets of labels, besides a few for the overflow.
 func NewUsage(maxSeries int) *Usage {
-	return &Usage{maxSeries: maxSeries, series: map[string]*series{}, held: map[span.TraceID][]heldRequest{}}
+	return &Usage{maxSeries: maxSeries, series: map[string]*series{}}
 }
 
 // AppendLabels encodes the labels of a mapped span, for Observe. They wait in the store with the span.
@@ -195,15 +194,11 @@ func (u *Usage) Observe(labels, agent string, counted *span.Usage, length time.D
 	s.tokens.AddAll(counted)
 	s.usd += span.USD(counted.Get(span.Cost))
 	if !isUnmeasured && s.labels[labelOperation] != "" {
-		s.measure(length)
+		bucket, _ := slices.BinarySearch(durationBuckets, length.Seconds())
+		s.buckets[bucket]++
+		s.calls++
+		s.seconds += length.Seconds()
 	}
-}
-
-func (s *series) measure(length time.Duration) {
-	bucket, _ := slices.BinarySearch(durationBuckets, length.Seconds())
-	s.buckets[bucket]++
-	s.calls++
-	s.seconds += length.Seconds()
 }
 
 func describe(name, help string) *prometheus.Desc {
