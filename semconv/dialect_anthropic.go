@@ -1,5 +1,7 @@
 package semconv
 
+import "tracefixd/span"
+
 var anthropicSDK = dialect{
 	name:   "anthropic",
 	title:  "Anthropic's SDK",
@@ -21,4 +23,12 @@ func (r *reading) noteClient() {
 		r.yieldToTwin()
 		r.span.Tokens.IsExact = r.span.Tentative
 	}
+}
+
+// MayGainFromClient reports whether a completed span is a tracer's model call without cache counts,
+// which Anthropic's Python SDK may report in a trace of its own.
+func MayGainFromClient(s *span.Span) bool {
+	lacksCache := s.Tokens.Has(span.Input) && !s.Tokens.Has(span.CacheRead) && !s.Tokens.IsExact
+	return s.Type == span.TypeLLM && lacksCache && s.Attrs.Str(KeyProviderName) == "anthropic" &&
+		(s.Origin.Resource.Str("telemetry.sdk.language") == "python" || s.Dialect == monocle.name) // whose resource has no language
 }

@@ -15,7 +15,7 @@ func (w *waitingSpan) isClientsOwn() bool {
 
 // mayHaveClient reports whether w is a framework's model call that can still take a client's figures.
 func (s *Splicer) mayHaveClient(w *waitingSpan) bool {
-	return w.IsLLM && w.Inherits && !w.isRepeat && !w.isEntered && s.Recent.HasClient()
+	return w.IsLLM && w.Inherits && !w.isRepeat && !w.isEntered && s.Recent.MayHaveClient()
 }
 
 // awaitsOtherTrace reports whether w is a model call whose twin in another trace is yet to come.

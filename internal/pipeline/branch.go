@@ -153,7 +153,7 @@ func (b *branchWorker) Mended(was, s *span.Span, arrived time.Duration) {
 	stages := b.stages.Load()
 	stages.mapper.Complete(s, b.splice.Inherit, &b.mapping)
 	service := s.Origin.Service()
-	b.recentCalls.Note(s, service)
+	b.noteCall(s, service)
 	b.record = s.Append(b.record[:0])
 	a := splice.Arrival{Span: span.Borrowed{Origin: b.packedAs, Record: view.String(b.record)}}
 	a.Verdict = stages.judge(s, b.route)

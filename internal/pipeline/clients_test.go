@@ -139,6 +139,33 @@ func TestATracerThatHasHadTwinsWaitsForTheClientsFigures(t *testing.T) {
 	}
 }
 
+func TestTheFirstCallsThatLackTheCacheWaitForAClientOnTrial(t *testing.T) {
+	inPython := func(run int, spans ...string) []byte {
+		const resource = `"resource":{"attributes":[{"key":"telemetry.sdk.language","value":{"stringValue":"python"}}]},`
+		return bytes.Replace(written(run, spans...), []byte(`"scopeSpans"`), []byte(resource+`"scopeSpans"`), 1)
+	}
+	const agent, call = "1 invoke_agent", "2<1 chat model=m gen_ai.provider.name=anthropic in=9 out=3 at=1-8"
+	const client = " chat model=m in=9 cached=4 out=3 at=2-7" + byClient
+	for name, between := range map[string]func(*rig) *rig{"nothing": (*rig).settle, "a kill": (*rig).kill} {
+		r := between(onDisk(t, dollarAToken).post("otlp", inPython(1, agent, call)))
+		r.wait(5*time.Second).post("otlp", inPython(2, "3"+client)).wait(batchWait)
+		equal(t, name+": cost", r.sent.values(span.KeyCost, "tracefix.total.cost_usd"), "1:-,35 2:35,-")
+	}
+
+	r := onDisk(t, "").post("otlp", inPython(1, agent, call))
+	equal(t, "sent without a client", len(r.wait(batchWait).sent), 2)
+	equal(t, "sent after the trial", len(r.wait(2*batchWait).post("otlp", inPython(2, agent, call)).sent), 4)
+
+	for name, body := range map[string][]byte{
+		"with cache counts": inPython(1, agent, call+" cached=0"),
+		"another provider":  inPython(1, agent, strings.Replace(call, "anthropic", "openai", 1)),
+		"another language":  written(1, agent, call),
+		"the client inside": inPython(1, agent, call, "3<2"+client),
+	} {
+		equal(t, name+": waits", onDisk(t, "").post("otlp", body).Snapshot().Waiting[metrics.Holding], 0)
+	}
+}
+
 func TestTwoTracersThatMiscountACallStayTwins(t *testing.T) {
 	own := written(2, "3 chat model=m in=9 out=3 at=2-7 gen_ai.response.id=r"+byClient)
 	named, unnamed := "2<1 chat model=m in=9 out=4 at=1-8 gen_ai.response.id=r", "4<1 chat model=m in=9 out=4 at=1-8 scope=b"

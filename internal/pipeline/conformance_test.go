@@ -81,6 +81,36 @@ func TestAStopChangesNoMetric(t *testing.T) {
 	}
 }
 
+func TestAClientsSpansMayComeABatchEarlyOrLate(t *testing.T) {
+	for _, path := range must(filepath.Glob(recordings + "*/requests.http.gz")) {
+		var clients, others []receivedBody
+		spans := aBodyASpan(receive(t, path))
+		for _, body := range spans {
+			if bytes.Contains(body.content, []byte("com.anthropic.sdk")) && !bytes.Contains(body.content, []byte("parentSpanId")) {
+				clients = append(clients, body)
+			} else {
+				others = append(others, body)
+			}
+		}
+		if len(clients) == 0 {
+			continue
+		}
+		t.Run(filepath.Base(filepath.Dir(path)), func(t *testing.T) {
+			run := func(first, second []receivedBody) string {
+				sent := onDisk(t, "").ingest(first...).wait(5 * time.Second).ingest(second...).wait(batchWait).sent
+				var totals []int64
+				for _, s := range sent {
+					totals = append(totals, s.count("tracefix.total.cost_usd"))
+				}
+				return fmt.Sprint(sent.tokens(), sent.sum(span.KeyCost), slices.Max(totals))
+			}
+			want := run(spans, nil)
+			equal(t, "early", run(clients, others), want)
+			equal(t, "late", run(others, clients), want)
+		})
+	}
+}
+
 // receivedBody is what the server makes of a request's path, headers and encoding.
 type receivedBody struct {
 	format  string
@@ -142,9 +172,16 @@ func aBodyASpan(bodies []receivedBody) (split []receivedBody) {
 	return split
 }
 
+// overstating is a tracer that reports too many tokens, which the client's span corrects only while the trace waits.
+// So it is replayed with the daemon's wait for requests that were overtaken. The others are right without that.
+const overstating = "anthropic-openllmetry"
+
 func replay(t *testing.T, c config.Config, bodies []receivedBody) output {
 	t.Helper()
 	r := inMemory(t, c)
+	if strings.HasSuffix(t.Name(), overstating) {
+		r.settling()
+	}
 	for _, body := range bodies {
 		outcome, err := r.Ingest(t.Context(), r.format(body.format), bytes.Clone(body.content), body.options)
 		check(t, err)

@@ -54,7 +54,7 @@ func (r *Request) Span(position int, s *span.Span) {
 		}
 		it.verdict = r.judge(s, it.route)
 		it.labels = r.labelsOf(s, r.service(), it.route)
-		if id := r.pipeline.recentCalls.Note(s, r.service()); !id.IsZero() {
+		if id := r.pipeline.noteCall(s, r.service()); !id.IsZero() {
 			r.toCorrect = append(r.toCorrect, id)
 		}
 	}

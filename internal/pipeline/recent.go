@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"tracefixd/semconv"
 	"tracefixd/span"
 	"tracefixd/store"
 )
@@ -17,6 +18,14 @@ func (p *Pipeline) keepRecentCalls(traces *store.Journal) error {
 	}
 	p.recentCalls.IsSaved = true
 	return traces.KeepNotes(&p.recentCalls, disk.OpenRing("calls", min(mostSaved, disk.MaxSize()/64)))
+}
+
+// noteCall is usage.Recent.Note, for any completed span.
+func (p *Pipeline) noteCall(s *span.Span, service string) (toCorrect span.TraceID) {
+	if semconv.MayGainFromClient(s) {
+		p.recentCalls.Try(s, service)
+	}
+	return p.recentCalls.Note(s, service)
 }
 
 // ageRecentCalls keeps a call for as long as its twin can be a batch behind it, and then wait.

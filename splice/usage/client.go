@@ -19,12 +19,12 @@ func (r *Recent) AwaitsTwin(record span.Borrowed) bool {
 	return twin == nil || twin.has(span.Input) && client.beyond(twin).Reported != 0
 }
 
-// AwaitsClient reports whether a framework's call lacks the client's span that its caller's earlier ones had.
+// AwaitsClient reports whether a framework's call lacks the client's span that its caller's earlier ones had, or may have.
 func (r *Recent) AwaitsClient(record span.Borrowed) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	call := r.recall(record)
-	isExpected := call.side == byFramework && call.has(span.Input) && r.hasHadTwin(call.caller)
+	isExpected := call.side == byFramework && call.has(span.Input) && (r.hasHadTwin(call.caller) || r.trials.isOpen(call.caller))
 	return isExpected && !call.isPaired && r.clientOf(&call) == nil
 }
 

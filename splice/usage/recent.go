@@ -22,6 +22,8 @@ type Recent struct {
 	// The older generation is forgotten whole when the newer is full.
 	older, newer generation
 	hasClient    atomic.Bool
+	trials       trials
+	hasTrial     atomic.Bool
 	// turned is when Age last found the generations changed.
 	turned    time.Duration
 	hasTurned bool
@@ -38,7 +40,7 @@ const fewCalls, manyCalls = 4096, 65_536
 func (r *Recent) Note(s *span.Span, service string) (toCorrect span.TraceID) {
 	failed := s.Status == span.StatusError
 	isClientInside := s.Tokens.IsExact && !s.Parent.IsZero()
-	if s.Type != span.TypeLLM || !failed && (isClientInside || !s.Tokens.Has(span.Input)) {
+	if s.Type != span.TypeLLM || !failed && !s.Tokens.Has(span.Input) {
 		return toCorrect
 	}
 	call := recentCallOf(s.TraceID, s.ID, period{s.Start, s.End}, failed, &s.Tokens)
@@ -47,7 +49,10 @@ func (r *Recent) Note(s *span.Span, service string) (toCorrect span.TraceID) {
 	defer r.mu.Unlock()
 	switch {
 	case isClientInside:
-		r.replace(clientInside(s.TraceID))
+		r.trials.end(call.caller)
+		if failed {
+			r.replace(clientInside(s.TraceID))
+		}
 	case !r.HasClient() || r.same(&call) == nil: // a resend must not undo a pair
 		r.add(&call)
 	}
@@ -100,10 +105,12 @@ func (r *Recent) turn() {
 	r.hasClient.Store(r.older.hasClient)
 }
 
-// Age forgets calls that have been held for the given time, while there are many. Call it often.
+// Age ends the trials that have lasted the given time, and while calls are many, forgets those held so long. Call it often.
 func (r *Recent) Age(now, hold time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.trials.age(now, hold)
+	r.hasTrial.Store(len(r.trials.open) > 0)
 	if !r.hasTurned && len(r.newer.calls) >= fewCalls && now-r.turned >= hold {
 		r.turn()
 	}
