@@ -18,6 +18,9 @@ const (
 	sourceBelow
 	// lacksCall is a demoted model call that none of its twins has yet stood in for.
 	lacksCall
+	// isCountedStart and isMeteredStart say that a span of no length has left as a call, in the totals and in the metrics.
+	isCountedStart
+	isMeteredStart
 )
 
 func (t *tree) IsTool(n ref) bool         { return t.nodes[n].marks&isTool != 0 }

@@ -301,11 +301,7 @@ func (w *waitingSpan) decideRoot(othersWait bool) {
 func (s *Splicer) finish(t *Trace, w *waitingSpan) {
 	o := s.startOutcome(&w.Outline, w.packed, w.fate)
 	o.Labels, o.Rule, o.IsDemoted, o.Refund = w.labels, w.rule, w.isDemoted, w.refund
-	o.IsUnmeasured = w.isTwin() || w.isRepeat || w.onlyWraps || w.isDemoted || s.isCuttingOff && isStart(&w.Outline)
-	o.Tool, o.IsCutOffRequest = w.answers, w.isCutOffRequest
-	if w.isCutOffRequest || w.wrapsAnswer {
-		o.Tool = w.toolName()
-	}
+	s.describeMeasure(t, w, o)
 	edit := &o.Edit
 	edit.ID, edit.Kept, edit.Repairs = t.nodes[w.node].id, w.kept, w.treeRepairs
 	if w.share != nil {

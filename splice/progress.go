@@ -83,7 +83,7 @@ func (t *Trace) noteArrival(n ref, o *span.Outline, d *span.Details) (expected S
 	if d.Context != "" && nd.context == 0 {
 		nd.context = t.contexts.add(d.Context)
 	}
-	if d.ToolHash != 0 && nd.toolHash == 0 {
+	if d.ToolHash != 0 && nd.toolHash == 0 && t.startMarks(n, o)&isCountedStart == 0 {
 		p.Repeats = max(p.Repeats, t.countToolCall(d.ToolHash))
 		nd.toolHash = d.ToolHash
 	}

@@ -22,6 +22,8 @@ type Arrival struct {
 	Verdict Verdict
 	// Labels come back in the span's Outcome. Like the span, they are borrowed.
 	Labels string
+	// HasWaited says that the span, if it is a start, has waited for its end elsewhere.
+	HasWaited bool
 }
 
 // Fate is what became of a span.
@@ -51,10 +53,11 @@ type Outcome struct {
 	IsDemoted bool
 	// IsUnmeasured says that the metrics get the length and outcome of its call from another span.
 	IsUnmeasured bool
-	// Tool, if not 0, hashes a tool's name. The span is a cut-off request for it, or else runs it for a request that has left.
-	Tool uint64
-	// IsCutOffRequest says that it may only ask for a tool, and that a stop keeps it from waiting for the execution.
-	IsCutOffRequest bool
+	// Key, if not 0, is shared by two records of one call that leave apart: a request for a tool and its execution,
+	// or a span's start and its end. The second has it only once the first has left, and the first only if IsCutOff.
+	Key uint64
+	// IsCutOff says that a stop keeps it from waiting for a second record, which may come.
+	IsCutOff bool
 	// Spent, if not nil, is what the span adds to its run: Edit.Counted, or what a twin in another trace has left with.
 	Spent *span.Usage
 	// Refund, if not nil, is what the span counts for others that left with too little. Edit.Inherited includes it.
@@ -71,6 +74,8 @@ type Splicer struct {
 	OnOneCall func(tool uint64)
 	// OnExecution is told when a span of a tool that has left turns out to be no request. It may be nil.
 	OnExecution func(tool uint64)
+	// IsStopping says that the process ends, so that a span's start which goes now has not had its wait.
+	IsStopping bool
 
 	config Config
 	report func(*Outcome)

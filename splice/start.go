@@ -1,6 +1,7 @@
 package splice
 
 import (
+	"encoding/binary"
 	"time"
 
 	"tracefixd/span"
@@ -25,6 +26,8 @@ func (s *Splicer) addStartOrEnd(t *Trace, n ref, a *Arrival, o *span.Outline, ar
 	other := nd.waiting
 	isSameSpan := other != nil && other.Start == o.Start
 	switch {
+	case a.HasWaited && nd.state == missing && other == nil:
+		return false
 	case isStart(o) && nd.state == missing && other == nil:
 		t.setAwaited(n, true)
 		t.change(n).waiting = newWaitingSpan(a, o, n, s.config.putOff(arrived))
@@ -57,4 +60,37 @@ func (s *Splicer) placeStart(t *Trace, w *waitingSpan) {
 	_, details := w.packed.OutlineAndDetails()
 	t.progress.takeOff(w.expected)
 	w.expected = t.noteArrival(w.node, &w.Outline, &details)
+}
+
+// startMarks returns the marks of a span's start, if that has left and the span has gone under it.
+func (t *tree) startMarks(n ref, o *span.Outline) marks {
+	if parent := t.nodes[n].parent; parent != none && t.nodes[parent].id == o.ID {
+		return t.nodes[parent].marks
+	}
+	return 0
+}
+
+// markIfStart notes what a span of no length has stood for, in case its end comes.
+func (t *tree) markIfStart(w *waitingSpan, stoodFor marks) {
+	if w.End == w.Start {
+		t.addMarks(w.node, stoodFor)
+	}
+}
+
+// describeMeasure tells how the metrics are to take a span that goes.
+func (s *Splicer) describeMeasure(t *Trace, w *waitingSpan, o *Outcome) {
+	o.IsUnmeasured = w.isTwin() || w.isRepeat || w.onlyWraps || w.isDemoted && !w.isAnswer()
+	if w.labels != "" && !o.IsUnmeasured {
+		t.markIfStart(w, isMeteredStart)
+	}
+	switch idKey := binary.LittleEndian.Uint64(w.ID[:]); {
+	case w.isAnswer():
+		o.Key = w.answers
+	case w.isCutOffRequest, w.wrapsAnswer:
+		o.Key, o.IsCutOff = w.toolName(), w.isCutOffRequest
+	case s.IsStopping && isStart(&w.Outline) && !o.IsUnmeasured:
+		o.Key, o.IsCutOff = idKey, true
+	case t.startMarks(w.node, &w.Outline)&isMeteredStart != 0:
+		o.Key = idKey
+	}
 }

@@ -119,14 +119,14 @@ func (t *Trace) addOwn(w *waitingSpan) {
 		s.Add(span.TotalFailures, 1)
 	}
 	if w.IsLLM && !w.isDemoted && !w.isTwin() && s.flags&hasModelCall == 0 {
-		s.Add(span.TotalModelCalls, 1)
+		t.addCall(w, span.TotalModelCalls)
 		s.flags |= hasModelCall
 	}
 	switch isCounted := s.flags&hasMCPCall != 0; {
 	case w.isAnswer() && isCounted: // by its request too
 		s.takeBackToolCall()
 	case w.CallsTool && !w.isAnswer() && !isCounted:
-		s.Add(span.TotalToolCalls, 1)
+		t.addCall(w, span.TotalToolCalls)
 	case w.IsTool && isCounted:
 		w.wrapsAnswer = s.Get(span.TotalToolCalls) == 0
 	}
@@ -144,6 +144,14 @@ func (t *Trace) addOwn(w *waitingSpan) {
 		s.addToolCalls(hash, 1)
 	default:
 		s.Add(span.TotalRepeats, 1)
+	}
+}
+
+// addCall counts w as a call, unless its start has been.
+func (t *Trace) addCall(w *waitingSpan, calls span.Total) {
+	if t.startMarks(w.node, &w.Outline)&isCountedStart == 0 {
+		w.sum.Add(calls, 1)
+		t.markIfStart(w, isCountedStart)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"tracefixd/internal/status/account"
 	"tracefixd/internal/status/metrics"
 	"tracefixd/receiver/assemble"
+	"tracefixd/receiver/decode"
 	"tracefixd/sampler"
 	"tracefixd/semconv"
 	"tracefixd/setting"
@@ -38,7 +39,7 @@ func newBranchWorker(w *worker, to route) *branchWorker {
 	b.assembler = assemble.New(w.assemble, b)
 	b.splicer = splice.New(w.splice, b.decided)
 	b.splicer.Recent = &w.recentCalls
-	b.splicer.OnOneCall = func(tool uint64) { w.withdrawRequest(tool) }
+	b.splicer.OnOneCall = func(tool uint64) { w.withdrawMeasure(tool) }
 	b.splicer.OnExecution = w.measureExecution
 	return b
 }
@@ -105,13 +106,13 @@ func (b *branchWorker) mendParts(v *visit) {
 	for _, wait := range v.hurry {
 		b.assembler.Hurry(&state.parts, b.now, wait)
 	}
-	if (v.flush|v.flushParts)&b.route != 0 {
+	if v.flushesParts(b.route) {
 		b.assembler.Flush(&state.parts, b.now, v.isFinal)
 	}
 }
 
 // releaseSpans decides the spans that can go, and reports whether there are more of those.
-func (b *branchWorker) releaseSpans(isComplete bool, flush route) (more bool) {
+func (b *branchWorker) releaseSpans(isComplete bool, v *visit) (more bool) {
 	state := *b.state()
 	if state == nil || state.tree.Waiting() == 0 {
 		return false
@@ -121,8 +122,9 @@ func (b *branchWorker) releaseSpans(isComplete bool, flush route) (more bool) {
 		b.noisyLog.Warn().Stringer("trace", b.id).Stringer("limit", setting.Size(splice.MaxWaiting)).
 			Msg("too many of one trace's spans wait, so some go before splice.hold is over; a lower one avoids that")
 	}
+	b.splicer.IsStopping = v.flushesParts(b.route)
 	switch {
-	case flush&b.route != 0:
+	case v.flush&b.route != 0:
 		more = b.splicer.FlushAtStop(tree)
 	case isComplete && (b.route == sampled && b.trace.isSettling || state.parts.ExpectsMore(tree.Has)):
 		more = b.splicer.ReleaseOverdue(tree, b.now)
@@ -156,7 +158,7 @@ func (b *branchWorker) Mended(was, s *span.Span, arrived time.Duration) {
 	b.noteCall(s, service)
 	b.record = s.Append(b.record[:0])
 	a := splice.Arrival{Span: span.Borrowed{Origin: b.packedAs, Record: view.String(b.record)}}
-	a.Verdict = stages.judge(s, b.route)
+	a.Verdict, a.HasWaited = stages.judge(s, b.route), decode.IsUnfinished(s)
 	if isRecalled := s.Attrs.Get(sampler.KeyReason) != nil; !isRecalled { // that was metered while it was parked
 		a.Labels = b.labelsOf(s, service, b.route)
 	}
@@ -214,11 +216,11 @@ func (b *branchWorker) meter(o *splice.Outcome, usage *metrics.Usage) {
 	}
 	isUnmeasured := o.IsUnmeasured
 	switch {
-	case o.IsCutOffRequest:
-		b.holdRequest(o)
+	case o.IsCutOff:
+		b.holdMeasure(o)
 		isUnmeasured = true
-	case o.Tool != 0:
-		isUnmeasured = !b.withdrawRequest(o.Tool)
+	case o.Key != 0:
+		isUnmeasured = !b.withdrawMeasure(o.Key) || isUnmeasured
 	}
 	usage.Observe(o.Labels, o.Agent, &o.Edit.Counted, time.Duration(o.End-o.Start), isUnmeasured)
 }

@@ -167,7 +167,7 @@ func TestScenariosSurviveRestarts(t *testing.T) {
 				sent := r.post(c.format, requests[half:]...).wait(time.Second).post(c.format, requests...).finish()
 				switch { // a stop sends what waits, as it is
 				case name == "stop" && strings.Contains(c.files, "frames/02"):
-					equal(t, "a failure below its unfinished call", sent.shape(t), shape{traces: 1, spans: 4, roots: 3})
+					equal(t, "each result below its unfinished call", sent.shape(t), shape{traces: 1, spans: 6, roots: 3})
 				case name == "stop" && strings.Contains(c.files, "/13"):
 					c.traces = 2
 					equal(t, "a link to the tool", sent.contains(`"links"`), true)

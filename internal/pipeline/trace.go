@@ -38,7 +38,7 @@ type traceState struct {
 	isSettling bool
 	// wholeSince is when a request first found it whole with spans waiting, or 0.
 	wholeSince time.Duration
-	cutOff     cutOffRequests
+	cutOff     cutOffCalls
 }
 
 // branch is the state of the stages that hold spans across requests.

@@ -80,6 +80,8 @@ type visit struct {
 	hurry []span.Wait
 }
 
+func (v *visit) flushesParts(of route) bool { return (v.flush|v.flushParts)&of != 0 }
+
 // advance takes the trace at hand through the stages that need it, in order. It reports whether to come again.
 func (w *worker) advance(v *visit, position int) (more bool) {
 	branches := [...]*branchWorker{w.sampled, w.unsampled}
@@ -95,9 +97,9 @@ func (w *worker) advance(v *visit, position int) (more bool) {
 			w.guard(func() { b.mendParts(v) }) // mended spans go into the tree
 		}
 		// This counts tokens (splice.countTokens), splices, and reports each span's fate to branchWorker.decided.
-		w.guard(func() { more = b.releaseSpans(isComplete, v.flush) || more })
+		w.guard(func() { more = b.releaseSpans(isComplete, v) || more })
 	}
-	w.measureDueRequests()
+	w.measureDue()
 	return more
 }
 

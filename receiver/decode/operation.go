@@ -39,7 +39,12 @@ func (o *Operation) Describe(s *span.Span, subject string) {
 }
 
 // MarkUnfinished says that the producer never reported the end of s.
-func MarkUnfinished(s *span.Span) { s.Attrs.Set(span.OwnPrefix+"unfinished", span.Bool(true)) }
+func MarkUnfinished(s *span.Span) { s.Attrs.Set(keyUnfinished, span.Bool(true)) }
+
+// IsUnfinished reports whether s has been through MarkUnfinished.
+func IsUnfinished(s *span.Span) bool { return s.Attrs.Bool(keyUnfinished) }
+
+const keyUnfinished = span.OwnPrefix + "unfinished"
 
 // MarkAmbiguous says that the evidence fits several parents of s, or several runs.
 func MarkAmbiguous(s *span.Span) { s.Attrs.Set(KeyAmbiguous, span.Bool(true)) }

@@ -132,11 +132,11 @@ func BenchmarkDecode(b *testing.B) {
 	decodetest.Benchmark(b, Format, bytes.Repeat(sample(b, "02-parallel-error"), 20))
 }
 
-func TestALateFailureGoesBelowItsCall(t *testing.T) {
+func TestALateResultIsTheEndOfItsCall(t *testing.T) {
 	const frame = `{"kind":"tool.%s","phase":%q,"requestId":"r","ts":1798868800000,"%s":"s","data":{"toolCallId":"c"}}`
 	call, result := fmt.Appendf(nil, frame, "call", "start", "spanId"), fmt.Appendf(nil, frame, "result", "error", "parentSpanId")
 	sent := decodetest.New(t, Format).Post(call).Flush().Post(result, result).Finish()
-	if len(sent) != 2 || sent[1].Parent != sent[0].ID || sent[1].Status != span.StatusError {
+	if len(sent) != 2 || sent[1].ID != sent[0].ID || sent[1].End == sent[0].End || sent[1].Status != span.StatusError {
 		t.Errorf("got %s", decodetest.Tree(sent, decodetest.ByType))
 	}
 }

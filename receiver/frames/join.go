@@ -58,9 +58,8 @@ func join(parts []*span.Span, memos []*span.Memo) span.Mended {
 		case result.span == nil:
 		case call.span != nil:
 			mended.Ready = append(mended.Ready, merge(call.span, result.span))
-		case result.span.Status == span.StatusError: // the call has left as unfinished, which must not hide that it failed
-			result.span.ID, result.span.Parent = decode.HashID(string(call.id[:])), call.id
-			mended.Ready = append(mended.Ready, completeAlone(result.span))
+		default:
+			mended.Ready = append(mended.Ready, endOf(call, result.span))
 		}
 	}
 	calls, results := unpaired(parts, memos)
@@ -143,14 +142,7 @@ func pairByTime(calls, results []*half, pair func(call, result *half)) (rest []*
 
 // merge completes call with its result, and returns it.
 func merge(call, result *span.Span) *span.Span {
-	call.End = result.End
-	if length := result.Part.Hints.Int(hintLength); length != noLength {
-		call.End = call.Start + uint64(length)
-	}
-	if call.End < call.Start {
-		call.End = call.Start
-		call.Repairs |= span.RepairEndTime
-	}
+	setEnd(call, result)
 	if call.Part.Hints.Bool(hintAnonymous) {
 		call.ID = result.ID
 	}
@@ -158,11 +150,32 @@ func merge(call, result *span.Span) *span.Span {
 	return call
 }
 
+// endOf makes a result the end of a call that has left as unfinished. It goes below that, since a sent span never changes.
+func endOf(call *half, result *span.Span) *span.Span {
+	result.ID, result.Start = call.id, call.time
+	setEnd(result, result)
+	result.End = max(result.End, result.Start+1) // with the same times, it would be a duplicate
+	return result
+}
+
+// setEnd gives s, which has its start, the end that a result tells.
+func setEnd(s, result *span.Span) {
+	s.End = result.End
+	if length := result.Part.Hints.Int(hintLength); length != noLength {
+		s.End = s.Start + uint64(length)
+	}
+	if s.End < s.Start {
+		s.End = s.Start
+		s.Repairs |= span.RepairEndTime
+	}
+}
+
 // completeAlone completes a frame whose other half never came.
 func completeAlone(s *span.Span) *span.Span {
 	if isResult(s) {
 		s.Repairs |= span.RepairTime // the start is worked out from the end
 	} else {
+		s.Repairs |= span.RepairUnended
 		decode.MarkUnfinished(s)
 	}
 	return s
