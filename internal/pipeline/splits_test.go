@@ -194,6 +194,26 @@ func TestAFlowMayBeSilentForDays(t *testing.T) {
 	}
 }
 
+func TestAStalledTaskThatEndsAfterAllCountsOnce(t *testing.T) {
+	task, events, usage := sample(t, "agent-mcp/01*.tasks.ndjson"), sample(t, "agent-mcp/01*.task_events.ndjson"), sample(t, "agent-mcp/01*.task_usage.ndjson")
+	whole := slices.Concat(bytes.Replace(task, []byte("{"), []byte(`{"tracefix_complete":true,`), 1), events, usage)
+	want := onDisk(t, "").post("agent-mcp", whole).finish()
+	lines := decodetest.Lines(events)
+	for at := 1; at < len(lines); at++ {
+		for _, silence := range []int{1, 200} {
+			r := onDisk(t, "").post("agent-mcp", slices.Concat(bytes.Replace(task, []byte(`"completed"`), []byte(`"running"`), 1), bytes.Join(lines[:at], []byte("\n")), []byte("\n"), usage))
+			for range silence {
+				r.wait(10 * time.Minute)
+			}
+			sent, what := r.post("agent-mcp", whole).finish(), fmt.Sprint(at, " events, silence ", silence)
+			metered, _ := r.metered()
+			equal(t, what+": tokens", [2]tokens{sent.tokens(), metered}, [2]tokens{want.tokens(), want.tokens()})
+			equal(t, what+": shape", sent.shape(t), want.shape(t))
+			equal(t, what+": total", sent.sum(span.TotalKeys[0]), want.sum(span.TotalKeys[0]))
+		}
+	}
+}
+
 func TestATaskMayBeSilentForDays(t *testing.T) {
 	table := func(name string) [][]byte { return decodetest.Lines(sample(t, "agent-mcp/01*."+name+".ndjson")) }
 	rows := asWritten(table("tasks"), table("task_events"), table("task_usage"))

@@ -17,7 +17,7 @@ const (
 	longestText = 64 << 10
 )
 
-// batch reads the rows of ended tasks, and of the ancestors that give them their trace and parent.
+// batch reads the rows of the tasks to deliver, and of the ancestors that give them their trace and parent.
 type batch struct {
 	db    *snapshot
 	tasks map[string]*storedTask
@@ -44,8 +44,13 @@ func (b *batch) ended(ids []string) (ended, gone []string) {
 			ended = append(ended, id)
 		}
 	}
+	b.loadAncestors(ended)
+	return ended, gone
+}
+
+func (b *batch) loadAncestors(ids []string) {
 	asked := map[string]bool{"": true}
-	for level := ended; len(level) > 0; {
+	for level := ids; len(level) > 0; {
 		var parents []string
 		for _, id := range level {
 			if t := b.tasks[id]; t != nil && !asked[t.parentID] {
@@ -56,7 +61,6 @@ func (b *batch) ended(ids []string) (ended, gone []string) {
 		b.load(parents)
 		level = parents
 	}
-	return ended, gone
 }
 
 func (b *batch) load(ids []string) {
@@ -108,8 +112,8 @@ func (b *batch) isWritten(id string) bool {
 	return t.hasLastEvent && (parent == nil || parent.hasLastEvent)
 }
 
-// write returns a body with the first tasks of ids, and how many those are.
-func (b *batch) write(ids []string) (body []byte, written int) {
+// write returns a body with the first tasks of ids, and how many those are. Their rows get the flag, if any.
+func (b *batch) write(ids []string, flag string) (body []byte, written int) {
 	if len(ids) == 0 {
 		return nil, 0
 	}
@@ -118,7 +122,7 @@ func (b *batch) write(ids []string) (body []byte, written int) {
 		id := ids[written]
 		t := b.tasks[id]
 		t.delivered = true
-		b.rows(completeFlag, "SELECT * FROM tasks WHERE id = ?", id)
+		b.rows(flag, "SELECT * FROM tasks WHERE id = ?", id)
 		if hasUsage {
 			b.rows("", "SELECT * FROM task_usage WHERE task_id = ?", id)
 		}

@@ -14,7 +14,7 @@ import (
 type Deliver func(ctx context.Context, body []byte) error
 
 // Follow reads config.Database until ctx is done, and then returns nil. It hands
-// each task, once it has ended, to deliver.
+// each task, once it has ended or stalled, to deliver.
 //
 // What was delivered is kept in cursorPath and in a copy beside it, whose directory must exist.
 // Only an invalid config is an error.
@@ -27,7 +27,7 @@ func Follow(ctx context.Context, config Config, cursorPath string, log zerolog.L
 		return fmt.Errorf("find the agent-mcp database: %w", err)
 	}
 	log = log.With().Str("database", path).Logger()
-	f := follower{path: path, file: cursorFile(cursorPath), deliver: deliver, log: log}
+	f := follower{path: path, file: cursorFile(cursorPath), deliver: deliver, log: log, swept: time.Now()}
 	// Saving what was found repairs a damaged file, and gives a sound one its copy.
 	f.progress.cursor, f.unsaved = f.file.load(&f.log)
 	f.progress.waiting = map[string]wait{}
@@ -57,7 +57,9 @@ type follower struct {
 	stamp    stamp
 	// changed is when the files were last seen to change, and looked when they were last read to the end.
 	changed, looked time.Time
-	problem         string
+	// swept is when it last looked for stalled tasks.
+	swept   time.Time
+	problem string
 }
 
 // poll costs a few system calls while nothing happens. It keeps reading for a while
@@ -68,27 +70,33 @@ func (f *follower) poll(ctx context.Context) error {
 		f.stamp, f.changed = current, now
 		f.progress.unchecked = len(f.progress.Open)
 	}
-	if f.looked.Sub(f.changed) > patience && !f.progress.busy() && f.problem == "" {
-		return nil
-	}
-	for more := true; more; {
-		var err error
-		more, err = f.advance(ctx)
-		if err != nil {
+	if f.looked.Sub(f.changed) <= patience || f.progress.busy() || f.problem != "" {
+		if err := f.deliverAll(ctx, (*reading).read); err != nil {
 			return err
 		}
+		f.looked = now
 	}
-	f.looked = now
-	return nil
+	if now.Sub(f.swept) < stall || len(f.progress.Open) == 0 {
+		return nil
+	}
+	f.swept = now
+	return f.deliverAll(ctx, (*reading).readStalled)
+}
+
+func (f *follower) deliverAll(ctx context.Context, read func(*reading, *snapshot)) (err error) {
+	for more := true; more && err == nil; {
+		more, err = f.advance(ctx, read)
+	}
+	return err
 }
 
 // advance delivers one body, and reports whether more may be ready.
-func (f *follower) advance(ctx context.Context) (more bool, err error) {
+func (f *follower) advance(ctx context.Context, read func(*reading, *snapshot)) (more bool, err error) {
 	if err := f.save(); err != nil {
 		return false, err
 	}
 	r := reading{progress: f.progress.clone(), now: time.Now()}
-	err = withSnapshot(ctx, f.path, r.read)
+	err = withSnapshot(ctx, f.path, func(db *snapshot) { read(&r, db) })
 	if errors.Is(err, errChanged) {
 		return false, nil // the next poll sees the change
 	}

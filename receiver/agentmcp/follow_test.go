@@ -279,6 +279,31 @@ func TestFollowPastStuckTasks(t *testing.T) {
 	})
 }
 
+func TestFollowSendsTheCallsOfATaskThatHasStalled(t *testing.T) {
+	for status, want := range map[string]int{"running": 11, "awaiting_input": 0} {
+		withRig(t, func(t *testing.T, r *rig) {
+			r.create("wal", "02")
+			r.load("02")
+			r.exec("UPDATE tasks SET status = ?", status)
+			r.exec("DELETE FROM task_events WHERE type = 'TASK_COMPLETED'")
+			r.exec("UPDATE task_events SET created_at = '2000-01-01T00:10:00Z'") // the simulated clock starts at midnight
+			if r.pass(25 * time.Minute); r.largest > 0 {
+				t.Errorf("%s: rows were delivered early", status)
+			}
+			r.pass(10 * time.Minute)
+			r.stop()
+			r.largest = 0
+			r.start()
+			if r.pass(time.Hour); r.largest > 0 {
+				t.Errorf("%s: rows were delivered again", status)
+			}
+			if sent := r.daemon.Finish(); len(sent) != want {
+				t.Errorf("%s: got %s", status, decodetest.Tree(sent, label))
+			}
+		})
+	}
+}
+
 func TestFollowABacklogInBoundedBodies(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		const tasks = 3 * window

@@ -81,7 +81,7 @@ func (r *reading) read(db *snapshot) {
 		return !b.isWritten(id) && r.now.Sub(r.waiting[id].ended) < patience
 	})
 	var written int
-	r.body, written = b.write(ready)
+	r.body, written = b.write(ready, completeFlag)
 	r.behind = written < len(ready)
 	r.more = r.more || written > 0
 	r.close(append(gone, ready[:written]...))
