@@ -110,7 +110,7 @@ func (r *Recent) clientOf(call *recentCall) *recentCall {
 
 // responseBeside returns the response that another tracer has for a framework's call, or 0.
 func (r *Recent) responseBeside(call *recentCall) uint32 {
-	for other := range r.under(call.twinKeys(byFramework)[0]) {
+	for other := range r.under(call.twinKeys(byFramework, true)[0]) {
 		isAlike := other.counts[span.Input] == call.counts[span.Input] && other.counts[span.Output] == call.counts[span.Output]
 		if other.run == call.run && other.response != 0 && isAlike && other.overlaps(call.period) {
 			return other.response
@@ -159,7 +159,7 @@ func (r *Recent) twinOf(call *recentCall, isPaired bool) (nearest *recentCall) {
 	if call.side == byClient {
 		otherSide = byFramework
 	}
-	for _, k := range call.twinKeys(otherSide) {
+	for _, k := range call.twinKeys(otherSide, isPaired) {
 		for other := range r.under(k) {
 			fits := other.isPaired == isPaired && (!isPaired || other.run == call.run) && r.areTwins(call, other)
 			if fits && (nearest == nil || call.distance(other.period) < call.distance(nearest.period)) {

@@ -24,6 +24,8 @@ type key struct {
 	side   side
 	kind   keyKind
 	values [2]int64
+	// run is set in the keys that find a call within its run. The others, but for bySpan, find only a call that is not paired.
+	run span.TraceID
 }
 
 type keyKind uint8
@@ -36,26 +38,33 @@ const (
 	byFailure
 )
 
-// keyCount is for a call's twinKeys and its spanKey.
-const keyCount = 4
+// A call is linked under its spanKey, and under its twinKeys with and without its run.
+const (
+	twinKeyCount = 3
+	keyCount     = 1 + 2*twinKeyCount
+)
 
 func (c *recentCall) spanKey() key {
-	return key{c.side, bySpan, [2]int64{int64(c.id), int64(c.start)}}
+	return key{side: c.side, kind: bySpan, values: [2]int64{int64(c.id), int64(c.start)}}
 }
 
 // twinKeys returns those that a call would have on a side. Twins share at least one.
-func (c *recentCall) twinKeys(of side) (keys [keyCount - 1]key) {
+func (c *recentCall) twinKeys(of side, isInRun bool) (keys [twinKeyCount]key) {
+	var run span.TraceID
+	if isInRun {
+		run = c.run
+	}
 	input, output := c.counts[span.Input], c.counts[span.Output]
 	if c.has(span.Input) {
-		keys[0] = key{of, byCounts, [2]int64{input, output}}
+		keys[0] = key{of, byCounts, [2]int64{input, output}, run}
 	}
 	if rest := uncached(c.counts[:]); rest != input {
-		keys[1] = key{of, byCounts, [2]int64{rest, output}}
+		keys[1] = key{of, byCounts, [2]int64{rest, output}, run}
 	}
 	if c.failed {
-		keys[2] = key{side: of, kind: byFailure}
+		keys[2] = key{side: of, kind: byFailure, run: run}
 	} else if c.response != 0 {
-		keys[2] = key{of, byResponse, [2]int64{int64(c.response)}}
+		keys[2] = key{of, byResponse, [2]int64{int64(c.response)}, run}
 	}
 	return keys
 }
@@ -79,8 +88,10 @@ func (g *generation) index() {
 	for i := len(g.earlier) / keyCount; i < len(g.calls); i++ {
 		call := &g.calls[i]
 		g.link(call.spanKey())
-		for _, k := range call.twinKeys(call.side) {
-			g.link(k)
+		for _, isInRun := range [...]bool{false, true} {
+			for _, k := range call.twinKeys(call.side, isInRun) {
+				g.link(k)
+			}
 		}
 	}
 }
@@ -97,13 +108,18 @@ func (g *generation) link(k key) {
 // It looks at fewCalls at most, which only a flood of like calls fills.
 func (g *generation) under(k key, yield func(*recentCall) bool) bool {
 	g.index()
-	link := *g.bucketOf(k)
-	for tried := 0; link != 0 && tried < fewCalls; tried++ {
-		call := &g.calls[(link-1)/keyCount]
+	at := g.bucketOf(k)
+	for tried := 0; *at != 0 && tried < fewCalls; tried++ {
+		link := *at - 1
+		call, place := &g.calls[link/keyCount], link%keyCount
+		if call.isPaired && 1 <= place && place <= twinKeyCount {
+			*at = g.earlier[link] // no search needs this link again
+			continue
+		}
 		if call.side == k.side && !yield(call) {
 			return false
 		}
-		link = g.earlier[link-1]
+		at = &g.earlier[link]
 	}
 	return true
 }

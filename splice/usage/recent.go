@@ -85,6 +85,9 @@ func (r *Recent) replace(call recentCall) {
 	switch {
 	case earlier == nil:
 		r.add(&call)
+	case earlier.run != call.run: // a client's call has been paired, and needs other keys
+		earlier.isPaired = true
+		r.add(&call)
 	case *earlier != call:
 		*earlier = call
 		if r.IsSaved {
