@@ -293,9 +293,14 @@ func TestKillDuringMigration(t *testing.T) {
 	s.wantOnlyFormat2()
 }
 
-// lateFailedResult is of an activity frame's call that had left. The binary of format 1 does not deliver it.
-const lateFailedResult = `cd6243a3c80d1c74fea1de21d24c5372 1348750bd7b91881 under "019a029a99a6f661", ` +
-	`1798869060002000000 to 1798869060020000000, <nil> tokens, 0 messages, conversation <nil>, sampled for <nil>`
+// lateResults are of activity frames' calls that had left. The binary of format 1 does not deliver them.
+var lateResults = []string{
+	`cd6243a3c80d1c74fea1de21d24c5372 0b6656aedc132c4d under "019a029a99a6f661", 1798869060001000000 to 1798869060019000000`,
+	`cd6243a3c80d1c74fea1de21d24c5372 52a9093aebb69517 under "ff99ff7497a6f33b", 1798869060000000000 to 1798869060240000000`,
+	`cd6243a3c80d1c74fea1de21d24c5372 6df29201bf2f1d3d under "fb99f9289ba6f987", 1798869060002000000 to 1798869060077000000`,
+	`d2624b82c70d1ae1ffa1dfb4cd4c4b93 4ff4d546f6de0923 under "034a8dfc01a95323", 1798869060002000000 to 1798869060077000000`,
+	`d2624b82c70d1ae1ffa1dfb4cd4c4b93 eeb6a2a5505d2ef9 under "ff4a87b005a9596f", 1798869060000000000 to 1798869060240000000`,
+}
 
 func (s *site) wantBusyStoreDelivered(format, meteredTokens int) {
 	s.Helper()
@@ -304,7 +309,9 @@ func (s *site) wantBusyStoreDelivered(format, meteredTokens int) {
 	equal(s, "metered tokens", metered, meteredTokens)
 	surplus := map[string]int{}
 	if format == 1 {
-		want = append(want, lateFailedResult)
+		for _, result := range lateResults {
+			want = append(want, result+", <nil> tokens, 0 messages, conversation <nil>, sampled for <nil>")
+		}
 	}
 	for _, line := range want {
 		surplus[line]--
