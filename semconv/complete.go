@@ -17,6 +17,7 @@ func (m *Mapper) Complete(s *span.Span, inherit []string, scratch *Scratch) {
 	var tool string
 	context, blank := scratch.context[:0], -1
 	s.NamesAgent, s.CallsTool = false, s.Type == span.TypeTool
+	s.Tokens.WrapsClient = wrapsClient(s)
 	for i := range s.Attrs {
 		a, isContext := &s.Attrs[i], false
 		switch a.Key {

@@ -140,6 +140,8 @@ type Tokens struct {
 	Role Role
 	// IsExact says that the provider's own client has reported the call, so that no twin knows better.
 	IsExact bool
+	// WrapsClient says that an instrumentation of that client has, and no framework's tracer.
+	WrapsClient bool
 	// Source hashes the scope and original span name, which differ between twins.
 	Source uint32
 	// Response hashes the response id, or is 0 without one.

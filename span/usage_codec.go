@@ -4,17 +4,18 @@ import "tracefixd/span/tagged"
 
 // The fields of Tokens.
 const (
-	tokensRole       = 1
-	tokensSource     = 2
-	tokensResponse   = 3
-	tokensUsage      = 4
-	tokensOutputCost = 5
-	tokensExact      = 6
+	tokensRole        = 1
+	tokensSource      = 2
+	tokensResponse    = 3
+	tokensUsage       = 4
+	tokensOutputCost  = 5
+	tokensExact       = 6
+	tokensWrapsClient = 7
 )
 
 // Append encodes t as a field, unless it says nothing.
 func (t *Tokens) Append(b []byte, number tagged.Number) []byte {
-	if t.Reported == 0 && !t.IsExact {
+	if t.Reported == 0 && !t.IsExact && !t.WrapsClient {
 		return b
 	}
 	b, start := tagged.Begin(b, number)
@@ -24,6 +25,7 @@ func (t *Tokens) Append(b []byte, number tagged.Number) []byte {
 	b = t.Usage.Append(b, tokensUsage)
 	b = tagged.Uint(b, tokensOutputCost, t.OutputCost)
 	b = tagged.Flag(b, tokensExact, t.IsExact)
+	b = tagged.Flag(b, tokensWrapsClient, t.WrapsClient)
 	return tagged.End(b, start)
 }
 
@@ -44,6 +46,8 @@ func (t *Tokens) Read(message string) {
 			t.OutputCost = int64(r.Uint())
 		case tokensExact:
 			t.IsExact = true
+		case tokensWrapsClient:
+			t.WrapsClient = true
 		}
 	}
 }

@@ -8,9 +8,29 @@ import (
 // A provider's client may start a trace of its own for a call that a framework's trace has too: see usage.Recent.
 // Either span may come first, since the two can be in different batches or go through different exporters.
 
-// isClientsOwn reports whether w is a call in a client's own trace, with counts or a failure to know its twin by.
+// isClientsOwn reports whether w is the root of a client's own trace, with counts or a failure to know its twin by.
 func (w *waitingSpan) isClientsOwn() bool {
-	return w.Tentative && w.Parent.IsZero() && (w.Role != span.RoleUnknown || w.Failed) && w.packed.Tokens().IsExact
+	return w.Parent.IsZero() && (w.Role != span.RoleUnknown || w.Failed) && w.isOfClient()
+}
+
+func (w *waitingSpan) isOfClient() bool {
+	if !w.IsLLM {
+		return false
+	}
+	tokens := w.packed.Tokens()
+	return tokens.IsExact && w.Tentative || tokens.WrapsClient
+}
+
+// countsForRoot reports whether w is a client's span that has the counts of a root around it, or of what may yet be one.
+func (t *Trace) countsForRoot(w *waitingSpan) bool {
+	parent := t.nodes[w.node].parent
+	if parent == none || !w.counts() {
+		return false
+	}
+	if t.nodes[parent].state == missing {
+		return w.Tentative && w.packed.Tokens().IsExact
+	}
+	return t.hasRoot && parent == t.root && t.nodes[parent].marks&(isCall|isSureCall) == isCall && w.isOfClient()
 }
 
 // mayHaveClient reports whether w is a framework's model call that can still take a client's figures.
@@ -27,7 +47,7 @@ func (s *Splicer) awaitsOtherTrace(w *waitingSpan) bool {
 }
 
 func (s *Splicer) awaitsClient(w *waitingSpan) bool {
-	return s.mayHaveClient(w) && s.Recent.AwaitsClient(w.packed)
+	return s.mayHaveClient(w) && !w.packed.Tokens().IsExact && s.Recent.AwaitsClient(w.packed)
 }
 
 // CorrectCalls gives the model calls that wait the figures of clients' spans that have come after them.
@@ -69,14 +89,19 @@ func (s *Splicer) yieldToOtherTraces(t *Trace) {
 		if w.isRepeat && w.share != nil {
 			w.repeated, w.share.Counted = new(w.share.Counted), span.Usage{}
 		}
-		if s.Recent == nil || !w.isClientsOwn() {
+		if s.Recent == nil || !w.isClientsOwn() && !t.countsForRoot(w) {
 			continue
 		}
-		if rest, hasTwin := s.Recent.Yield(w.packed); hasTwin {
-			if w.share != nil {
-				*w.share = usage.Share{Counted: rest, Twin: true}
-			}
+		rest, hasTwin := s.Recent.Yield(w.packed)
+		if !hasTwin {
+			continue
+		}
+		w.share = &usage.Share{Counted: rest, Twin: true}
+		if w.packed.Tokens().IsExact {
 			t.demote(w, span.RoleCall)
+		}
+		if root := t.goingAt(t.nodes[w.node].parent); root != nil {
+			root.share = &usage.Share{Twin: true}
 		}
 	}
 }

@@ -32,6 +32,40 @@ func TestAClientsOwnTraceOfAFrameworksCallCountsNothing(t *testing.T) {
 	}
 }
 
+func TestAnInstrumentationsOwnTraceOfAFrameworksCallCountsNothing(t *testing.T) {
+	const wrapping = " scope=openinference.instrumentation.openai"
+	const agent, call, root = "1 invoke_agent", "2<1 chat model=m in=5 out=3 at=1-8", "3 chat model=m in=5 out=3 at=2-8"
+	for name, c := range map[string]struct {
+		call  string
+		own   []string
+		calls int64
+	}{
+		"a root":                      {call, []string{root + wrapping}, 1},
+		"with the client's span":      {call, []string{"4<3 chat model=m in=5 out=3 at=2-8" + byClient, root + wrapping}, 1},
+		"whose client has the counts": {call, []string{"4<3 chat model=m in=5 out=3 at=2-8" + byClient, "3 chat model=m at=2-8" + wrapping}, 1},
+		"that ends much earlier":      {call, []string{root + " at=2-7" + wrapping}, 2},
+		"of a framework":              {call, []string{root + " scope=openinference.instrumentation.openai_agents"}, 2},
+		"beside another of its own":   {call + wrapping, []string{root + wrapping}, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			framework, own := written(1, c.call, agent), written(2, c.own...)
+			for order, r := range map[string]*rig{
+				"one request":         onDisk(t, "").post("otlp", slices.Concat(own, framework)),
+				"its own first":       onDisk(t, "").post("otlp", own, framework),
+				"the framework first": onDisk(t, "").post("otlp", framework, own),
+				"a stop between":      onDisk(t, "").post("otlp", own).stop().post("otlp", framework),
+			} {
+				equal(t, order+": output", r.wait(batchWait).sent.tokens()[span.Output], 3*c.calls)
+				if order != "a stop between" {
+					equal(t, order+": metered", r.meteredCalls(modelCalls), uint64(c.calls))
+				}
+				wantUnchangedByASecondPass(t, r.config, r.sent)
+			}
+		})
+	}
+	equal(t, "sent at once, with no twin ever", len(onDisk(t, "").post("otlp", written(1, root+wrapping)).sent), 1)
+}
+
 const (
 	batchWait  = 6 * time.Second
 	clientCall = "3 chat model=m in=5 out=3 at=2-7" + byClient

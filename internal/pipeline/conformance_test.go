@@ -172,14 +172,14 @@ func aBodyASpan(bodies []receivedBody) (split []receivedBody) {
 	return split
 }
 
-// overstating is a tracer that reports too many tokens, which the client's span corrects only while the trace waits.
-// So it is replayed with the daemon's wait for requests that were overtaken. The others are right without that.
-const overstating = "anthropic-openllmetry"
+// completedByClient are the emitters whose spans are wrong or bare without the client's span below them. A sent span never
+// changes, so they are replayed with the daemon's wait for requests that were overtaken. The others are right without that.
+var completedByClient = []string{"anthropic-openllmetry", "langgraph-anthropic-phoenix"}
 
 func replay(t *testing.T, c config.Config, bodies []receivedBody) output {
 	t.Helper()
 	r := inMemory(t, c)
-	if strings.HasSuffix(t.Name(), overstating) {
+	if slices.Contains(completedByClient, filepath.Base(t.Name())) {
 		r.settling()
 	}
 	for _, body := range bodies {
@@ -240,12 +240,20 @@ func wantTruth(t *testing.T, what string, sent output, want truth) {
 
 func (s sentSpan) failed() bool { return s.Status().Code() == ptrace.StatusCodeError }
 
-// isTwinBeside reports whether a sibling counts the input that a call reports.
+// isTwinBeside reports whether the input that a call reports is counted by a sibling or at its time, but by no span above it.
 func (o output) isTwinBeside(call sentSpan) bool {
-	return call.attr(span.UsagePrefix+"input_tokens") == "" && slices.ContainsFunc(o, func(s sentSpan) bool {
-		input := s.attr(span.UsagePrefix + "input_tokens")
-		return s.ParentSpanID() == call.ParentSpanID() && input != "" && input == call.attr("tracefix.usage.input_tokens")
+	repeated := call.attr("tracefix.usage.input_tokens")
+	counting := slices.DeleteFunc(slices.Clone(o), func(s sentSpan) bool {
+		isApart := s.EndTimestamp() <= call.StartTimestamp() || call.EndTimestamp() <= s.StartTimestamp()
+		return repeated == "" || isApart && s.ParentSpanID() != call.ParentSpanID() || s.attr(span.UsagePrefix+"input_tokens") != repeated
 	})
+	isAbove := func(s sentSpan) bool { return o.isBelow(call, s) }
+	return call.attr(span.UsagePrefix+"input_tokens") == "" && len(counting) > 0 && !slices.ContainsFunc(counting, isAbove)
+}
+
+func (o output) isBelow(s, ancestor sentSpan) bool {
+	at := slices.IndexFunc(o, func(parent sentSpan) bool { return parent.SpanID() == s.ParentSpanID() })
+	return at >= 0 && (o[at].SpanID() == ancestor.SpanID() || o.isBelow(o[at], ancestor))
 }
 
 // innermost returns the spans of the operations that have no other such span below them.

@@ -11,20 +11,23 @@ import "tracefixd/span"
 func (r *Recent) AwaitsTwin(record span.Borrowed) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	client := r.recall(record)
+	client := r.recall(byClient, record)
 	if client.fate != undecided {
 		return false
 	}
 	twin := r.twinOf(&client, client.isPaired)
-	return twin == nil || twin.has(span.Input) && client.beyond(twin).Reported != 0
+	if twin == nil {
+		return !client.isWrapped || r.hasHadTwin(client.caller) // an instrumentation's root is most often all there is
+	}
+	return twin.has(span.Input) && client.beyond(twin).Reported != 0
 }
 
 // AwaitsClient reports whether a framework's call lacks the client's span that its caller's earlier ones had, or may have.
 func (r *Recent) AwaitsClient(record span.Borrowed) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	call := r.recall(record)
-	isExpected := call.side == byFramework && call.has(span.Input) && (r.hasHadTwin(call.caller) || r.trials.isOpen(call.caller))
+	call := r.recall(byFramework, record)
+	isExpected := call.has(span.Input) && !call.isWrapped && (r.hasHadTwin(call.caller) || r.trials.isOpen(call.caller))
 	return isExpected && !call.isPaired && r.clientOf(&call) == nil
 }
 
@@ -36,7 +39,7 @@ func (r *Recent) hasHadTwin(c caller) bool {
 func (r *Recent) Yield(record span.Borrowed) (rest span.Usage, hasTwin bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	client := r.recall(record)
+	client := r.recall(byClient, record)
 	if client.fate == countsNothing || client.fate == countsAll {
 		return rest, client.fate == countsNothing
 	}
@@ -75,7 +78,7 @@ func (c *recentCall) beyond(twin *recentCall) (rest span.Usage) {
 func (r *Recent) Correct(record span.Borrowed, tokens *span.Tokens) (isRepeat bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	call := r.recall(record)
+	call := r.recall(byFramework, record)
 	twin := r.clientOf(&call)
 	if twin == nil {
 		return false
@@ -144,9 +147,9 @@ func (c *recentCall) correct(tokens *span.Tokens) {
 }
 
 // recall returns a span's call as it is remembered, or else as it is now.
-func (r *Recent) recall(record span.Borrowed) recentCall {
+func (r *Recent) recall(of side, record span.Borrowed) recentCall {
 	o, details := record.OutlineAndDetails()
-	call := recentCallOf(details.TraceID(), o.ID, period{o.Start, o.End}, o.Failed, new(details.Tokens()))
+	call := recentCallOf(of, details.TraceID(), &o, new(details.Tokens()))
 	if known := r.same(&call); known != nil {
 		return *known
 	}
@@ -175,7 +178,12 @@ func (r *Recent) areTwins(framework, client *recentCall) bool {
 	if framework.side == byClient {
 		framework, client = client, framework
 	}
-	if framework.has(span.Input) && client.has(span.Input) {
+	switch {
+	case !client.isPaired && client.run == framework.run:
+		return false
+	case client.isWrapped && (framework.isWrapped || !mayBeEqual(framework.service, client.service) || !framework.endsWith(client)):
+		return false
+	case framework.has(span.Input) && client.has(span.Input):
 		return framework.countsAs(client)
 	}
 	// In an outage many calls fail at once, so times are not enough.

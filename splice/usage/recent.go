@@ -11,7 +11,7 @@ import (
 
 // Recent holds the latest model calls of all traces. Its zero value is ready, and it is safe for concurrent use.
 //
-// A provider's client traces itself unasked. Where a framework's tracer sets no current span,
+// A provider's client traces itself unasked, or has an instrumentation. Where a framework's tracer sets no current span,
 // the client starts a trace of its own for a call that the framework's trace has too.
 // Most senders have no such client, so the calls are many only while one of them is a client's.
 type Recent struct {
@@ -39,29 +39,38 @@ const fewCalls, manyCalls = 4096, 65_536
 // For a client's span, it returns the trace of any twin that has come with other figures.
 func (r *Recent) Note(s *span.Span, service string) (toCorrect span.TraceID) {
 	failed := s.Status == span.StatusError
-	isClientInside := s.Tokens.IsExact && !s.Parent.IsZero()
 	if s.Type != span.TypeLLM || !failed && !s.Tokens.Has(span.Input) {
 		return toCorrect
 	}
-	call := recentCallOf(s.TraceID, s.ID, period{s.Start, s.End}, failed, &s.Tokens)
+	outline := span.Outline{ID: s.ID, Parent: s.Parent, Start: s.Start, End: s.End, Failed: failed}
+	call := recentCallOf(byFramework, s.TraceID, &outline, &s.Tokens)
 	call.caller = callerOf(s, service)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch {
-	case isClientInside:
-		r.trials.end(call.caller)
-		if failed {
-			r.replace(clientInside(s.TraceID))
-		}
-	case !r.HasClient() || r.same(&call) == nil: // a resend must not undo a pair
-		r.add(&call)
+	if !s.Tokens.IsExact { // to the client's own span, an instrumentation's is a framework's
+		r.addIfNew(&call)
 	}
-	if call.side == byClient && !isClientInside {
+	switch {
+	case !s.Tokens.IsExact && !s.Tokens.WrapsClient:
+	case s.Parent.IsZero():
+		call.side = byClient
+		r.addIfNew(&call)
 		if twin := r.twinOf(&call, false); twin != nil && twin.counts != call.counts {
 			toCorrect = twin.run
 		}
+	case failed:
+		r.replace(clientInside(s.TraceID))
+	case s.Tokens.IsExact:
+		r.trials.end(call.caller)
 	}
 	return toCorrect
+}
+
+// addIfNew keeps a resend from undoing a pair.
+func (r *Recent) addIfNew(call *recentCall) {
+	if !r.HasClient() || r.same(call) == nil {
+		r.add(call)
+	}
 }
 
 // HasClient reports whether one of the calls is in a client's own trace. r may be nil.

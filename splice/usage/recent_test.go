@@ -14,6 +14,9 @@ func modelCall(input int, isClient bool) *span.Span {
 	binary.BigEndian.PutUint64(s.ID[:], uint64(input))
 	s.Tokens.Set(span.Input, int64(input))
 	s.Tokens.IsExact = isClient
+	if isClient {
+		s.TraceID[0] = 1
+	}
 	return s
 }
 

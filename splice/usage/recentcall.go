@@ -30,8 +30,8 @@ const (
 	countsAll          // it has left as the model call
 )
 
-// recentCounters are those that a client reports. The first four are at the positions of their numbers.
-var recentCounters = [...]span.Counter{span.Input, span.Output, span.CacheRead, span.CacheWrite, span.Cost}
+// recentCounters are those that a client reports. The first five are at the positions of their numbers.
+var recentCounters = [...]span.Counter{span.Input, span.Output, span.CacheRead, span.CacheWrite, span.Reasoning, span.Cost}
 
 // caller hashes who made a call, and of which model. Either is 0 if it is not known.
 type caller struct{ service, model uint32 }
@@ -66,18 +66,18 @@ type recentCall struct {
 	failed     bool
 	// isPaired says that it has its twin.
 	isPaired bool
+	// isWrapped says that an instrumentation of the client has reported it, or is around the client's span.
+	isWrapped bool
 }
 
-func recentCallOf(trace span.TraceID, id span.ID, times period, failed bool, tokens *span.Tokens) recentCall {
+func recentCallOf(of side, trace span.TraceID, o *span.Outline, tokens *span.Tokens) recentCall {
 	call := recentCall{
-		period: times, id: xxhash.Sum64(trace[:]) ^ binary.LittleEndian.Uint64(id[:]), run: trace,
-		response: tokens.Response, failed: failed, reported: tokens.Reported, costSource: tokens.CostSource,
+		period: period{o.Start, o.End}, id: xxhash.Sum64(trace[:]) ^ binary.LittleEndian.Uint64(o.ID[:]), run: trace,
+		response: tokens.Response, failed: o.Failed, reported: tokens.Reported, costSource: tokens.CostSource,
+		side: of, isWrapped: tokens.WrapsClient || of == byClient && !o.Parent.IsZero(),
 	}
 	for i, c := range recentCounters {
 		call.counts[i] = tokens.Get(c)
-	}
-	if tokens.IsExact {
-		call.side = byClient
 	}
 	return call
 }
@@ -111,9 +111,13 @@ func (c *recentCall) countsAs(client *recentCall) bool {
 
 // failsAs reports whether a framework's call has failed as it would by the failure of a client's.
 func (c *recentCall) failsAs(client *recentCall) bool {
-	const raising = uint64(250 * time.Millisecond) // the time for an error to reach the framework
-	isAround := c.contains(client.period) && c.end < client.end+raising
-	return c.failed && client.failed && isAround && mayBeEqual(c.model, client.model)
+	return c.failed && client.failed && c.endsWith(client) && mayBeEqual(c.model, client.model)
+}
+
+// endsWith reports whether a framework's call is around a client's, and ends as soon as that has returned.
+func (c *recentCall) endsWith(client *recentCall) bool {
+	const returning = uint64(250 * time.Millisecond)
+	return c.contains(client.period) && c.end < client.end+returning
 }
 
 // A call is saved as words: its times, its id, its counts, two for its run, one for its caller, and one for all the rest.
@@ -122,7 +126,7 @@ const savedWords = 3 + len(recentCounters) + 4
 const savedSize = 8 * savedWords
 
 // The positions in the last word, above the response.
-const reportedShift, costSourceShift, sideShift, fateShift, failedShift, pairedShift = 32, 48, 56, 58, 60, 61
+const reportedShift, costSourceShift, sideShift, fateShift, failedShift, pairedShift, wrappedShift = 32, 48, 56, 58, 60, 61, 62
 
 func (c *recentCall) append(b []byte) []byte {
 	b = binary.LittleEndian.AppendUint64(b, c.start)
@@ -141,6 +145,9 @@ func (c *recentCall) append(b []byte) []byte {
 	if c.isPaired {
 		rest |= 1 << pairedShift
 	}
+	if c.isWrapped {
+		rest |= 1 << wrappedShift
+	}
 	return binary.LittleEndian.AppendUint64(b, rest)
 }
 
@@ -152,7 +159,7 @@ func readRecentCall(saved []byte) recentCall {
 		run: span.TraceID(saved[8*(savedWords-4):]), caller: caller{uint32(whose), uint32(whose >> 32)},
 		reported: span.CounterSet(rest >> reportedShift), costSource: span.CostSource(rest >> costSourceShift),
 		side: side(rest >> sideShift & 3), fate: fate(rest >> fateShift & 3),
-		failed: rest>>failedShift&1 != 0, isPaired: rest>>pairedShift&1 != 0,
+		failed: rest>>failedShift&1 != 0, isPaired: rest>>pairedShift&1 != 0, isWrapped: rest>>wrappedShift&1 != 0,
 	}
 	for i := range call.counts {
 		call.counts[i] = int64(word(3 + i))
