@@ -25,7 +25,7 @@ func (r *reading) noteClient() {
 
 // wrapsClient reports whether a span is a model call as an instrumentation of a provider's client sees it.
 func wrapsClient(s *span.Span) bool {
-	scope := s.Origin.Scope
+	scope := strings.TrimSuffix(s.Origin.Scope, ".v1")
 	return s.Type == span.TypeLLM && slices.Contains(clientNames, scope[strings.LastIndexAny(scope, "./-")+1:])
 }
 

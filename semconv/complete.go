@@ -7,6 +7,8 @@ import (
 	"tracefixd/semconv/price"
 	"tracefixd/span"
 	"tracefixd/span/view"
+
+	"github.com/cespare/xxhash/v2"
 )
 
 // Complete sets what depends on the attributes of a mapped span as they will be sent: its cost, its ToolHash, and the
@@ -60,6 +62,9 @@ func (m *Mapper) Complete(s *span.Span, inherit []string, scratch *Scratch) {
 	scratch.context, s.Context = context, span.Context(view.String(context))
 	if s.CallsTool {
 		s.Tool = tool
+	}
+	if s.Type == span.TypeTool && s.Tokens.Reported == 0 {
+		s.Tokens.Source = uint32(xxhash.Sum64String(s.Origin.Scope))
 	}
 	if s.ToolHash != 0 && s.CallsTool {
 		addToolToHash(s, tool)

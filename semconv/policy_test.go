@@ -92,7 +92,7 @@ func TestNumbersThatAreSecrets(t *testing.T) {
 		{"card", span(`"app.card":4111111111111111,"app.pan":4111111111111111.0,"tool.args.n":4111111111111111`), wants(`app.card="[card]"`, `app.pan="[card]"`, noCard)},
 		{"card under any key", span(`"payment.number":4111111111111111,"app.x":5555555555554444,"value":378282246310005,"app.form":{"n":4111111111111111}`),
 			wants(`payment.number="[card]"`, `app.x="[card]"`, `value="[card]"`, noCard)},
-		{"card beside a time", span(`"card.at.checkout":4111111111111111`), wants(noCard)},
+		{"card beside a time", span(`"card_at_checkout":4111111111111111,"order.total.paid_with":4111111111111111,"payment.method":4111111111111111`), wants(noCard)},
 		{"long numbers that are no cards", span(`"app.x":4111111111111112,"app.y":1798761600000000,"app.z":1798761600000000003`), wants("!card")},
 		{"clocks and offsets", span(`"perf_counter":4111111111111111,"app.startNs":4111111111111111,"kafka.offset":4111111111111111,"app.bytes":4111111111111111`), wants("!card", "!stripped")},
 		{"people's numbers", span(`"user.phone":4151234567,"ssn":123456789,"phoneNumber":4151234567,"app.phone_number":"+14151234567","app.input":{"phone":4151234567}`), wants(noSecret)},

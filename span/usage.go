@@ -142,7 +142,7 @@ type Tokens struct {
 	IsExact bool
 	// WrapsClient says that an instrumentation of that client has, and no framework's tracer.
 	WrapsClient bool
-	// Source hashes the scope and original span name, which differ between twins.
+	// Source hashes the scope and original span name, which differ between twins. For a tool without tokens, it is the scope alone.
 	Source uint32
 	// Response hashes the response id, or is 0 without one.
 	Response uint32

@@ -15,7 +15,7 @@ const (
 
 // Append encodes t as a field, unless it says nothing.
 func (t *Tokens) Append(b []byte, number tagged.Number) []byte {
-	if t.Reported == 0 && !t.IsExact && !t.WrapsClient {
+	if t.Reported == 0 && t.Source == 0 && !t.IsExact && !t.WrapsClient {
 		return b
 	}
 	b, start := tagged.Begin(b, number)

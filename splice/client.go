@@ -8,30 +8,12 @@ import (
 // A provider's client may start a trace of its own for a call that a framework's trace has too: see usage.Recent.
 // Either span may come first, since the two can be in different batches or go through different exporters.
 
-// isClientsOwn reports whether w is the root of a client's own trace, with counts or a failure to know its twin by.
+// isClientsOwn reports whether w is a call in a client's own trace, with counts or a failure to know its twin by.
 func (w *waitingSpan) isClientsOwn() bool {
-	return w.Parent.IsZero() && (w.Role != span.RoleUnknown || w.Failed) && w.isOfClient()
+	return w.Parent.IsZero() && (w.Role != span.RoleUnknown || w.Failed) && w.isClients()
 }
 
-func (w *waitingSpan) isOfClient() bool {
-	if !w.IsLLM {
-		return false
-	}
-	tokens := w.packed.Tokens()
-	return tokens.IsExact && w.Tentative || tokens.WrapsClient
-}
-
-// countsForRoot reports whether w is a client's span that has the counts of a root around it, or of what may yet be one.
-func (t *Trace) countsForRoot(w *waitingSpan) bool {
-	parent := t.nodes[w.node].parent
-	if parent == none || !w.counts() {
-		return false
-	}
-	if t.nodes[parent].state == missing {
-		return w.Tentative && w.packed.Tokens().IsExact
-	}
-	return t.hasRoot && parent == t.root && t.nodes[parent].marks&(isCall|isSureCall) == isCall && w.isOfClient()
-}
+func (w *waitingSpan) isClients() bool { return w.Tentative && w.packed.Tokens().IsExact }
 
 // mayHaveClient reports whether w is a framework's model call that can still take a client's figures.
 func (s *Splicer) mayHaveClient(w *waitingSpan) bool {
@@ -43,7 +25,8 @@ func (s *Splicer) awaitsOtherTrace(w *waitingSpan) bool {
 	if s.Recent != nil && w.isClientsOwn() {
 		return s.Recent.AwaitsTwin(w.packed)
 	}
-	return s.awaitsClient(w)
+	isWrappingRoot := w.IsLLM && w.Parent.IsZero() && s.Recent.HasClient() && w.packed.Tokens().WrapsClient
+	return isWrappingRoot && s.Recent.AwaitsFramework(w.packed) || s.awaitsClient(w)
 }
 
 func (s *Splicer) awaitsClient(w *waitingSpan) bool {
@@ -85,23 +68,67 @@ func (s *Splicer) correctCall(t *Trace, w *waitingSpan) {
 
 // yieldToOtherTraces takes from each span that goes what a span of the same call in another trace counts.
 func (s *Splicer) yieldToOtherTraces(t *Trace) {
+	var atRoot []*waitingSpan
 	for _, w := range s.going {
 		if w.isRepeat && w.share != nil {
 			w.repeated, w.share.Counted = new(w.share.Counted), span.Usage{}
 		}
-		if s.Recent == nil || !w.isClientsOwn() && !t.countsForRoot(w) {
-			continue
+		switch {
+		case s.Recent == nil:
+		case w.isClientsOwn():
+			if rest, hasTwin := s.Recent.Yield(w.packed); hasTwin {
+				t.yield(w, rest)
+			}
+		case (w.IsLLM || w.isDemoted) && t.isAtRootCall(w.node):
+			atRoot = append(atRoot, w)
+		case w.counts() && t.lacksParent(w.node) && w.isClients(): // its parent may be such a root
+			s.yieldWrapped(t, w)
 		}
-		rest, hasTwin := s.Recent.Yield(w.packed)
-		if !hasTwin {
-			continue
+	}
+	s.yieldWrapped(t, atRoot...)
+}
+
+// isAtRootCall reports whether n is a root that is a model call, or is directly below one.
+func (t *tree) isAtRootCall(n ref) bool {
+	return t.hasRoot && t.nodes[t.root].marks&isCall != 0 && (n == t.root || t.nodes[n].parent == t.root)
+}
+
+func (t *tree) lacksParent(n ref) bool {
+	parent := t.nodes[n].parent
+	return parent != none && t.nodes[parent].state == missing
+}
+
+// yieldWrapped takes the spans of one call that an instrumentation of the client may have started a trace for.
+func (s *Splicer) yieldWrapped(t *Trace, spans ...*waitingSpan) {
+	var counted span.Usage
+	var record *waitingSpan
+	for _, w := range spans {
+		if w.share != nil {
+			counted.AddAll(&w.share.Counted)
 		}
-		w.share = &usage.Share{Counted: rest, Twin: true}
-		if w.packed.Tokens().IsExact {
-			t.demote(w, span.RoleCall)
+		tokens := w.packed.Tokens()
+		isKnown := w.Inherits && (tokens.Has(span.Input) || w.Failed && w.Parent.IsZero()) // a second pass pairs nothing
+		if isKnown && (tokens.WrapsClient || tokens.IsExact) && (record == nil || w.Parent.IsZero()) {
+			record = w
 		}
-		if root := t.goingAt(t.nodes[w.node].parent); root != nil {
-			root.share = &usage.Share{Twin: true}
-		}
+	}
+	if record == nil || record.isRepeat || !counted.Has(span.Input) && !record.Failed {
+		return
+	}
+	rest, hasTwin := s.Recent.YieldWrapped(record.packed, &counted)
+	if !hasTwin {
+		return
+	}
+	for _, w := range spans {
+		t.yield(w, span.Usage{})
+	}
+	record.share.Counted = rest
+}
+
+// yield leaves a span only what its twin in another trace lacks. The client's own becomes a step.
+func (t *Trace) yield(w *waitingSpan, rest span.Usage) {
+	w.share = &usage.Share{Counted: rest, Twin: true}
+	if w.isClients() {
+		t.demote(w, span.RoleCall)
 	}
 }

@@ -53,6 +53,7 @@ func (s *Splicer) decidePass(t *Trace) {
 	}
 	t.relinkLoops()
 	t.demoteCalls()
+	t.demoteToolTwins()
 	t.noteExecutions()
 	s.demoteRequests(t)
 	s.CorrectCalls(t)

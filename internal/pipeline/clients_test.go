@@ -45,10 +45,11 @@ func TestAnInstrumentationsOwnTraceOfAFrameworksCallCountsNothing(t *testing.T) 
 		"whose client has the counts": {call, []string{"4<3 chat model=m in=5 out=3 at=2-8" + byClient, "3 chat model=m at=2-8" + wrapping}, 1},
 		"that ends much earlier":      {call, []string{root + " at=2-7" + wrapping}, 2},
 		"of a framework":              {call, []string{root + " scope=openinference.instrumentation.openai_agents"}, 2},
+		"beside a call with its own":  {call + "\n5<2 chat model=m in=5 out=3 at=2-8" + wrapping, []string{root + wrapping}, 2},
 		"beside another of its own":   {call + wrapping, []string{root + wrapping}, 2},
 	} {
 		t.Run(name, func(t *testing.T) {
-			framework, own := written(1, c.call, agent), written(2, c.own...)
+			framework, own := written(1, append(strings.Split(c.call, "\n"), agent)...), written(2, c.own...)
 			for order, r := range map[string]*rig{
 				"one request":         onDisk(t, "").post("otlp", slices.Concat(own, framework)),
 				"its own first":       onDisk(t, "").post("otlp", own, framework),
@@ -64,6 +65,62 @@ func TestAnInstrumentationsOwnTraceOfAFrameworksCallCountsNothing(t *testing.T) 
 		})
 	}
 	equal(t, "sent at once, with no twin ever", len(onDisk(t, "").post("otlp", written(1, root+wrapping)).sent), 1)
+}
+
+// ofService gives what written returns a service.name.
+func ofService(name string, body []byte) []byte {
+	resource := `"resource":{"attributes":[{"key":"service.name","value":{"stringValue":"` + name + `"}}]},`
+	return bytes.Replace(body, []byte(`"scopeSpans"`), []byte(resource+`"scopeSpans"`), 1)
+}
+
+func TestAnInstrumentationsTwinInAnotherServiceNeedsItsResponse(t *testing.T) {
+	const root = "3 chat model=m in=5 out=3 at=2-8 scope=openinference.instrumentation.openai gen_ai.response.id=r"
+	for call, want := range map[string]string{
+		"":                              "2:3,- 3:3,35",
+		" gen_ai.response.id=r":         "2:3,- 3:-,35",
+		" gen_ai.response.id=r model=m": "2:3,35",
+	} {
+		framework := ofService("a", written(1, "1 invoke_agent", "2<1 chat in=5 out=3 at=1-8"+call))
+		r := onDisk(t, dollarAToken).post("otlp", framework, ofService("b", written(2, root)))
+		equal(t, "output and cost,"+call, r.sent.values(keyOutput, span.KeyCost), want)
+	}
+
+	inner := ofService("b", written(2, "3<4 chat model=m in=5 out=3 at=2-8"+byClient))
+	r := onDisk(t, "").post("otlp", ofService("a", written(1, "1 invoke_agent", "2<1 chat model=m in=5 out=3 at=1-8")), inner).stop()
+	equal(t, "with a client's span that a stop cuts off", r.sent.values(keyOutput), "2:3 3:3")
+}
+
+func TestAnInstrumentationThatHasHadTwinsWaitsForTheFramework(t *testing.T) {
+	own := func(run int) []byte {
+		return written(10+run, fmt.Sprint("3 chat model=m out=3 at=2-8 scope=openinference.instrumentation.openai in=", run))
+	}
+	framework := func(run int) []byte {
+		return written(run, "1 invoke_agent", fmt.Sprint("2<1 chat model=m out=3 at=1-8 in=", run))
+	}
+	r := onDisk(t, "").post("otlp", own(1), framework(1)).kill()
+	equal(t, "the first", r.sent.values(keyOutput), "3:3")
+	r.sent = nil
+	equal(t, "the second", r.post("otlp", own(2)).wait(5*time.Second).post("otlp", framework(2)).wait(time.Second).sent.values(keyOutput), "2:3")
+	r.sent = nil
+	equal(t, "a framework's alone", r.post("otlp", framework(3)).sent.values(keyOutput), "2:3")
+}
+
+func TestTheClientsSpanBelowAnInstrumentationsRootCountsOnce(t *testing.T) {
+	framework := written(1, "2<1 chat model=m in=9 cached=4 out=3 at=1-8", "1 invoke_agent")
+	client := written(2, "4<3 chat model=m in=9 cached=4 out=3 at=3-8"+byClient)
+	for _, counts := range []string{"in=9 cached=4 out=3", "in=9 out=3", "in=5 out=3", ""} {
+		root := written(2, "3 chat model=m at=2-8 scope=openinference.instrumentation.anthropic "+counts)
+		for name, r := range map[string]*rig{
+			"one request":     onDisk(t, dollarAToken).post("otlp", slices.Concat(framework, client, root)),
+			"its trace first": onDisk(t, dollarAToken).post("otlp", client, root, framework),
+			"an early stop":   onDisk(t, dollarAToken).post("otlp", client).stop().post("otlp", slices.Concat(root, framework)),
+			"a late stop":     onDisk(t, dollarAToken).post("otlp", framework, client).stop().post("otlp", root),
+		} {
+			sent := r.wait(batchWait).sent
+			equal(t, counts+", "+name, sent.tokens(), tokens{9, 3, 4})
+			equal(t, counts+", "+name+": cost", sent.sum(span.KeyCost), span.CostOf(35))
+		}
+	}
 }
 
 const (

@@ -172,14 +172,16 @@ func aBodyASpan(bodies []receivedBody) (split []receivedBody) {
 	return split
 }
 
-// completedByClient are the emitters whose spans are wrong or bare without the client's span below them. A sent span never
-// changes, so they are replayed with the daemon's wait for requests that were overtaken. The others are right without that.
-var completedByClient = []string{"anthropic-openllmetry", "langgraph-anthropic-phoenix"}
+// needSettling are the emitters with a span that is wrong if it leaves before another of its trace has come. A sent span never changes,
+// so they are replayed with the daemon's wait for requests that were overtaken. The others are right without that.
+var needSettling = []string{
+	"anthropic-openllmetry", "langgraph-anthropic-phoenix", "langgraph-langfuse-openllmetry", "openai-agents-unnamed-otel",
+}
 
 func replay(t *testing.T, c config.Config, bodies []receivedBody) output {
 	t.Helper()
 	r := inMemory(t, c)
-	if slices.Contains(completedByClient, filepath.Base(t.Name())) {
+	if slices.Contains(needSettling, filepath.Base(t.Name())) {
 		r.settling()
 	}
 	for _, body := range bodies {

@@ -23,14 +23,13 @@ type cutOffCall struct {
 
 // cutOffCalls are in the order in which they are due.
 type cutOffCalls struct {
-	list       []cutOffCall
-	hasChanges bool
+	list []cutOffCall
+	// unsaved is the encoded changes since the last append.
+	unsaved []byte
 }
 
 func (w *worker) holdMeasure(o *splice.Outcome) {
-	held := &w.trace.cutOff
-	held.hasChanges = true
-	held.list = append(held.list, cutOffCall{
+	w.trace.cutOff.add(cutOffCall{
 		key: o.Key, labels: strings.Clone(o.Labels), agent: strings.Clone(o.Agent), length: time.Duration(o.End - o.Start),
 		due: w.now + w.splice.LongHold() + w.splice.Hold, // the second may wait too
 	})
@@ -76,8 +75,15 @@ func (w *worker) measureCutOff(from, to int) {
 	w.trace.cutOff.remove(from, to)
 }
 
+func (c *cutOffCalls) add(call cutOffCall) {
+	c.list, c.unsaved = append(c.list, call), call.append(c.unsaved)
+}
+
 func (c *cutOffCalls) remove(from, to int) {
-	c.list, c.hasChanges = slices.Delete(c.list, from, to), true
+	c.list = slices.Delete(c.list, from, to)
+	for range to - from {
+		c.unsaved = tagged.ExplicitUint(c.unsaved, cutOffRemoved, from)
+	}
 }
 
 func (c *cutOffCalls) due() time.Duration {
@@ -90,9 +96,10 @@ func (c *cutOffCalls) due() time.Duration {
 // size estimates the bytes that they take, on disk or on the heap.
 func (c *cutOffCalls) size() int { return 160 * len(c.list) }
 
-// The field of the list, and those of a call.
+// The changes to the list, and the fields of a call.
 const (
-	cutOffEntry = 1
+	cutOffAdded   = 1
+	cutOffRemoved = 2 // a position
 
 	cutOffKey    = 1
 	cutOffLabels = 2
@@ -101,31 +108,37 @@ const (
 	cutOffDue    = 5
 )
 
-// append encodes the whole list as one field, if a reader lacks it.
+// append encodes the whole list as one field, or else its changes.
 func (c *cutOffCalls) append(b []byte, number tagged.Number, snapshot bool) []byte {
-	if !c.hasChanges && (!snapshot || len(c.list) == 0) {
-		return b
+	changes := c.unsaved
+	c.unsaved = nil
+	if snapshot {
+		changes = nil
+		for i := range c.list {
+			changes = c.list[i].append(changes)
+		}
 	}
-	c.hasChanges = false
-	b, list := tagged.Begin(b, number)
-	for _, r := range c.list {
-		var entry int
-		b, entry = tagged.Begin(b, cutOffEntry)
-		b = tagged.Fixed64(b, cutOffKey, r.key)
-		b = tagged.Text(b, cutOffLabels, r.labels)
-		b = tagged.Text(b, cutOffAgent, r.agent)
-		b = tagged.Uint(b, cutOffLength, r.length)
-		b = tagged.Uint(b, cutOffDue, r.due)
-		b = tagged.End(b, entry)
-	}
-	return tagged.End(b, list)
+	return tagged.Text(b, number, changes)
 }
 
-// read replaces the list with one that append wrote.
-func (c *cutOffCalls) read(message string) {
-	c.list = nil
+func (call *cutOffCall) append(b []byte) []byte {
+	b, start := tagged.Begin(b, cutOffAdded)
+	b = tagged.Fixed64(b, cutOffKey, call.key)
+	b = tagged.Text(b, cutOffLabels, call.labels)
+	b = tagged.Text(b, cutOffAgent, call.agent)
+	b = tagged.Uint(b, cutOffLength, call.length)
+	b = tagged.Uint(b, cutOffDue, call.due)
+	return tagged.End(b, start)
+}
+
+// apply adds what append wrote.
+func (c *cutOffCalls) apply(message string) {
 	for r := tagged.Read(strings.Clone(message)); r.Next(); {
-		c.list = append(c.list, readCutOffCall(r.Text()))
+		if r.Number() == cutOffAdded {
+			c.list = append(c.list, readCutOffCall(r.Text()))
+		} else if at := int(r.Uint()); at < len(c.list) { // an earlier change may be lost
+			c.list = slices.Delete(c.list, at, at+1)
+		}
 	}
 }
 

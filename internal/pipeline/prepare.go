@@ -167,7 +167,7 @@ func (l *labeller) labelsOf(s *span.Span, service string, to route) string {
 // describe gives an item what the counters and the account need. recalled is why its unsampled run is kept, or "".
 func (r *Request) describe(it *item, s *span.Span, recalled string) {
 	it.isSpan, it.isRecalled, it.failed = true, recalled != "", s.Status == span.StatusError
-	it.dialect, it.isClientsOwn = s.Dialect, (s.Tokens.IsExact || s.Tokens.WrapsClient) && s.Parent.IsZero()
+	it.dialect, it.isClientsOwn = s.Dialect, s.Tokens.IsExact && s.Parent.IsZero()
 	if r.pipeline.options.Account == nil {
 		return
 	}

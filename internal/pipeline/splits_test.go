@@ -205,8 +205,12 @@ func TestAStalledTaskThatEndsAfterAllCountsOnce(t *testing.T) {
 			for range silence {
 				r.wait(10 * time.Minute)
 			}
-			sent, what := r.post("agent-mcp", whole).finish(), fmt.Sprint(at, " events, silence ", silence)
-			metered, _ := r.metered()
+			metered, _ := r.post("agent-mcp", whole).wait(time.Minute).metered()
+			r.kill()
+			for range 40 {
+				r.wait(time.Minute)
+			}
+			sent, what := r.finish(), fmt.Sprint(at, " events, silence ", silence)
 			equal(t, what+": tokens", [2]tokens{sent.tokens(), metered}, [2]tokens{want.tokens(), want.tokens()})
 			equal(t, what+": shape", sent.shape(t), want.shape(t))
 			equal(t, what+": total", sent.sum(span.TotalKeys[0]), want.sum(span.TotalKeys[0]))

@@ -217,7 +217,7 @@ func (t *trace) Apply(encoded string, resolve span.Resolve) {
 		case traceHeading:
 			t.heading.Apply(r.Text())
 		case traceCutOff:
-			t.cutOff.read(r.Text())
+			t.cutOff.apply(r.Text())
 		case traceBegan:
 			t.began = time.Duration(r.Uint())
 		case tracePolicy:

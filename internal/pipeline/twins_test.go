@@ -2,6 +2,7 @@ package pipeline_test
 
 import (
 	"bytes"
+	"fmt"
 	"testing"
 	"time"
 
@@ -87,4 +88,41 @@ func TestCallsAreMeteredOnceAcrossAStop(t *testing.T) {
 	start := bytes.Replace(written(1, call), []byte("endTimeUnixNano"), []byte("none"), 1)
 	r := onDisk(t, "").post("otlp", start).stop().post("otlp", written(1, call+"in=5")).timeOut()
 	equal(t, "its start", r.meteredCalls(modelCalls), 1)
+}
+
+func TestAFrameworksBriefSpanBeforeTheClientsCallIsItsTwin(t *testing.T) {
+	const wrapping = " scope=openinference.instrumentation.openai"
+	for spans, want := range map[[2]string]int64{
+		{"at=1-2", "at=2-8" + wrapping}: 3,
+		{"at=1-4", "at=4-8" + wrapping}: 6,
+		{"at=1-2", "at=3-8" + wrapping}: 6,
+		{"at=1-2", "at=2-8 scope=b"}:    6,
+	} {
+		first, second := written(1, "2<1 chat model=m in=5 out=3 "+spans[0]), written(1, "3<1 chat model=m in=5 out=3 "+spans[1])
+		for _, order := range [][2][]byte{{first, second}, {second, first}} {
+			r := onDisk(t, "").post("otlp", order[0]).stop().post("otlp", order[1], written(1, "1 invoke_agent"))
+			equal(t, fmt.Sprint(spans), r.sent.tokens()[span.Output], want)
+		}
+	}
+}
+
+func TestTwoTracersSpansOfAToolAreOneCall(t *testing.T) {
+	const tool = "<1 execute_tool tool=find at=1-4"
+	for name, c := range map[string]struct {
+		others []string
+		calls  uint64
+	}{
+		"another scope":      {[]string{"3" + tool + " scope=b"}, 1},
+		"two of each":        {[]string{"3" + tool, "4" + tool + " scope=b", "5" + tool + " scope=b"}, 2},
+		"one and two":        {[]string{"3" + tool + " scope=b", "4" + tool + " scope=b"}, 2},
+		"the same scope":     {[]string{"3" + tool}, 2},
+		"another tool":       {[]string{"3" + tool + " scope=b tool=other"}, 2},
+		"one that is longer": {[]string{"3" + tool + " scope=b at=1-5"}, 2},
+	} {
+		body := written(1, append(c.others, "2"+tool, "1 invoke_agent")...)
+		r := onDisk(t, "").post("otlp", body)
+		equal(t, name, r.sent.values("tracefix.total.tool_calls"), fmt.Sprint("1:", c.calls))
+		equal(t, name+": metered at rate 0", onDisk(t, "sampler: {rate: 0}").post("otlp", body).meteredCalls(toolCalls), c.calls)
+		wantUnchangedByASecondPass(t, r.config, r.sent)
+	}
 }

@@ -23,8 +23,8 @@ type cursor struct {
 	// Skip is what Seen was when Last was lost. Tasks created in it are passed
 	// over until the table has been read to its end again.
 	Skip period `json:"skip,omitzero"`
-	// Stalled is the last open task whose rows so far were delivered.
-	Stalled stalledTask `json:"stalled,omitzero"`
+	// Stalled has the open tasks whose rows so far were delivered, each with the time of its last event then.
+	Stalled map[string]uint64 `json:"stalled,omitempty"`
 }
 
 // mark names a row of a table. SQLite reuses and renumbers rowids, so it holds only while the row there has this id.

@@ -71,6 +71,9 @@ func (w *writer) writeOrHold(t *task, body *tables) {
 	switch {
 	case t.isFinished:
 		w.task(t)
+		if t.hasLeft { // earlier rows of it may wait
+			w.sink.Memo(groupOf(t.key).Address(w.remember(t, t.asParent()), true))
+		}
 	case t.leavesAtOnce():
 		p := t.asParent()
 		tellChildren(w.sink, p, nil, true, func(key span.ID) bool { return body.byKey[key] != nil })

@@ -39,6 +39,8 @@ type wait struct {
 func (p *progress) clone() progress {
 	clone := *p
 	clone.Open, clone.waiting = slices.Clip(p.Open), maps.Clone(p.waiting)
+	clone.Stalled = map[string]uint64{}
+	maps.Copy(clone.Stalled, p.Stalled)
 	return clone
 }
 
@@ -170,6 +172,7 @@ func (r *reading) close(ids []string) {
 	closed := make(map[string]bool, len(ids))
 	for _, id := range ids {
 		closed[id] = true
+		delete(r.Stalled, id)
 		delete(r.waiting, id)
 	}
 	r.Open = slices.DeleteFunc(slices.Clone(r.Open), func(id string) bool { return closed[id] })

@@ -18,7 +18,8 @@ const (
 	Reading            // a label, and a number is a clock's or a counter's, however long
 	Bare               // the key is only "value" or the like
 	OneWord            // the key may name content, so a phrase does not pass
-	Descriptor         // a type, a status or a size
+	Descriptor         // a type or a status
+	Measure            // a size, a count or a length of time
 	StatusCode
 	Identifier // may be twice as long as a label, and is never taken for a card number
 	Name       // may be a title, such as Senior Data Research Analyst
@@ -136,7 +137,7 @@ func ClassOf(key string) Class {
 	if class == Label && (mentionsText || doubtfulWords[strings.TrimSuffix(last, "s")]) {
 		return OneWord
 	}
-	if class == Label && namesReading(strings.Fields(words)) {
+	if class == Label && namesReading(append(strings.Fields(wordsOf(segments[len(segments)-1])), last)) {
 		return Reading
 	}
 	return class
@@ -178,7 +179,7 @@ func classOfWords(words string) Class {
 	case unitWords[last], (unitWords[previous] || measureWords[previous]) && textWords[last]:
 		return Count
 	case measureWords[last]:
-		return Descriptor
+		return Measure
 	case singular == "result":
 		return Result
 	case textWords[last], textWords[singular], previous == "command" && last == "line",

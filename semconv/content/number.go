@@ -51,6 +51,7 @@ func classInVault(last string) Class {
 	return Passcode
 }
 
+// namesReading takes the words of a key's last segment.
 func namesReading(words []string) bool {
 	hasAny := func(set wordSet) bool { return slices.ContainsFunc(words, func(word string) bool { return set[word] }) }
 	return hasAny(readingWords) && !hasAny(cardWords)
@@ -58,7 +59,7 @@ func namesReading(words []string) bool {
 
 // mayBeCard reports whether the key leaves open what a long number is.
 func (c Class) mayBeCard() bool {
-	return c == Label || c == Bare || c == OneWord || c == Name || c == Result || c == Text
+	return c == Label || c == Bare || c == OneWord || c == Descriptor || c == Name || c == Result || c == Text
 }
 
 // admitNumber is Admit for an integer or a double.

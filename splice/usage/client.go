@@ -16,10 +16,7 @@ func (r *Recent) AwaitsTwin(record span.Borrowed) bool {
 		return false
 	}
 	twin := r.twinOf(&client, client.isPaired)
-	if twin == nil {
-		return !client.isWrapped || r.hasHadTwin(client.caller) // an instrumentation's root is most often all there is
-	}
-	return twin.has(span.Input) && client.beyond(twin).Reported != 0
+	return twin == nil || twin.has(span.Input) && client.beyond(twin).Reported != 0
 }
 
 // AwaitsClient reports whether a framework's call lacks the client's span that its caller's earlier ones had, or may have.
@@ -27,19 +24,22 @@ func (r *Recent) AwaitsClient(record span.Borrowed) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	call := r.recall(byFramework, record)
-	isExpected := call.has(span.Input) && !call.isWrapped && (r.hasHadTwin(call.caller) || r.trials.isOpen(call.caller))
+	isExpected := call.has(span.Input) && (r.hasHadTwin(habit{caller: call.caller}) || r.trials.isOpen(call.caller))
 	return isExpected && !call.isPaired && r.clientOf(&call) == nil
 }
 
-func (r *Recent) hasHadTwin(c caller) bool {
-	return c != caller{} && (r.newer.twinned[c] || r.older.twinned[c])
+func (r *Recent) hasHadTwin(h habit) bool {
+	return h.caller != caller{} && (r.newer.twinned[h] || r.older.twinned[h])
 }
 
 // Yield returns what a client's span counts as it leaves, if it has a twin. If not, the call is the client's for good.
 func (r *Recent) Yield(record span.Borrowed) (rest span.Usage, hasTwin bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	client := r.recall(byClient, record)
+	return r.yield(r.recall(byClient, record))
+}
+
+func (r *Recent) yield(client recentCall) (rest span.Usage, hasTwin bool) {
 	if client.fate == countsNothing || client.fate == countsAll {
 		return rest, client.fate == countsNothing
 	}
@@ -57,7 +57,7 @@ func (r *Recent) Yield(record span.Borrowed) (rest span.Usage, hasTwin bool) {
 	return rest, true
 }
 
-// beyond returns the tokens that a client reports and its twin does not, and any cost that comes with them.
+// beyond returns the tokens that a client reports and its twin does not, and any cost that comes with them or that the twin lacks.
 func (c *recentCall) beyond(twin *recentCall) (rest span.Usage) {
 	own, other := c.usage(), twin.usage()
 	for counter, n := range own.AllTokens() {
@@ -66,7 +66,8 @@ func (c *recentCall) beyond(twin *recentCall) (rest span.Usage) {
 		}
 	}
 	isComparable := !other.Has(span.Input) || other.Has(span.Cost) && own.CostSource <= other.CostSource
-	if more := own.Get(span.Cost) - other.Get(span.Cost); more > 0 && rest.Reported != 0 && isComparable {
+	isUnpriced := !other.Has(span.Cost)
+	if more := own.Get(span.Cost) - other.Get(span.Cost); more > 0 && (isUnpriced || rest.Reported != 0 && isComparable) {
 		rest.Set(span.Cost, more)
 		rest.CostSource = own.CostSource
 	}
@@ -84,7 +85,7 @@ func (r *Recent) Correct(record span.Borrowed, tokens *span.Tokens) (isRepeat bo
 		return false
 	}
 	client := *twin
-	if tokens.Has(span.Input) {
+	if tokens.Has(span.Input) && !client.isWrapped {
 		if client.fate == undecided {
 			client.fate = countsNothing
 		}
@@ -113,7 +114,7 @@ func (r *Recent) clientOf(call *recentCall) *recentCall {
 
 // responseBeside returns the response that another tracer has for a framework's call, or 0.
 func (r *Recent) responseBeside(call *recentCall) uint32 {
-	for other := range r.under(call.twinKeys(byFramework, true)[0]) {
+	for other := range r.under(call.twinKeys(call.kin, true)[0]) {
 		isAlike := other.counts[span.Input] == call.counts[span.Input] && other.counts[span.Output] == call.counts[span.Output]
 		if other.run == call.run && other.response != 0 && isAlike && other.overlaps(call.period) {
 			return other.response
@@ -162,11 +163,17 @@ func (r *Recent) twinOf(call *recentCall, isPaired bool) (nearest *recentCall) {
 	if call.side == byClient {
 		otherSide = byFramework
 	}
-	for _, k := range call.twinKeys(otherSide, isPaired) {
-		for other := range r.under(k) {
-			fits := other.isPaired == isPaired && (!isPaired || other.run == call.run) && r.areTwins(call, other)
-			if fits && (nearest == nil || call.distance(other.period) < call.distance(nearest.period)) {
-				nearest = other
+	kins := []kin{{otherSide, false}, {otherSide, true}}
+	if call.isWrapped { // two instrumentations' spans in two traces are two calls
+		kins = kins[:1]
+	}
+	for _, of := range kins {
+		for _, k := range call.twinKeys(of, isPaired) {
+			for other := range r.under(k) {
+				fits := other.isPaired == isPaired && (!isPaired || other.run == call.run) && r.areTwins(call, other)
+				if fits && (nearest == nil || call.distance(other.period) < call.distance(nearest.period)) {
+					nearest = other
+				}
 			}
 		}
 	}
@@ -181,14 +188,14 @@ func (r *Recent) areTwins(framework, client *recentCall) bool {
 	switch {
 	case !client.isPaired && client.run == framework.run:
 		return false
-	case client.isWrapped && (framework.isWrapped || !mayBeEqual(framework.service, client.service) || !framework.endsWith(client)):
+	case client.isWrapped && !r.mayWrap(framework, client):
 		return false
 	case framework.has(span.Input) && client.has(span.Input):
 		return framework.countsAs(client)
 	}
 	// In an outage many calls fail at once, so times are not enough.
 	return framework.failsAs(client) &&
-		(mayBeEqual(framework.service, client.service) || r.hasHadTwin(framework.caller)) &&
+		(mayBeEqual(framework.service, client.service) || r.hasHadTwin(habit{caller: framework.caller})) &&
 		r.same(new(clientInside(framework.run))) == nil // there the client starts no trace of its own
 }
 
@@ -198,6 +205,9 @@ func (p period) distance(other period) uint64 {
 
 func (r *Recent) pair(framework, client recentCall) {
 	framework.isPaired, client.isPaired, client.run = true, true, framework.run
+	if !client.isWrapped {
+		client.caller = framework.caller
+	}
 	r.replace(framework)
 	r.replace(client)
 }

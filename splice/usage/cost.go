@@ -41,6 +41,16 @@ func (l *Ledger) shareCost(positions []int, shares []Share) {
 	}
 }
 
+// pay is take for the entry's share. The tokens that it still counts keep their price, however dear the sum that has left.
+func (e *entry) pay(share, debt *span.Usage) (paid span.Usage) {
+	cost := share.Get(span.Cost)
+	paid = take(share, debt)
+	if paid.Has(span.Cost) && e.costSource != span.CostReported {
+		share.Set(span.Cost, max(share.Get(span.Cost), min(cost, e.costOf(share))))
+	}
+	return paid
+}
+
 // hasBetterCost compares e with its first twin, which counts the given share.
 func (e *entry) hasBetterCost(first *entry, share *span.Usage) bool {
 	knowsMore := bits.OnesCount16(uint16(e.reported)) > bits.OnesCount16(uint16(first.reported))

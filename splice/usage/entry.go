@@ -22,6 +22,7 @@ type entry struct {
 	role              span.Role
 	costSource        span.CostSource
 	isTwin, isExact   bool
+	wrapsClient       bool
 }
 
 const commonCounters = span.Reasoning + 1
@@ -41,6 +42,7 @@ func (e *entry) fill(claim *Claim) {
 	*e = entry{}
 	e.node, e.start, e.end, e.previous = claim.Node, claim.Start, claim.End, -1
 	e.role, e.source, e.isExact = claim.Role, claim.Source, claim.IsExact
+	e.wrapsClient = claim.WrapsClient
 	e.response, e.twinResponse = claim.Response, claim.Response
 	e.reported, e.claimed, e.twinClaimed = claim.Reported, claim.Reported, claim.Reported
 	e.outputCost, e.costSource = claim.OutputCost, claim.CostSource
@@ -82,6 +84,7 @@ func (e *entry) claim() span.Usage { return e.usage(e.claimed) }
 func (e *entry) tokens() span.Tokens {
 	tokens := span.Tokens{Usage: e.usage(e.reported), Role: e.role, Source: e.source, Response: e.response}
 	tokens.OutputCost, tokens.CostSource, tokens.IsExact = e.outputCost, e.costSource, e.isExact
+	tokens.WrapsClient = e.wrapsClient
 	for c, n := range e.stated() {
 		if tokens.Has(span.Counter(c)) {
 			tokens.Set(span.Counter(c), n)

@@ -10,18 +10,24 @@ import (
 type generation struct {
 	calls     []recentCall
 	hasClient bool
-	// twinned has the callers of the frameworks' calls that were paired.
-	twinned map[caller]bool
+	// twinned has those of the calls that were paired.
+	twinned map[habit]bool
 	// latest and earlier are a hash table, which is filled only when it is searched. Each call has keyCount links.
 	// latest has the last link of each bucket, and earlier the one before each link. Both count from 1.
 	latest, earlier []int32
+}
+
+// habit is who has calls in two traces: a framework beside the client's own spans, or an instrumentation beside a framework.
+type habit struct {
+	caller
+	isWrapped bool
 }
 
 const buckets = 1 << 16
 
 // key is what a call is found by. The zero key is none.
 type key struct {
-	side   side
+	kin
 	kind   keyKind
 	values [2]int64
 	// run is set in the keys that find a call within its run. The others, but for bySpan, find only a call that is not paired.
@@ -45,11 +51,11 @@ const (
 )
 
 func (c *recentCall) spanKey() key {
-	return key{side: c.side, kind: bySpan, values: [2]int64{int64(c.id), int64(c.start)}}
+	return key{kin: c.kin, kind: bySpan, values: [2]int64{int64(c.id), int64(c.start)}}
 }
 
-// twinKeys returns those that a call would have on a side. Twins share at least one.
-func (c *recentCall) twinKeys(of side, isInRun bool) (keys [twinKeyCount]key) {
+// twinKeys returns those that a call would have among some kin. Twins share at least one.
+func (c *recentCall) twinKeys(of kin, isInRun bool) (keys [twinKeyCount]key) {
 	var run span.TraceID
 	if isInRun {
 		run = c.run
@@ -62,18 +68,18 @@ func (c *recentCall) twinKeys(of side, isInRun bool) (keys [twinKeyCount]key) {
 		keys[1] = key{of, byCounts, [2]int64{rest, output}, run}
 	}
 	if c.failed {
-		keys[2] = key{side: of, kind: byFailure, run: run}
+		keys[2] = key{kin: of, kind: byFailure, run: run}
 	} else if c.response != 0 {
 		keys[2] = key{of, byResponse, [2]int64{int64(c.response)}, run}
 	}
 	return keys
 }
 
-func (g *generation) addTwinned(c caller) {
+func (g *generation) addTwinned(h habit) {
 	if g.twinned == nil {
-		g.twinned = map[caller]bool{}
+		g.twinned = map[habit]bool{}
 	}
-	g.twinned[c] = true
+	g.twinned[h] = true
 }
 
 var seed = maphash.MakeSeed()
@@ -89,7 +95,7 @@ func (g *generation) index() {
 		call := &g.calls[i]
 		g.link(call.spanKey())
 		for _, isInRun := range [...]bool{false, true} {
-			for _, k := range call.twinKeys(call.side, isInRun) {
+			for _, k := range call.twinKeys(call.kin, isInRun) {
 				g.link(k)
 			}
 		}
@@ -104,7 +110,7 @@ func (g *generation) link(k key) {
 	}
 }
 
-// under yields the latest calls of the key's side that may have it, and reports whether to go on.
+// under yields the latest calls of the key's kin that may have it, and reports whether to go on.
 // It looks at fewCalls at most, which only a flood of like calls fills.
 func (g *generation) under(k key, yield func(*recentCall) bool) bool {
 	g.index()
@@ -116,7 +122,7 @@ func (g *generation) under(k key, yield func(*recentCall) bool) bool {
 			*at = g.earlier[link] // no search needs this link again
 			continue
 		}
-		if call.side == k.side && !yield(call) {
+		if call.kin == k.kin && !yield(call) {
 			return false
 		}
 		at = &g.earlier[link]

@@ -179,7 +179,7 @@ func (l *Ledger) settle(tree Tree, positions []int, shares []Share) {
 		for i, position := range positions {
 			role := l.entries[position].role
 			if role.IsCall() == callsPay && role != span.RoleFinal {
-				l.withhold(new(take(&shares[i].Counted, &debt)))
+				l.withhold(new(l.entries[position].pay(&shares[i].Counted, &debt)))
 			}
 		}
 	}

@@ -11,7 +11,7 @@ import (
 
 // Recent holds the latest model calls of all traces. Its zero value is ready, and it is safe for concurrent use.
 //
-// A provider's client traces itself unasked, or has an instrumentation. Where a framework's tracer sets no current span,
+// A provider's client traces itself unasked. Where a framework's tracer sets no current span,
 // the client starts a trace of its own for a call that the framework's trace has too.
 // Most senders have no such client, so the calls are many only while one of them is a client's.
 type Recent struct {
@@ -43,34 +43,38 @@ func (r *Recent) Note(s *span.Span, service string) (toCorrect span.TraceID) {
 		return toCorrect
 	}
 	outline := span.Outline{ID: s.ID, Parent: s.Parent, Start: s.Start, End: s.End, Failed: failed}
-	call := recentCallOf(byFramework, s.TraceID, &outline, &s.Tokens)
+	call := recentCallOf(sideOf(s), s.TraceID, &outline, &s.Tokens)
 	call.caller = callerOf(s, service)
+	if s.Attrs.Get("gen_ai.response.id") == nil {
+		call.response = 0 // a decoder's stand-in means nothing in another trace
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !s.Tokens.IsExact { // to the client's own span, an instrumentation's is a framework's
-		r.addIfNew(&call)
+	if !r.HasClient() || r.same(&call) == nil { // a resend must not undo a pair
+		r.add(&call)
 	}
 	switch {
-	case !s.Tokens.IsExact && !s.Tokens.WrapsClient:
-	case s.Parent.IsZero():
-		call.side = byClient
-		r.addIfNew(&call)
+	case call.side == byClient:
 		if twin := r.twinOf(&call, false); twin != nil && twin.counts != call.counts {
 			toCorrect = twin.run
 		}
-	case failed:
+	case failed && !s.Parent.IsZero() && (call.side == byClientInside || call.isWrapped):
 		r.replace(clientInside(s.TraceID))
-	case s.Tokens.IsExact:
+	case call.side == byClientInside:
 		r.trials.end(call.caller)
 	}
 	return toCorrect
 }
 
-// addIfNew keeps a resend from undoing a pair.
-func (r *Recent) addIfNew(call *recentCall) {
-	if !r.HasClient() || r.same(call) == nil {
-		r.add(call)
+// sideOf takes an instrumentation's span for a framework's, as it is to the client's own.
+func sideOf(s *span.Span) side {
+	switch {
+	case !s.Tokens.IsExact:
+		return byFramework
+	case s.Parent.IsZero():
+		return byClient
 	}
+	return byClientInside
 }
 
 // HasClient reports whether one of the calls is in a client's own trace. r may be nil.
@@ -103,8 +107,8 @@ func (r *Recent) replace(call recentCall) {
 			r.replaced = append(r.replaced, call)
 		}
 	}
-	if call.isPaired && call.side == byFramework {
-		r.newer.addTwinned(call.caller)
+	if call.isPaired && call.side == byClient {
+		r.newer.addTwinned(habit{call.caller, call.isWrapped})
 	}
 }
 

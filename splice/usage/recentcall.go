@@ -16,9 +16,16 @@ type side uint8
 const (
 	byFramework side = iota
 	byClient
-	// byClientInside stands for no call, but for a trace in which a client's span has failed.
+	// byClientInside is for a client's span that is no root. Without times, it stands for a trace in which such a span has failed.
 	byClientInside
 )
+
+// kin is the calls that are searched together.
+type kin struct {
+	side side
+	// isWrapped says that an instrumentation of the client has reported the call, or is around the client's span.
+	isWrapped bool
+}
 
 // fate is what a client's span counts. The numbers are stored on disk.
 type fate uint8
@@ -56,34 +63,36 @@ type recentCall struct {
 	id       uint64 // hashes those of its trace and its span
 	counts   [len(recentCounters)]int64
 	response uint32
-	// run is the framework's trace. A client's call has it once it is paired.
+	// run is the framework's trace. A client's call has it once it is paired, and unless it is wrapped, the framework's caller too.
 	run span.TraceID
 	caller
 	reported   span.CounterSet
 	costSource span.CostSource
-	side       side
-	fate       fate
-	failed     bool
+	kin
+	fate   fate
+	failed bool
 	// isPaired says that it has its twin.
 	isPaired bool
-	// isWrapped says that an instrumentation of the client has reported it, or is around the client's span.
-	isWrapped bool
 }
 
 func recentCallOf(of side, trace span.TraceID, o *span.Outline, tokens *span.Tokens) recentCall {
 	call := recentCall{
 		period: period{o.Start, o.End}, id: xxhash.Sum64(trace[:]) ^ binary.LittleEndian.Uint64(o.ID[:]), run: trace,
-		response: tokens.Response, failed: o.Failed, reported: tokens.Reported, costSource: tokens.CostSource,
-		side: of, isWrapped: tokens.WrapsClient || of == byClient && !o.Parent.IsZero(),
+		response: tokens.Response, failed: o.Failed, kin: kin{of, tokens.WrapsClient},
 	}
-	for i, c := range recentCounters {
-		call.counts[i] = tokens.Get(c)
-	}
+	call.setUsage(&tokens.Usage)
 	return call
 }
 
+func (c *recentCall) setUsage(usage *span.Usage) {
+	c.reported, c.costSource = usage.Reported, usage.CostSource
+	for i, counter := range recentCounters {
+		c.counts[i] = usage.Get(counter)
+	}
+}
+
 func clientInside(trace span.TraceID) recentCall {
-	return recentCall{id: xxhash.Sum64(trace[:]), side: byClientInside}
+	return recentCall{id: xxhash.Sum64(trace[:]), kin: kin{side: byClientInside}}
 }
 
 func (c *recentCall) has(counter span.Counter) bool { return c.reported&(1<<counter) != 0 }
@@ -158,8 +167,8 @@ func readRecentCall(saved []byte) recentCall {
 		period: period{word(0), word(1)}, id: word(2), response: uint32(rest),
 		run: span.TraceID(saved[8*(savedWords-4):]), caller: caller{uint32(whose), uint32(whose >> 32)},
 		reported: span.CounterSet(rest >> reportedShift), costSource: span.CostSource(rest >> costSourceShift),
-		side: side(rest >> sideShift & 3), fate: fate(rest >> fateShift & 3),
-		failed: rest>>failedShift&1 != 0, isPaired: rest>>pairedShift&1 != 0, isWrapped: rest>>wrappedShift&1 != 0,
+		kin: kin{side(rest >> sideShift & 3), rest>>wrappedShift&1 != 0}, fate: fate(rest >> fateShift & 3),
+		failed: rest>>failedShift&1 != 0, isPaired: rest>>pairedShift&1 != 0,
 	}
 	for i := range call.counts {
 		call.counts[i] = int64(word(3 + i))

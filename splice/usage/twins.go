@@ -106,7 +106,14 @@ func (e *entry) hasResponseOf(later *entry) bool {
 }
 
 func (e *entry) isSameOccasion(later *entry) bool {
-	return e.overlaps(later.period) || later.isNoteOf(e.period) || e.isNoteOf(later.period)
+	return e.overlaps(later.period) || later.isNoteOf(e.period) || e.isNoteOf(later.period) || e.prepares(later) || later.prepares(e)
+}
+
+// prepares reports whether e is a framework's brief span just before the client's call, as around the making of a lazy stream.
+func (e *entry) prepares(call *entry) bool {
+	const delay = uint64(250 * time.Millisecond)
+	isBrief := e.end-e.start < (call.end-call.start)/2
+	return call.wrapsClient && !e.wrapsClient && isBrief && call.start >= e.end && call.start-e.end < delay
 }
 
 // isNoteOf reports whether p is too short for a model call, and comes just after one: as a log of its usage does.
