@@ -34,6 +34,8 @@ type decision struct {
 	hasAIBelow bool
 	// onlyWraps says that it is a model call which only sums the calls below it, or has the tokens that they lack.
 	onlyWraps bool
+	// isAgentTwin says that the agent above it is the same run.
+	isAgentTwin bool
 	// wrapsAnswer says that it is a tool whose MCP call has answered a request.
 	wrapsAnswer bool
 	// isCutOffRequest is for the Outcome.

@@ -79,7 +79,7 @@ func (t *tree) markIfStart(w *waitingSpan, stoodFor marks) {
 
 // describeMeasure tells how the metrics are to take a span that goes.
 func (s *Splicer) describeMeasure(t *Trace, w *waitingSpan, o *Outcome) {
-	o.IsUnmeasured = w.isTwin() || w.isRepeat || w.onlyWraps || w.isDemoted && !w.isAnswer()
+	o.IsUnmeasured = w.isTwin() || w.isRepeat || w.onlyWraps || w.isAgentTwin || w.isDemoted && !w.isAnswer()
 	if w.labels != "" && !o.IsUnmeasured {
 		t.markIfStart(w, isMeteredStart)
 	}

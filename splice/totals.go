@@ -108,6 +108,7 @@ func (t *Trace) addOwn(w *waitingSpan) {
 	if w.refund != nil {
 		s.AddUsage(w.refund)
 	}
+	w.isAgentTwin = t.repeatsAgent(w)
 	w.hasAIBelow = s.flags&hasFirstPass != 0
 	if w.Inherits {
 		s.flags |= hasFirstPass

@@ -6,11 +6,14 @@ import (
 	"time"
 )
 
-// Two tracers of one framework each have a span for every tool call, often in subtrees of their own.
+// Two tracers of one framework each have a span for every tool call and agent, often in subtrees of their own.
+
+// apart is how far the two may be from each other at either end.
+const apart = uint64(10 * time.Millisecond)
 
 // demoteToolTwins demotes the later of two spans that different scopes have for one tool, at the same time.
 func (t *Trace) demoteToolTwins() {
-	const apart, neighbours = uint64(10 * time.Millisecond), 64
+	const neighbours = 64
 	tools := t.toolsOfSeveralScopes()
 	slices.SortFunc(tools, func(a, b *waitingSpan) int {
 		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(b.End, a.End), cmp.Compare(a.scope(), b.scope()))
@@ -21,8 +24,7 @@ func (t *Trace) demoteToolTwins() {
 			if !first.IsTool || later.Start-first.Start > apart {
 				break
 			}
-			isAsLong := max(first.End, later.End)-min(first.End, later.End) <= apart && later.Start < first.End
-			if later.IsTool && isAsLong && later.isTwinOf(first) && !slices.Contains(scopes, later.scope()) {
+			if later.IsTool && later.coincides(first) && later.isTwinOf(first) && !slices.Contains(scopes, later.scope()) {
 				scopes = append(scopes, later.scope())
 				t.demote(later, later.Role)
 			}
@@ -44,6 +46,20 @@ func (t *Trace) toolsOfSeveralScopes() (tools []*waitingSpan) {
 		}
 	}
 	return nil
+}
+
+// repeatsAgent reports whether w is an agent directly below one that the metrics cannot tell from it, at the same time.
+func (t *Trace) repeatsAgent(w *waitingSpan) bool {
+	if !w.IsAgent {
+		return false
+	}
+	above := t.waitingAt(t.nodes[w.node].parent)
+	return above != nil && above.labels == w.labels && w.coincides(above)
+}
+
+func (w *waitingSpan) coincides(other *waitingSpan) bool {
+	isNear := func(a, b uint64) bool { return max(a, b)-min(a, b) <= apart }
+	return isNear(w.Start, other.Start) && isNear(w.End, other.End) && w.Start < other.End
 }
 
 func (w *waitingSpan) isTwinOf(first *waitingSpan) bool {
