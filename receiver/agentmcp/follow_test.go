@@ -30,7 +30,7 @@ type rig struct {
 	daemon       *decodetest.Daemon
 	log          bytes.Buffer
 	full         atomic.Bool
-	largest      int
+	largest      atomic.Int64
 	stop         func()
 }
 
@@ -66,7 +66,7 @@ func (r *rig) deliver(_ context.Context, body []byte) error {
 	if r.full.Load() {
 		return errors.New("the store is full")
 	}
-	r.largest = max(r.largest, len(body))
+	r.largest.Store(max(r.largest.Load(), int64(len(body))))
 	return r.daemon.Try(body)
 }
 
@@ -287,14 +287,14 @@ func TestFollowSendsTheCallsOfATaskThatHasStalled(t *testing.T) {
 			r.exec("UPDATE tasks SET status = ?", status)
 			r.exec("DELETE FROM task_events WHERE type = 'TASK_COMPLETED'")
 			r.exec("UPDATE task_events SET created_at = '2000-01-01T00:10:00Z'") // the simulated clock starts at midnight
-			if r.pass(25 * time.Minute); r.largest > 0 {
+			if r.pass(25 * time.Minute); r.largest.Load() > 0 {
 				t.Errorf("%s: rows were delivered early", status)
 			}
 			r.pass(10 * time.Minute)
 			r.stop()
-			r.largest = 0
+			r.largest.Store(0)
 			r.start()
-			if r.pass(time.Hour); r.largest > 0 {
+			if r.pass(time.Hour); r.largest.Load() > 0 {
 				t.Errorf("%s: rows were delivered again", status)
 			}
 			if sent := r.daemon.Finish(); len(sent) != want {
@@ -311,8 +311,8 @@ func TestFollowABacklogInBoundedBodies(t *testing.T) {
 		r.exec(manyTasks, tasks, "cancelled", strings.Repeat("x", 5000))
 		r.exec("UPDATE tasks SET prompt = ? WHERE id = 't1'", strings.Repeat("x", 2*fullBody))
 		r.pass(time.Minute)
-		if got := len(r.daemon.Sent); got != tasks || len(decodetest.Distinct(r.daemon.Sent)) != tasks || r.largest > fullBody+2*longestText {
-			t.Errorf("%d spans, the largest body has %d bytes", got, r.largest)
+		if got := len(r.daemon.Sent); got != tasks || len(decodetest.Distinct(r.daemon.Sent)) != tasks || r.largest.Load() > fullBody+2*longestText {
+			t.Errorf("%d spans, the largest body has %d bytes", got, r.largest.Load())
 		}
 	})
 }
