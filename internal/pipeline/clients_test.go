@@ -123,6 +123,21 @@ func TestTheClientsSpanBelowAnInstrumentationsRootCountsOnce(t *testing.T) {
 	}
 }
 
+func TestACallInThreeTracesCountsOnce(t *testing.T) {
+	bodies := [][]byte{
+		written(3, "4 chat model=m in=9 cached=4 out=3 at=3-8"+byClient),
+		written(2, "3 chat model=m in=5 out=3 at=2-8 scope=openinference.instrumentation.anthropic"),
+		written(1, "2<1 chat model=m in=5 out=3 at=1-8", "1 invoke_agent"),
+	}
+	for _, order := range [][3]int{{0, 1, 2}, {0, 2, 1}, {1, 0, 2}, {1, 2, 0}, {2, 0, 1}, {2, 1, 0}} {
+		all := [][]byte{bodies[order[0]], bodies[order[1]], bodies[order[2]]}
+		equal(t, fmt.Sprint(order, " together"), onDisk(t, "").post("otlp", slices.Concat(all...)).wait(batchWait).sent.tokens(), tokens{9, 3, 4})
+		if order != [3]int{0, 2, 1} { // there the other two are paired for good before the instrumentation's comes
+			equal(t, fmt.Sprint(order, " apart"), onDisk(t, "").post("otlp", all...).wait(batchWait).sent.tokens(), tokens{9, 3, 4})
+		}
+	}
+}
+
 const (
 	batchWait  = 6 * time.Second
 	clientCall = "3 chat model=m in=5 out=3 at=2-7" + byClient

@@ -81,7 +81,7 @@ func (r *Recent) Correct(record span.Borrowed, tokens *span.Tokens) (isRepeat bo
 	defer r.mu.Unlock()
 	call := r.recall(byFramework, record)
 	twin := r.clientOf(&call)
-	if twin == nil {
+	if twin == nil || !twin.isPaired && !call.isWrapped && r.isWrappedElsewhere(twin, call.run) {
 		return false
 	}
 	client := *twin

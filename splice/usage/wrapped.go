@@ -31,6 +31,13 @@ func (r *Recent) YieldWrapped(record span.Borrowed, counted *span.Usage) (rest s
 	return r.yield(client)
 }
 
+// isWrappedElsewhere reports whether a client's own span is nearest to an instrumentation's outside a run.
+// That one takes its figures, and is then the twin of the run's call.
+func (r *Recent) isWrappedElsewhere(client *recentCall, run span.TraceID) bool {
+	nearest := r.twinOf(client, false)
+	return nearest != nil && nearest.isWrapped && nearest.run != run
+}
+
 // mayWrap reports whether a client's call that has an instrumentation around it may be a framework's.
 func (r *Recent) mayWrap(framework, client *recentCall) bool {
 	isRelated := framework.service == client.service || framework.response != 0 && framework.response == client.response
