@@ -108,7 +108,8 @@ func TestErrorTextCanBeKeptInEveryCapture(t *testing.T) {
 	eachCapture(t, func(t *testing.T, spans []*span.Span, _ truth) {
 		for _, s := range spans {
 			out := mapped(m, s)
-			if s.Status = out.Status; hasMarker(s) && out.Type == span.TypeTool && !hasMarker(out) {
+			s.Status = out.Status
+			if hasMarker(s) && out.Type == span.TypeTool && !hasMarker(out) {
 				t.Errorf("no error text in %q", describe(out))
 			}
 		}

@@ -41,7 +41,8 @@ func (t *Trace) toolsOfSeveralScopes() (tools []*waitingSpan) {
 			continue
 		}
 		scope := w.scope()
-		if first = cmp.Or(first, scope); scope != first {
+		first = cmp.Or(first, scope)
+		if scope != first {
 			return slices.DeleteFunc(slices.Clone(t.waiting), isOther)
 		}
 	}

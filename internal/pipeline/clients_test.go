@@ -67,11 +67,13 @@ func TestAnInstrumentationsOwnTraceOfAFrameworksCallCountsNothing(t *testing.T) 
 	equal(t, "sent at once, with no twin ever", len(onDisk(t, "").post("otlp", written(1, root+wrapping)).sent), 1)
 }
 
-// ofService gives what written returns a service.name.
-func ofService(name string, body []byte) []byte {
-	resource := `"resource":{"attributes":[{"key":"service.name","value":{"stringValue":"` + name + `"}}]},`
+// withResource gives what written returns a resource with one attribute.
+func withResource(key, value string, body []byte) []byte {
+	resource := fmt.Sprintf(`"resource":{"attributes":[{"key":%q,"value":{"stringValue":%q}}]},`, key, value)
 	return bytes.Replace(body, []byte(`"scopeSpans"`), []byte(resource+`"scopeSpans"`), 1)
 }
+
+func ofService(name string, body []byte) []byte { return withResource("service.name", name, body) }
 
 func TestAnInstrumentationsTwinInAnotherServiceNeedsItsResponse(t *testing.T) {
 	const root = "3 chat model=m in=5 out=3 at=2-8 scope=openinference.instrumentation.openai gen_ai.response.id=r"
@@ -247,8 +249,7 @@ func TestATracerThatHasHadTwinsWaitsForTheClientsFigures(t *testing.T) {
 
 func TestTheFirstCallsThatLackTheCacheWaitForAClientOnTrial(t *testing.T) {
 	inPython := func(run int, spans ...string) []byte {
-		const resource = `"resource":{"attributes":[{"key":"telemetry.sdk.language","value":{"stringValue":"python"}}]},`
-		return bytes.Replace(written(run, spans...), []byte(`"scopeSpans"`), []byte(resource+`"scopeSpans"`), 1)
+		return withResource("telemetry.sdk.language", "python", written(run, spans...))
 	}
 	const agent, call = "1 invoke_agent", "2<1 chat model=m gen_ai.provider.name=anthropic in=9 out=3 at=1-8"
 	const client = " chat model=m in=9 cached=4 out=3 at=2-7" + byClient
@@ -289,11 +290,7 @@ func TestTwoTracersThatMiscountACallStayTwins(t *testing.T) {
 
 func TestCallsThatOnlyFailAtOneTimeAreNoTwins(t *testing.T) {
 	const call = "2<1 chat model=m at=1-7 failed"
-	of := func(service string, body []byte) []byte {
-		resource := `{"resource":{"attributes":[{"key":"service.name","value":{"stringValue":"` + service + `"}}]},"scopeSpans"`
-		return bytes.Replace(body, []byte(`{"scopeSpans"`), []byte(resource), 1)
-	}
-	earlierPair := [][]byte{of("a", written(3, clientCall)), of("b", written(4, "1 chat model=m in=5 out=3 at=1-8"))}
+	earlierPair := [][]byte{ofService("a", written(3, clientCall)), ofService("b", written(4, "1 chat model=m in=5 out=3 at=1-8"))}
 	for name, c := range map[string]struct {
 		earlier        [][]byte
 		service, spans string
@@ -307,7 +304,7 @@ func TestCallsThatOnlyFailAtOneTimeAreNoTwins(t *testing.T) {
 		"a call with its client inside": {nil, "a", "5<2 chat model=m at=2-7 failed" + byClient + "," + call, 2},
 	} {
 		own, framework := written(2, "3 chat model=m at=2-7 failed"+byClient), written(1, strings.Split(c.spans+",1 invoke_agent", ",")...)
-		r := onDisk(t, "").post("otlp", c.earlier...).post("otlp", of("a", own), of(c.service, framework)).wait(batchWait)
+		r := onDisk(t, "").post("otlp", c.earlier...).post("otlp", ofService("a", own), ofService(c.service, framework)).wait(batchWait)
 		equal(t, name, r.meteredCalls(modelCalls), c.calls)
 	}
 	r := onDisk(t, "").post("otlp", written(1, "5<2 chat model=m at=2-7 failed"+byClient)).kill()
