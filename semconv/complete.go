@@ -3,6 +3,7 @@ package semconv
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"tracefixd/semconv/price"
 	"tracefixd/span"
@@ -63,8 +64,9 @@ func (m *Mapper) Complete(s *span.Span, inherit []string, scratch *Scratch) {
 	if s.CallsTool {
 		s.Tool = tool
 	}
-	if s.Type == span.TypeTool && s.Tokens.Reported == 0 {
-		s.Tokens.Source = uint32(xxhash.Sum64String(s.Origin.Scope))
+	if IsMetered(s) {
+		s.Tokens.Scope = ScopeOf(s)
+		s.Tokens.Family = familyOf(cmp.Or(call.RequestModel, call.ResponseModel))
 	}
 	if s.ToolHash != 0 && s.CallsTool {
 		addToolToHash(s, tool)
@@ -74,4 +76,21 @@ func (m *Mapper) Complete(s *span.Span, inherit []string, scratch *Scratch) {
 	if s.Inherits {
 		m.price(s, &call)
 	}
+}
+
+// ScopeOf returns the value for Tokens.Scope.
+func ScopeOf(s *span.Span) uint32 { return uint32(xxhash.Sum64String(s.Origin.Scope)) | 1 }
+
+// IsMetered reports whether a mapped span may be a GenAI operation, or has tokens.
+func IsMetered(s *span.Span) bool {
+	isPlain := s.Type == span.TypeOther && s.Dialect == NoDialect
+	return s.Tokens.Reported != 0 || !isPlain && s.Type != span.TypeHTTP && s.Type != span.TypeStep
+}
+
+// families are words in the names of models. A span.Family is a position here, from 1, so add only at the end.
+var families = [...]string{"gpt", "claude", "gemini", "grok", "deepseek", "qwen", "llama", "mistral", "command", "nova"}
+
+func familyOf(model string) span.Family {
+	name := strings.ToLower(model[strings.LastIndexByte(model, '/')+1:])
+	return span.Family(1 + slices.IndexFunc(families[:], func(word string) bool { return strings.Contains(name, word) }))
 }

@@ -87,6 +87,22 @@ func (u *Usage) Beyond(counted *Usage) (rest Usage) {
 	return rest
 }
 
+// BeyondTwin returns the tokens that u has and another report of the call does not, and any cost that comes with them or that it lacks.
+func (u *Usage) BeyondTwin(twin *Usage) (rest Usage) {
+	for c, n := range u.AllTokens() {
+		if n > twin.Get(c) {
+			rest.Set(c, n-twin.Get(c))
+		}
+	}
+	isComparable := !twin.Has(Input) || twin.Has(Cost) && u.CostSource <= twin.CostSource
+	isUnpriced := !twin.Has(Cost)
+	if more := u.Get(Cost) - twin.Get(Cost); more > 0 && (isUnpriced || rest.Reported != 0 && isComparable) {
+		rest.Set(Cost, more)
+		rest.CostSource = u.CostSource
+	}
+	return rest
+}
+
 // All yields the reported counts.
 func (u *Usage) All() iter.Seq2[Counter, int64] { return u.each(u.Reported) }
 
@@ -133,6 +149,12 @@ func (r Role) IsCall() bool { return r == RoleCall || r == RoleRound || r == Rol
 // IsSource reports whether the usage can be more than a repeat.
 func (r Role) IsSource() bool { return r.IsCall() || r == RoleTotal || r == RoleFinal }
 
+// Family stands for the models of one maker, or is 0 if that is not known. The numbers are stored on disk.
+type Family uint8
+
+// Contradicts reports whether both are known, and differ.
+func (f Family) Contradicts(other Family) bool { return f != other && f != 0 && other != 0 }
+
 // Tokens is a span's claim to usage. semconv moves the counts here from the
 // attributes, and they return to them once it is known which span counts them.
 type Tokens struct {
@@ -142,8 +164,12 @@ type Tokens struct {
 	IsExact bool
 	// WrapsClient says that an instrumentation of that client has, and no framework's tracer.
 	WrapsClient bool
-	// Source hashes the scope and original span name, which differ between twins. For a tool without tokens, it is the scope alone.
+	// Source hashes the scope and original span name, which differ between twins.
 	Source uint32
+	// Scope hashes that of a span which is metered, also of one without tokens. It tells one tracer's spans from another's.
+	Scope uint32
+	// Family is that of its model, which tracers agree on however they spell the name.
+	Family Family
 	// Response hashes the response id, or is 0 without one.
 	Response uint32
 	// OutputCost is the part of a cost that prices gave for the output.

@@ -11,11 +11,13 @@ const (
 	tokensOutputCost  = 5
 	tokensExact       = 6
 	tokensWrapsClient = 7
+	tokensScope       = 8
+	tokensFamily      = 9
 )
 
 // Append encodes t as a field, unless it says nothing.
 func (t *Tokens) Append(b []byte, number tagged.Number) []byte {
-	if t.Reported == 0 && t.Source == 0 && !t.IsExact && !t.WrapsClient {
+	if t.Reported == 0 && t.Scope == 0 && !t.IsExact && !t.WrapsClient {
 		return b
 	}
 	b, start := tagged.Begin(b, number)
@@ -26,6 +28,8 @@ func (t *Tokens) Append(b []byte, number tagged.Number) []byte {
 	b = tagged.Uint(b, tokensOutputCost, t.OutputCost)
 	b = tagged.Flag(b, tokensExact, t.IsExact)
 	b = tagged.Flag(b, tokensWrapsClient, t.WrapsClient)
+	b = tagged.Fixed32(b, tokensScope, t.Scope)
+	b = tagged.Uint(b, tokensFamily, t.Family)
 	return tagged.End(b, start)
 }
 
@@ -48,6 +52,10 @@ func (t *Tokens) Read(message string) {
 			t.IsExact = true
 		case tokensWrapsClient:
 			t.WrapsClient = true
+		case tokensScope:
+			t.Scope = r.Fixed32()
+		case tokensFamily:
+			t.Family = Family(r.Uint())
 		}
 	}
 }

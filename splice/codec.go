@@ -25,6 +25,7 @@ const (
 	traceEnd     = 10
 	traceTool    = 11
 	traceLinger  = 12
+	traceLeft    = 13
 )
 
 // A node is written often, so it starts with what every one has, at these positions.
@@ -100,6 +101,7 @@ func (t *Trace) Append(b []byte, snapshot bool, share span.Share) []byte {
 	b = tagged.Uint(b, traceRepeats, t.progress.Repeats)
 	b = tagged.Uint(b, traceLinger, t.lingeringSince)
 	b = t.tools.append(b, traceTool, snapshot)
+	b = t.tools.left.append(b, traceLeft, snapshot)
 	var lastContext int32
 	for _, n := range t.unsaved {
 		b = t.appendNode(b, n, &lastContext)
@@ -236,6 +238,8 @@ func (t *Trace) Apply(message string, resolve span.Resolve, restart time.Duratio
 			t.lingeringSince = max(time.Duration(r.Uint()), restart)
 		case traceTool:
 			t.tools.read(r.Text())
+		case traceLeft:
+			t.tools.left.read(r.Text())
 		case traceNode:
 			nd := t.readNode(r.Text(), &lastContext)
 			if nd.waiting != nil && nd.state > waiting {

@@ -55,7 +55,7 @@ func (s *Splicer) decidePass(t *Trace) {
 	}
 	t.relinkLoops()
 	t.demoteCalls()
-	t.demoteToolTwins()
+	s.demoteToolTwins(t)
 	t.noteExecutions()
 	s.demoteRequests(t)
 	s.CorrectCalls(t)

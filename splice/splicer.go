@@ -86,6 +86,7 @@ type Splicer struct {
 	outcome   Outcome
 	going     []*waitingSpan
 	decided   []*waitingSpan
+	tools     []*waitingSpan
 	claims    []usage.Claim
 	positions []int
 	shares    []usage.Share

@@ -14,6 +14,7 @@ type tools struct {
 	// asked has, for each missing parent, the tools whose spans have left below it. They were requests if it is a model call.
 	asked      map[ref][]uint64
 	askedCount int
+	left       executions
 }
 
 type tool struct {
@@ -54,11 +55,11 @@ func (ts *tools) takeAsked(parent ref) []uint64 {
 	return names
 }
 
-func (ts *tools) len() int { return len(ts.byName) + ts.askedCount }
+func (ts *tools) len() int { return len(ts.byName) + ts.askedCount + len(ts.left.list) }
 
 func (ts *tools) emptied() tools {
 	clear(ts.byName)
-	return tools{byName: ts.byName, unsaved: ts.unsaved[:0]}
+	return tools{byName: ts.byName, unsaved: ts.unsaved[:0], left: ts.left.emptied()}
 }
 
 // The fields of a tool.

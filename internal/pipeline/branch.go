@@ -222,7 +222,7 @@ func (b *branchWorker) meter(o *splice.Outcome, usage *metrics.Usage) {
 	case o.Key != 0:
 		isUnmeasured = !b.withdrawMeasure(o.Key) || isUnmeasured
 	}
-	usage.Observe(o.Labels, o.Agent, &o.Edit.Counted, time.Duration(o.End-o.Start), isUnmeasured)
+	usage.ObserveSpan(o.Labels, o.Agent, o.Span, o.Edit.Counted, isUnmeasured)
 }
 
 var fates = [...]account.Fate{

@@ -45,6 +45,8 @@ func TestAnInstrumentationsOwnTraceOfAFrameworksCallCountsNothing(t *testing.T) 
 		"whose client has the counts": {call, []string{"4<3 chat model=m in=5 out=3 at=2-8" + byClient, "3 chat model=m at=2-8" + wrapping}, 1},
 		"that ends much earlier":      {call, []string{root + " at=2-7" + wrapping}, 2},
 		"of a framework":              {call, []string{root + " scope=openinference.instrumentation.openai_agents"}, 2},
+		"of another maker's model":    {call + " model=claude-x", []string{root + wrapping + " model=gpt-5"}, 2},
+		"of a model spelled its way":  {call + " model=openai/GPT-5", []string{root + wrapping + " model=gpt-5-2025-08-07"}, 1},
 		"beside a call with its own":  {call + "\n5<2 chat model=m in=5 out=3 at=2-8" + wrapping, []string{root + wrapping}, 2},
 		"beside another of its own":   {call + wrapping, []string{root + wrapping}, 2},
 	} {

@@ -11,6 +11,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -44,7 +45,7 @@ func TestConformance(t *testing.T) {
 		dir := filepath.Dir(path)
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			t.Parallel()
-			bodies, want := receive(t, path), readTruth(t, dir)
+			bodies, want := receive(t, path), readTruth(t, dir, "reported.json", "traces.json")
 			spliced := configured(t, splicing("http, step"))
 			wantTree(t, filepath.Join(dir, "tree.txt"), replay(t, spliced, bodies))
 
@@ -63,7 +64,7 @@ func TestAStopChangesNoMetric(t *testing.T) {
 		dir := filepath.Dir(path)
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			t.Parallel()
-			spans, want := aBodyASpan(receive(t, path)), readTruth(t, dir)
+			spans, want := aBodyASpan(receive(t, path)), readTruth(t, dir, "reported.json")
 			run := func(before int) string {
 				r := onDisk(t, "").ingest(spans[:before]...).flush()
 				tokens, _ := r.metered()
@@ -76,6 +77,36 @@ func TestAStopChangesNoMetric(t *testing.T) {
 			unstopped := run(0)
 			for before := 1; before < len(spans); before += 1 + len(spans)/8 {
 				equal(t, fmt.Sprint("model and tool calls, with a stop after span ", before), run(before), unstopped)
+			}
+		})
+	}
+}
+
+func TestTheMetricsHaveARunOfTwoTracersOnce(t *testing.T) {
+	const flat = "semconv: {prices: [{model: '*', input: 1e6, output: 1e6}]}\n"
+	for _, path := range must(filepath.Glob(recordings + "*/traces.json")) {
+		dir := filepath.Dir(path)
+		t.Run(filepath.Base(dir), func(t *testing.T) {
+			t.Parallel()
+			bodies, want := receive(t, filepath.Join(dir, "requests.http.gz")), readTruth(t, dir)
+			reversed := slices.Clone(bodies)
+			slices.Reverse(reversed)
+			for i, order := range [][]receivedBody{bodies, reversed, aBodyASpan(bodies)} {
+				for _, rate := range []string{"1", "0"} {
+					r := onDisk(t, flat+"sampler: {rate: "+rate+"}").settling().ingest(order...)
+					for range 20 {
+						r.wait(time.Second)
+					}
+					what := fmt.Sprint("order ", i, " at rate ", rate, ": ")
+					metered, _ := r.metered()
+					equal(t, what+"tokens", metered, tokens{want.Input, want.Output, want.CacheRead, want.CacheWrite, want.Reasoning})
+					spent := r.spentBy("gen_ai_agent_name")
+					equal(t, what+"dollars", math.Round(spent["support"]), float64(want.Input+want.Output))
+					equal(t, what+"dollars of no agent", spent[""], 0)
+					equal(t, what+"model calls", r.meteredCalls(modelCalls), uint64(want.ModelCalls))
+					equal(t, what+"tool calls", r.meteredCalls(toolCalls), uint64(want.ToolCalls))
+					equal(t, what+"agent runs", r.meteredCalls(agentRuns), uint64(1+strings.Count(dir, "openai-agents"))) // and its workflow
+				}
 			}
 		})
 	}
@@ -204,13 +235,15 @@ type truth struct {
 	Reasoning       int64 `json:"reasoning_tokens"`
 }
 
-// readTruth returns what the model server saw, but for what the emitter is known not to report.
-func readTruth(t *testing.T, dir string) (want truth) {
+// readTruth returns what the model server saw, with the corrections in those of some files that there are.
+func readTruth(t *testing.T, dir string, corrections ...string) (want truth) {
 	t.Helper()
 	check(t, json.Unmarshal(decodetest.Read(t, filepath.Join(dir, "truth.json")), &want))
-	reported, err := os.ReadFile(filepath.Join(dir, "reported.json"))
-	if !os.IsNotExist(err) {
-		check(t, json.Unmarshal(reported, &want))
+	for _, name := range corrections {
+		corrected, err := os.ReadFile(filepath.Join(dir, name))
+		if !os.IsNotExist(err) {
+			check(t, json.Unmarshal(corrected, &want))
+		}
 	}
 	return want
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -242,6 +243,9 @@ func (r *rig) spentBy(label string) map[string]float64 {
 
 func TestTheCostMetricIsWholeAndNamesTheAgentAtAnyRate(t *testing.T) {
 	eachRecording(t, func(t *testing.T, bodies []receivedBody) {
+		if _, err := os.Stat(recordings + filepath.Base(t.Name()) + "/traces.json"); err == nil {
+			return // two tracers have the run: see TestTheMetricsHaveARunOfTwoTracersOnce
+		}
 		want := map[string]float64{}
 		for _, s := range inMemory(t, configured(t, anyModel)).ingest(bodies...).finish() {
 			if s.attr(span.KeyCost) != "" {

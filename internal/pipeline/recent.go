@@ -20,10 +20,13 @@ func (p *Pipeline) keepRecentCalls(traces *store.Journal) error {
 	return traces.KeepNotes(&p.recentCalls, disk.OpenRing("calls", min(mostSaved, disk.MaxSize()/64)))
 }
 
-// noteCall is usage.Recent.Note, for any completed span.
+// noteCall is usage.Recent.Note, for any completed span. It tells the metrics too.
 func (p *Pipeline) noteCall(s *span.Span, service string) (toCorrect span.TraceID) {
 	if semconv.MayGainFromClient(s) {
 		p.recentCalls.Try(s, service)
+	}
+	if p.options.Usage != nil {
+		p.options.Usage.Expect(s, service)
 	}
 	return p.recentCalls.Note(s, service)
 }
@@ -31,6 +34,9 @@ func (p *Pipeline) noteCall(s *span.Span, service string) (toCorrect span.TraceI
 // ageRecentCalls keeps a call for as long as its twin can be a batch behind it, and then wait.
 func (p *Pipeline) ageRecentCalls() {
 	p.recentCalls.Age(p.now(), 2*span.BatchWait(p.splice.Hold))
+	if p.options.Usage != nil {
+		p.options.Usage.Age(p.now(), span.BatchWait(p.splice.Hold))
+	}
 }
 
 // correctCalls gives the model calls that wait in some traces the figures of clients' spans, before those are decided.

@@ -307,7 +307,11 @@ func (r *rig) metered() (tokens tokens, series int) {
 	return tokens, series
 }
 
-const modelCalls, toolCalls = "gen_ai_client_inference_duration_seconds", "gen_ai_execute_tool_duration_seconds"
+const (
+	modelCalls = "gen_ai_client_inference_duration_seconds"
+	toolCalls  = "gen_ai_execute_tool_duration_seconds"
+	agentRuns  = "gen_ai_invoke_agent_duration_seconds"
+)
 
 func (r *rig) meteredCalls(histogram string) uint64 {
 	calls, _ := r.measured(histogram)

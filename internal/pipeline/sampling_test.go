@@ -248,7 +248,7 @@ func TestParkedSpansHaveTheirWholeShare(t *testing.T) {
 			least = min(least, r.diskUsed(pipeline.ParkedJournal))
 		}
 	}
-	if least < share*7/8 {
+	if least < share*13/16 { // two segments go at once, at some sizes of span
 		t.Errorf("they were down to %d of %d bytes", least, share)
 	}
 }

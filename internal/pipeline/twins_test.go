@@ -128,11 +128,10 @@ func TestTwoTracersSpansOfAToolAreOneCall(t *testing.T) {
 }
 
 func TestTwoTracersSpansOfAnAgentAreOneRunInTheMetrics(t *testing.T) {
-	const runs = "gen_ai_invoke_agent_duration_seconds"
 	for inner, want := range map[string]uint64{"agent=a scope=b": 1, "agent=b": 2, "agent=a at=1-8": 2} {
 		r := onDisk(t, "").post("otlp", written(1, "2<1 invoke_agent "+inner, "1 invoke_agent agent=a"))
-		equal(t, inner, r.meteredCalls(runs), want)
+		equal(t, inner, r.meteredCalls(agentRuns), want)
 	}
 	recorded := receive(t, recordings+"langgraph-langfuse-openllmetry/requests.http.gz")
-	equal(t, "recorded", onDisk(t, "").ingest(recorded...).timeOut().meteredCalls(runs), 1)
+	equal(t, "recorded", onDisk(t, "").ingest(recorded...).timeOut().meteredCalls(agentRuns), 1)
 }

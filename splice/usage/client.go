@@ -57,21 +57,9 @@ func (r *Recent) yield(client recentCall) (rest span.Usage, hasTwin bool) {
 	return rest, true
 }
 
-// beyond returns the tokens that a client reports and its twin does not, and any cost that comes with them or that the twin lacks.
-func (c *recentCall) beyond(twin *recentCall) (rest span.Usage) {
+func (c *recentCall) beyond(twin *recentCall) span.Usage {
 	own, other := c.usage(), twin.usage()
-	for counter, n := range own.AllTokens() {
-		if n > other.Get(counter) {
-			rest.Set(counter, n-other.Get(counter))
-		}
-	}
-	isComparable := !other.Has(span.Input) || other.Has(span.Cost) && own.CostSource <= other.CostSource
-	isUnpriced := !other.Has(span.Cost)
-	if more := own.Get(span.Cost) - other.Get(span.Cost); more > 0 && (isUnpriced || rest.Reported != 0 && isComparable) {
-		rest.Set(span.Cost, more)
-		rest.CostSource = own.CostSource
-	}
-	return rest
+	return own.BeyondTwin(&other)
 }
 
 // Correct gives the tokens of a framework's call the figures of the client's span inside it, if there is one.
@@ -186,7 +174,7 @@ func (r *Recent) areTwins(framework, client *recentCall) bool {
 		framework, client = client, framework
 	}
 	switch {
-	case !client.isPaired && client.run == framework.run:
+	case !client.isPaired && client.run == framework.run, client.family.Contradicts(framework.family):
 		return false
 	case client.isWrapped && !r.mayWrap(framework, client):
 		return false

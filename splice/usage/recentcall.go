@@ -68,6 +68,7 @@ type recentCall struct {
 	caller
 	reported   span.CounterSet
 	costSource span.CostSource
+	family     span.Family
 	kin
 	fate   fate
 	failed bool
@@ -78,7 +79,7 @@ type recentCall struct {
 func recentCallOf(of side, trace span.TraceID, o *span.Outline, tokens *span.Tokens) recentCall {
 	call := recentCall{
 		period: period{o.Start, o.End}, id: xxhash.Sum64(trace[:]) ^ binary.LittleEndian.Uint64(o.ID[:]), run: trace,
-		response: tokens.Response, failed: o.Failed, kin: kin{of, tokens.WrapsClient},
+		response: tokens.Response, family: tokens.Family, failed: o.Failed, kin: kin{of, tokens.WrapsClient},
 	}
 	call.setUsage(&tokens.Usage)
 	return call
@@ -135,7 +136,7 @@ const savedWords = 3 + len(recentCounters) + 4
 const savedSize = 8 * savedWords
 
 // The positions in the last word, above the response.
-const reportedShift, costSourceShift, sideShift, fateShift, failedShift, pairedShift, wrappedShift = 32, 48, 56, 58, 60, 61, 62
+const reportedShift, costSourceShift, familyShift, sideShift, fateShift, failedShift, pairedShift, wrappedShift = 32, 48, 50, 56, 58, 60, 61, 62
 
 func (c *recentCall) append(b []byte) []byte {
 	b = binary.LittleEndian.AppendUint64(b, c.start)
@@ -147,7 +148,7 @@ func (c *recentCall) append(b []byte) []byte {
 	b = append(b, c.run[:]...)
 	b = binary.LittleEndian.AppendUint64(b, uint64(c.service)|uint64(c.model)<<32)
 	rest := uint64(c.response) | uint64(c.reported)<<reportedShift | uint64(c.costSource)<<costSourceShift |
-		uint64(c.side)<<sideShift | uint64(c.fate)<<fateShift
+		uint64(c.family)<<familyShift | uint64(c.side)<<sideShift | uint64(c.fate)<<fateShift
 	if c.failed {
 		rest |= 1 << failedShift
 	}
@@ -166,8 +167,9 @@ func readRecentCall(saved []byte) recentCall {
 	call := recentCall{
 		period: period{word(0), word(1)}, id: word(2), response: uint32(rest),
 		run: span.TraceID(saved[8*(savedWords-4):]), caller: caller{uint32(whose), uint32(whose >> 32)},
-		reported: span.CounterSet(rest >> reportedShift), costSource: span.CostSource(rest >> costSourceShift),
-		kin: kin{side(rest >> sideShift & 3), rest>>wrappedShift&1 != 0}, fate: fate(rest >> fateShift & 3),
+		reported: span.CounterSet(rest >> reportedShift), costSource: span.CostSource(rest >> costSourceShift & 3),
+		family: span.Family(rest >> familyShift & 63),
+		kin:    kin{side(rest >> sideShift & 3), rest>>wrappedShift&1 != 0}, fate: fate(rest >> fateShift & 3),
 		failed: rest>>failedShift&1 != 0, isPaired: rest>>pairedShift&1 != 0,
 	}
 	for i := range call.counts {

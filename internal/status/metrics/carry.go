@@ -9,7 +9,13 @@ import (
 
 // A process that is ending is seldom scraped again. So what it counts then is carried over to the next.
 
-// carriedSeries is stored on disk.
+// carried is stored on disk. It has the latest calls too, since their twins may come after the stop.
+type carried struct {
+	Series   []carriedSeries `json:"series"`
+	Calls    []countedCall   `json:"calls"`
+	Partners partners        `json:"partners"`
+}
+
 type carriedSeries struct {
 	Labels  [labelCount]string     `json:"labels"`
 	Tokens  map[span.Counter]int64 `json:"tokens"`
@@ -29,22 +35,30 @@ func (u *Usage) Freeze() {
 
 // Carried encodes what has been observed since Freeze, which must have been called.
 func (u *Usage) Carried() ([]byte, error) {
-	var all []carriedSeries
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.observeHeld(u.now)
+	all := carried{Calls: u.recent.lastToEnd(), Partners: u.recent.partners}
 	for _, s := range u.later.snapshot() {
-		all = append(all, carriedSeries{s.labels, maps.Collect(s.tokens.All()), s.usd, s.seconds, s.buckets})
+		all.Series = append(all.Series, carriedSeries{s.labels, maps.Collect(s.tokens.All()), s.usd, s.seconds, s.buckets})
 	}
 	return json.Marshal(all)
 }
 
 // AddCarried adds what Carried returned in an earlier process.
 func (u *Usage) AddCarried(encoded []byte) error {
-	var all []carriedSeries
+	var all carried
 	if err := json.Unmarshal(encoded, &all); err != nil {
 		return err
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	for _, carried := range all {
+	maps.Copy(u.recent.partners, all.Partners)
+	for i := range all.Calls {
+		u.recent.noteScope(&all.Calls[i].record)
+		u.recent.add(&all.Calls[i])
+	}
+	for _, carried := range all.Series {
 		s := u.find(string(appendLabels(nil, &carried.Labels)))
 		s.usd += carried.USD
 		s.seconds += carried.Seconds

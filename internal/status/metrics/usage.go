@@ -59,20 +59,22 @@ type Usage struct {
 	mu     sync.Mutex
 	series map[string]*series // by encoded labels
 	key    []byte
-	// later takes what is observed after Freeze.
+	recent recentCalls
+	held   []heldSpan
+	now    time.Duration // as Age was last told
+	// later takes what is observed after Freeze. This mutex guards it too.
 	later *Usage
 }
 
 // NewUsage returns a Usage with at most maxSeries sets of labels, besides a few for the overflow.
 func NewUsage(maxSeries int) *Usage {
-	return &Usage{maxSeries: maxSeries, series: map[string]*series{}}
+	return &Usage{maxSeries: maxSeries, series: map[string]*series{}, recent: recentCalls{partners: partners{}}}
 }
 
 // AppendLabels encodes the labels of a mapped span, for Observe. They wait in the store with the span.
 // It appends nothing if the span is no GenAI operation and has no tokens.
 func AppendLabels(b []byte, s *span.Span, service string) []byte {
-	isPlain := s.Type == span.TypeOther && s.Dialect == semconv.NoDialect
-	if s.Tokens.Reported == 0 && (isPlain || s.Type == span.TypeHTTP || s.Type == span.TypeStep) {
+	if !semconv.IsMetered(s) {
 		return b
 	}
 	labels := labelsOf(s, service)
@@ -185,12 +187,12 @@ func overflowOf(encoded string) string {
 func (u *Usage) Observe(labels, agent string, counted *span.Usage, length time.Duration, isUnmeasured bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.later != nil {
-		u.later.Observe(labels, agent, counted, length, isUnmeasured)
-		return
-	}
+	u.observe(labels, agent, counted, length, isUnmeasured)
+}
+
+func (u *Usage) observe(labels, agent string, counted *span.Usage, length time.Duration, isUnmeasured bool) {
 	u.key = appendLabel(append(u.key[:0], labels...), labelAgent, agent)
-	s := u.find(view.String(u.key))
+	s := cmp.Or(u.later, u).find(view.String(u.key))
 	s.tokens.AddAll(counted)
 	s.usd += span.USD(counted.Get(span.Cost))
 	if !isUnmeasured && s.labels[labelOperation] != "" {

@@ -1,0 +1,67 @@
+package metrics
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"tracefixd/semconv"
+	"tracefixd/span"
+)
+
+// Expect takes a mapped span as it comes, also one that is yet to be mended.
+func (u *Usage) Expect(s *span.Span, service string) {
+	if s.Type != span.TypeLLM || !s.Tokens.Has(span.Input) || s.Part != nil && s.Part.Provisional {
+		return
+	}
+	r := newRecord(arrivedCall, service, s.TraceID, &span.Outline{Start: s.Start, End: s.End}, &s.Tokens)
+	r.Scope = semconv.ScopeOf(s)
+	if s.Part != nil && s.Start == s.End {
+		r.Start = 0 // another part has it
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.recent.expect(&r, &s.Tokens.Usage)
+}
+
+// heldSpan is a client's, which names no agent. It waits for a framework's span that may.
+type heldSpan struct {
+	record
+	labels  string
+	counted span.Usage
+	since   time.Duration
+}
+
+// ObserveSpan is Observe, less what another tracer's span has of the call.
+func (u *Usage) ObserveSpan(labels, agent string, packed span.Borrowed, counted span.Usage, isUnmeasured bool) {
+	r := recordOf(labels, packed, !isUnmeasured)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if r.IsClients && agent == "" && u.recent.partners.hasTwins(r.Service) && u.later == nil && len(u.held) < fewCalls {
+		u.held = append(u.held, heldSpan{r, strings.Clone(labels), counted, u.now})
+		return
+	}
+	u.observeRecord(labels, agent, &r, &counted)
+}
+
+func (u *Usage) observeRecord(labels, agent string, r *record, counted *span.Usage) {
+	u.recent.settle(r, counted)
+	u.observe(labels, agent, counted, time.Duration(r.End-r.Start), !r.IsMeasured)
+}
+
+// Age counts the spans that have waited for the given time. Call it often.
+func (u *Usage) Age(now, wait time.Duration) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.now = now
+	u.observeHeld(now - wait)
+}
+
+func (u *Usage) observeHeld(heldBy time.Duration) {
+	count := 0
+	for ; count < len(u.held) && u.held[count].since <= heldBy; count++ {
+		s := &u.held[count]
+		u.observeRecord(s.labels, "", &s.record, &s.counted)
+	}
+	u.held = slices.Delete(u.held, 0, count)
+}
