@@ -38,10 +38,7 @@ var langfuse = dialect{
 }
 
 func refineLangfuse(r *reading) {
-	// Its LangChain callback takes any run for an agent whose name has that word, as a middleware's hooks do.
-	if strings.HasSuffix(r.span.Name, ".before_agent") || strings.HasSuffix(r.span.Name, ".after_agent") {
-		r.becomeStep()
-	}
+	r.doubtAgent()
 	r.nameSubject(r.span.Name)
 	r.readLangfuseUsage(gjson.Parse(r.attr("langfuse.observation.usage_details")))
 	if !r.isModelCall() {

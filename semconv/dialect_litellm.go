@@ -45,3 +45,10 @@ func refineLiteLLM(r *reading) {
 		s.Otherwise = span.TypeAgent
 	}
 }
+
+// noteLiteLLM holds in every dialect, since its callbacks write other dialects' keys.
+func (r *reading) noteLiteLLM() {
+	if r.span.Origin.Scope == "litellm" && r.text(operationName) == "completion" {
+		r.become(opChat)
+	}
+}

@@ -1,6 +1,8 @@
 package semconv
 
 import (
+	"strings"
+
 	"github.com/tidwall/gjson"
 
 	"tracefixd/span"
@@ -11,7 +13,7 @@ var mlflow = dialect{
 	title:  "MLflow",
 	tested: "3.19.0",
 	notes: "Values lose their JSON quotes. Usage is read from `mlflow.chat.tokenUsage` and the response. " +
-		"A `CHAIN` at the top is a workflow. A span above the model calls counts what they do not report.",
+		"A `CHAIN` at the top is a workflow. A span above the model calls counts what they do not report, unless it is an agent below the top.",
 	topIsWorkflow: true,
 	kindKey:       "mlflow.spanType",
 	shared: []rule{
@@ -30,8 +32,15 @@ var mlflow = dialect{
 }
 
 func refineMLflow(r *reading) {
+	if strings.Contains(r.span.Name, ".") { // a class and its method
+		r.nameSubject(r.attr("name"))
+	}
 	r.nameSubject(r.span.Name)
 	r.readUsage(parseObject(r.attr("mlflow.chat.tokenUsage")))
+	if r.isModelsHelper() && unquoted(r.attr("mlflow.message.format")) == "llamaindex" {
+		r.become(opStep)
+		return
+	}
 	if r.isModelCall() {
 		member := "usage"
 		if r.text(providerName) == "gemini" {
@@ -39,7 +48,7 @@ func refineMLflow(r *reading) {
 		}
 		r.readUsage(gjson.Get(r.attr("mlflow.spanOutputs"), member))
 		r.readSettings(r.attr("mlflow.spanInputs"))
-	} else if r.has(inputTokens) {
+	} else if r.has(inputTokens) && (r.isTop() || !r.is(opAgent)) { // a delegate's figure may include its caller's
 		r.span.Tokens.Role = span.RoleTotal // MLflow itself counts the outermost figure
 	}
 }

@@ -49,12 +49,12 @@ var openInferenceOwn = []rule{
 }
 
 func refineOpenInference(r *reading) {
+	r.doubtAgent()
 	switch {
 	case strings.HasSuffix(r.span.Origin.Scope, "beeai") && r.attr("metadata.path") != "":
 		r.become(opStep) // an event, which BeeAI gives a span with its parent's kind
-	case r.isModelCall() && !r.has(inputTokens) && strings.Contains(r.span.Name, "._") &&
-		!strings.HasSuffix(r.span.Name, ".__call__"):
-		r.become(opStep) // LlamaIndex gives the kind LLM to a model's private helpers too
+	case r.isModelsHelper():
+		r.become(opStep)
 	case r.isModelCall():
 		r.readSettings(r.attr("llm.invocation_parameters"))
 		r.readResponseID(r.attr("output.value"))

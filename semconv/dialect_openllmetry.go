@@ -75,6 +75,13 @@ func refineOpenLLMetry(r *reading) {
 	}
 }
 
+// noteSubgraph takes the operation from OpenLLMetry's empty span for a graph inside another. The run beside it has the calls.
+func (r *reading) noteSubgraph() {
+	if r.is(opAgent) && !r.has(spanKind) && r.attr("traceloop.association.properties.langgraph_node") != "" && r.text(providerName) == "langgraph" {
+		r.signs |= signPlumbing
+	}
+}
+
 // isFailedResult reads the results of Agno's tools and of LlamaIndex's.
 func isFailedResult(result string) bool {
 	return strings.HasPrefix(result, "status='failure'") || gjson.Get(result, "tool_output.is_error").Bool()

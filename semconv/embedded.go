@@ -28,19 +28,22 @@ func parseObject(text string) gjson.Result {
 	return gjson.Parse(unquoted(text))
 }
 
-// usageInRepr finds the usage in the repr of a Python SDK's response, such as usage=CompletionUsage(prompt_tokens=9).
+// usageInRepr finds the usage in the repr of a Python response, such as usage=CompletionUsage(prompt_tokens=9) or 'usage': {...}.
 func usageInRepr(text string) gjson.Result {
-	const longest = 2048
+	const longest, member = 2048, "'usage': "
 	start := strings.Index(text, "Usage(")
+	if _, dict, found := strings.Cut(text, member+"{"); start < 0 && found {
+		start = len(text) - len(dict) - 1
+	}
 	if start < 0 {
 		return gjson.Result{}
 	}
 	depth := 0
 	for i := start; i < min(len(text), start+longest); i++ {
 		switch text[i] {
-		case '(':
+		case '(', '{':
 			depth++
-		case ')':
+		case ')', '}':
 			depth--
 			if depth == 0 {
 				return parseObject(text[start : i+1])

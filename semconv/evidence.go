@@ -187,6 +187,11 @@ func (r *reading) becomeStep() {
 	r.unset(operationName)
 }
 
+// isModelsHelper reports whether a span is a private method of a model, to which LlamaIndex's tracers give the kind of a call.
+func (r *reading) isModelsHelper() bool {
+	return r.isModelCall() && !r.has(inputTokens) && strings.Contains(r.span.Name, "._") && !strings.HasSuffix(r.span.Name, ".__call__")
+}
+
 // isToolCall asks for more than a tool's name, which the spans inside a tool may carry too.
 func (r *reading) isToolCall() bool {
 	isCall := r.has(toolName) && strings.HasSuffix(r.span.Name, r.text(toolName)) ||
@@ -194,10 +199,11 @@ func (r *reading) isToolCall() bool {
 	return isCall && (r.has(toolName) || slices.ContainsFunc(r.hinted, func(h hinted) bool { return h.field == toolName }))
 }
 
-// isPlumbing knows ASGI's span for each chunk of a request or reply by its name too.
+// isPlumbing knows ASGI's span for each chunk of a request or reply by its name too, and the messages of agent runtimes by their scope.
 func (r *reading) isPlumbing() bool {
-	name := r.span.Name
-	return r.signs&signPlumbing != 0 || r.span.Kind == span.KindInternal &&
+	name, scope := r.span.Name, r.span.Origin.Scope
+	isRuntime := scope == "agent_framework" || strings.HasPrefix(scope, "autogen ")
+	return r.signs&signPlumbing != 0 || isRuntime || r.span.Kind == span.KindInternal &&
 		(strings.HasSuffix(name, " http send") || strings.HasSuffix(name, " http receive") ||
 			strings.HasSuffix(name, " websocket send") || strings.HasSuffix(name, " websocket receive"))
 }

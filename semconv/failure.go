@@ -26,6 +26,23 @@ func (r *reading) fail() {
 	}
 }
 
+// failedResults begin what CrewAI, MCP's servers and OpenAI Agents tell the model when a tool has raised.
+var failedResults = []string{"Error executing tool", "An error occurred while running the tool"}
+
+// hasFailedResult reports whether a tool's result is such a message.
+func (r *reading) hasFailedResult() bool {
+	for i, by := range r.rules {
+		if by.slot != content.ToolResult && by.slot != content.Output {
+			continue
+		}
+		result := strings.TrimPrefix(strings.TrimPrefix(r.span.Attrs[i].Str, `{"result": `), `"`)
+		if slices.ContainsFunc(failedResults, func(start string) bool { return strings.HasPrefix(result, start) }) {
+			return true
+		}
+	}
+	return false
+}
+
 // evidence is what a span says about its failure, the most trustworthy first. Its strings may be content.
 type evidence struct {
 	classes, texts []string
@@ -45,6 +62,7 @@ func (r *reading) readFailure() {
 	if r.failed {
 		r.gatherEvidence()
 		r.errorClass, r.errorCause = r.bestClass(), r.bestCause()
+		r.clearControlFlow()
 		r.placeErrorText()
 	} else if r.config.Content != ContentNone && r.isAI() {
 		r.gatherEvidence()
@@ -55,6 +73,23 @@ func (r *reading) readFailure() {
 			r.typeException(&s.Events[i].Attrs)
 		}
 	}
+}
+
+// controlFlow are the exceptions by which LangGraph and Pydantic AI hand a run over, or pause it.
+var controlFlow = []string{"ParentCommand", "GraphInterrupt", "NodeInterrupt", "GraphBubbleUp", "ApprovalRequired", "CallDeferred"}
+
+// clearControlFlow takes the failure from a span that such an exception has passed through.
+func (r *reading) clearControlFlow() {
+	s, class := r.span, r.errorClass
+	if !r.rewrites() || !slices.Contains(controlFlow, class[strings.LastIndexByte(class, '.')+1:]) {
+		return
+	}
+	if s.Repairs&span.RepairHiddenFailure == 0 {
+		s.Repairs |= span.RepairControlFlow
+	}
+	s.Repairs &^= span.RepairHiddenFailure
+	s.Status, s.StatusMessage, r.failed = span.StatusUnset, "", false
+	r.unset(errorType)
 }
 
 func (r *reading) gatherEvidence() {

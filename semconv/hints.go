@@ -57,7 +57,7 @@ func listHints() (all endings) {
 	add(providerName, 0, "ls_provider")
 	add(requestModel, 0, "ls_model_name")
 	add(conversationID, 0, "metadata.thread_id")
-	add(noField, 0, "langgraph_node", "ls_integration", "lc_agent_name")
+	add(noField, 0, "langgraph_node", "ls_integration", "lc_agent_name", "langgraph_checkpoint_ns", "checkpoint_ns")
 
 	for f, words := range countWords {
 		for _, w := range words {

@@ -23,7 +23,7 @@ func (r *reading) metadata(json, name string) string {
 
 // sortChain finds, among chains, the one that is the agent or the graph, and those that are plumbing.
 func (r *reading) sortChain() {
-	name := r.span.Name
+	name := strings.TrimPrefix(r.span.Name, "execute_task ") // as OpenLLMetry names a run
 	if isRunnable(name) {
 		r.become(opStep)
 		return
@@ -40,13 +40,39 @@ func (r *reading) sortChain() {
 	case name == "AgentExecutor", name == r.metadata(json, "lc_agent_name"),
 		integration == "langchain_create_agent" && (isOutermost || isClassName):
 		r.become(opAgent)
-	case isClassName, isOutermost && integration == "langgraph":
+	case isClassName, isOutermost && integration == "langgraph", isNode && r.isSubgraph(name):
 		r.become(opWorkflow)
 	case isNode:
 		r.become(opStep)
 	}
 	if !isClassName {
 		r.nameSubject(name)
+	}
+}
+
+// isSubgraph reports whether a run is a graph that is all there is of the node with its name.
+func (r *reading) isSubgraph(name string) bool {
+	json := r.attr("metadata")
+	if name != r.metadata(json, "langgraph_node") {
+		return false
+	}
+	// In JavaScript the node has the same namespaces, and only its tags differ.
+	isInside := r.span.Origin.Resource.Str("telemetry.sdk.language") == "python" || strings.Contains(r.attr("langsmith.span.tags"), "seq:step")
+	namespace := r.metadata(json, "checkpoint_ns")
+	return isInside && namespace != "" && namespace == r.metadata(json, "langgraph_checkpoint_ns")
+}
+
+// doubtAgent is for the tracers that take any run for an agent whose name has that word.
+// So do a middleware's hooks, and the parts of LangGraph's prebuilt graphs.
+func (r *reading) doubtAgent() {
+	if !r.is(opAgent) {
+		return
+	}
+	name := r.span.Name
+	node := r.metadata(r.attr("metadata"), "langgraph_node")
+	isHook := strings.HasSuffix(name, ".before_agent") || strings.HasSuffix(name, ".after_agent")
+	if isHook || node != "" && (name == "agent" || name == "call_agent" || name == "acall_agent") {
+		r.becomeStep()
 	}
 }
 

@@ -18,7 +18,7 @@ func (r *reading) nameSubject(name string) {
 
 // trimmings are what tracers put after the name of an agent or tool: its kind, or the method that runs it.
 var trimmings = map[field][]string{
-	agentName: {"agent", "workflow", "__call__", "run", "arun", "forward", "aforward"},
+	agentName: {"agent", "workflow", "__call__", "run", "arun", "forward", "aforward", "run_sync", "run_stream", "on_messages", "on_messages_stream"},
 	toolName:  {"tool", "__call__", "acall"},
 }
 
@@ -73,6 +73,8 @@ func (r *reading) conventionalName() (verb, subject string) {
 		return op.name, r.text(responseModel)
 	case op.subject == toolName && !r.has(toolName) && !r.config.Drop.Match(KeyToolName):
 		return "", "" // its own name says more than the bare operation
+	case op.subject == agentName && !r.has(agentName) && !r.config.Drop.Match(KeyAgentName) && strings.HasPrefix(r.span.Name, op.name+" "):
+		return "", ""
 	default:
 		return op.name, r.text(op.subject)
 	}

@@ -129,6 +129,8 @@ func (r *reading) interpret() {
 		d.refine(r)
 	}
 	r.noteClient()
+	r.noteLiteLLM()
+	r.noteSubgraph()
 	r.readHintedUsage()
 	wasCall := r.isModelCall()
 	r.weighEvidence(d)
@@ -157,7 +159,7 @@ func (r *reading) interpret() {
 		r.span.Type = r.chooseType(d)
 	}
 	r.chooseKind()
-	if r.has(errorType) && r.span.Status == span.StatusUnset {
+	if r.has(errorType) && r.span.Status == span.StatusUnset || r.is(opTool) && r.hasFailedResult() {
 		r.fail()
 	}
 }

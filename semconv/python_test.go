@@ -11,6 +11,12 @@ func TestPythonEmitters(t *testing.T) {
 		llama    = "llamaindex.opentelemetry.tracer"
 	)
 	checkExamples(t, plain, []example{
+		{"CrewAI's failed tool under MLflow", newSpan("x", "t", `{"mlflow.spanType":"TOOL","mlflow.spanOutputs":"{\"result\": \"Error executing tool: CANARY\"}"}`), wants("status=error", "!"+canary)},
+		{"a tool's failure as its result", newSpan("x", "t", `{"openinference.span.kind":"TOOL","output.value":"An error occurred while running the tool. CANARY"}`), wants("status=error")},
+		{"a result that tells of one", newSpan("x", "t", `{"openinference.span.kind":"TOOL","output.value":"The log says: Error executing tool"}`), wants("!status=error")},
+		{"a pause for approval", newSpan("x", "t", `{"gen_ai.operation.name":"execute_tool","error.type":"pydantic_ai.exceptions.ApprovalRequired"}`), wants("!status=error", "!error.type")},
+		{"an agent that only its span names", newSpan("x", "invoke_agent planner", `{`+agent+`}`), wants("name=invoke_agent planner")},
+		{"a node that its author calls an agent", newSpan("x", "billing_agent", `{"openinference.span.kind":"AGENT","metadata":"{\"langgraph_node\":\"billing_agent\"}"}`), wants("name=invoke_agent billing_agent")},
 		{"DSPy's model", newSpan("x", "LM.__call__", `{"openinference.span.kind":"LLM","llm.model_name":"m"}`), wants("name=chat m")},
 		{"DSPy's tool", newSpan("x", "find.__call__", `{"openinference.span.kind":"TOOL"}`), wants("name=execute_tool find")},
 		{"DSPy's tool under MLflow", newSpan("x", "Tool.find", `{"mlflow.spanType":"TOOL"}`), wants("name=execute_tool find")},

@@ -25,12 +25,13 @@ const (
 	RepairLoop                              // the parent link closed a loop
 	RepairHiddenFailure                     // a failure was reported under status OK
 	RepairUnended                           // there was no end time
+	RepairControlFlow                       // an exception that only steers the run was reported as a failure
 )
 
 // RepairNames names the repairs by bit position.
 var RepairNames = [...]string{
 	"id", "time", "end_time", "enum", "keys", "value", "utf8", "name", "link",
-	"parent", "stitched", "shared_id", "loop", "hidden_failure", "unended",
+	"parent", "stitched", "shared_id", "loop", "hidden_failure", "unended", "control_flow",
 }
 
 // Positions yields the index in RepairNames of each repair in r.

@@ -17,6 +17,7 @@ import (
 const apart = uint64(10 * time.Millisecond)
 
 // demoteToolTwins demotes each tool that goes if another scope's span of that call has left, or goes too and began earlier.
+// A failed span comes first, since a tracer outside the framework's handler sees no failure.
 func (s *Splicer) demoteToolTwins(t *Trace) {
 	for _, w := range s.going {
 		if w.IsTool && !w.Tentative {
@@ -24,6 +25,9 @@ func (s *Splicer) demoteToolTwins(t *Trace) {
 		}
 	}
 	slices.SortFunc(s.tools, func(a, b *waitingSpan) int {
+		if a.Failed != b.Failed {
+			return cmp.Compare(b.failures(), a.failures())
+		}
 		if a.Start != b.Start || a.End != b.End {
 			return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(b.End, a.End))
 		}
@@ -44,12 +48,23 @@ func (t *Trace) repeatsAgent(w *waitingSpan) bool {
 		return false
 	}
 	above := t.waitingAt(t.nodes[w.node].parent)
-	return above != nil && above.labels == w.labels && coincide(w.Start, w.End, above.Start, above.End)
+	if above == nil || above.labels != w.labels {
+		return false
+	}
+	fillsIt := w.End-w.Start > (above.End-above.Start)/10*9
+	return fillsIt || coincide(w.Start, w.End, above.Start, above.End)
 }
 
 func coincide(start, end, otherStart, otherEnd uint64) bool {
 	isNear := func(a, b uint64) bool { return max(a, b)-min(a, b) <= apart }
 	return isNear(start, otherStart) && isNear(end, otherEnd) && start < otherEnd && otherStart < end
+}
+
+func (w *waitingSpan) failures() int {
+	if w.Failed {
+		return 1
+	}
+	return 0
 }
 
 func (w *waitingSpan) scope() uint32 { return w.packed.Tokens().Scope }

@@ -35,7 +35,7 @@ func (p *Pipeline) noteCall(s *span.Span, service string) (toCorrect span.TraceI
 func (p *Pipeline) ageRecentCalls() {
 	p.recentCalls.Age(p.now(), 2*span.BatchWait(p.splice.Hold))
 	if p.options.Usage != nil {
-		p.options.Usage.Age(p.now(), span.BatchWait(p.splice.Hold))
+		p.options.Usage.Age(p.now(), p.splice.Hold)
 	}
 }
 

@@ -37,7 +37,7 @@ func (u *Usage) Freeze() {
 func (u *Usage) Carried() ([]byte, error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.observeHeld(u.now)
+	u.observeHeld(func(*heldSpan) bool { return false })
 	all := carried{Calls: u.recent.lastToEnd(), Partners: u.recent.partners}
 	for _, s := range u.later.snapshot() {
 		all.Series = append(all.Series, carriedSeries{s.labels, maps.Collect(s.tokens.All()), s.usd, s.seconds, s.buckets})

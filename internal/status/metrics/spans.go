@@ -1,7 +1,6 @@
 package metrics
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -11,7 +10,7 @@ import (
 
 // Expect takes a mapped span as it comes, also one that is yet to be mended.
 func (u *Usage) Expect(s *span.Span, service string) {
-	if s.Type != span.TypeLLM || !s.Tokens.Has(span.Input) || s.Part != nil && s.Part.Provisional {
+	if s.Type != span.TypeLLM || !s.Tokens.Has(span.Input) {
 		return
 	}
 	r := newRecord(arrivedCall, service, s.TraceID, &span.Outline{Start: s.Start, End: s.End}, &s.Tokens)
@@ -37,7 +36,7 @@ func (u *Usage) ObserveSpan(labels, agent string, packed span.Borrowed, counted 
 	r := recordOf(labels, packed, !isUnmeasured)
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if r.IsClients && agent == "" && u.recent.partners.hasTwins(r.Service) && u.later == nil && len(u.held) < fewCalls {
+	if r.IsClients && agent == "" && u.recent.partners.hasTwins(r.Service) && len(u.held) < fewCalls {
 		u.held = append(u.held, heldSpan{r, strings.Clone(labels), counted, u.now})
 		return
 	}
@@ -49,19 +48,25 @@ func (u *Usage) observeRecord(labels, agent string, r *record, counted *span.Usa
 	u.observe(labels, agent, counted, time.Duration(r.End-r.Start), !r.IsMeasured)
 }
 
-// Age counts the spans that have waited for the given time. Call it often.
-func (u *Usage) Age(now, wait time.Duration) {
+// Age counts the spans that have waited for a batch. One whose twin has come waits for that, up to a hold more. Call it often.
+func (u *Usage) Age(now, hold time.Duration) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.now = now
-	u.observeHeld(now - wait)
+	u.observeHeld(func(s *heldSpan) bool {
+		overdue := now - s.since - span.BatchWait(hold)
+		return overdue < 0 || overdue <= hold && u.recent.awaitsFramework(&s.record)
+	})
 }
 
-func (u *Usage) observeHeld(heldBy time.Duration) {
-	count := 0
-	for ; count < len(u.held) && u.held[count].since <= heldBy; count++ {
-		s := &u.held[count]
-		u.observeRecord(s.labels, "", &s.record, &s.counted)
+func (u *Usage) observeHeld(stays func(*heldSpan) bool) {
+	staying := u.held[:0]
+	for i := range u.held {
+		if s := &u.held[i]; stays(s) {
+			staying = append(staying, *s)
+		} else {
+			u.observeRecord(s.labels, "", &s.record, &s.counted)
+		}
 	}
-	u.held = slices.Delete(u.held, 0, count)
+	u.held = staying
 }

@@ -113,8 +113,6 @@ func (rc *recentCalls) settle(r *record, counted *span.Usage) {
 		isTwin = first != nil
 	}
 	switch {
-	case first == nil && rc.yieldToFramework(r, counted):
-		return
 	case first == nil:
 		first = rc.add(&own)
 	case isTwin || first.IsShared:
@@ -126,17 +124,10 @@ func (rc *recentCalls) settle(r *record, counted *span.Usage) {
 	first.add(r, counted)
 }
 
-// yieldToFramework leaves a client's call to a framework's span that has come, since that knows its agent.
-func (rc *recentCalls) yieldToFramework(r *record, counted *span.Usage) (hasTwin bool) {
-	if !r.IsClients {
-		return false
-	}
-	twin := rc.findArrived(r, func(c *countedCall) bool { return !c.IsClients && rc.areTwins(c, r) })
-	if twin != nil {
-		twin.takeFrom(r, counted)
-		r.IsMeasured = false
-	}
-	return twin != nil
+// awaitsFramework reports whether a framework's span of a client's call has come, and is yet to be counted.
+func (rc *recentCalls) awaitsFramework(r *record) bool {
+	isFrameworks := func(c *countedCall) bool { return !c.IsClients && rc.areTwins(c, r) }
+	return rc.findArrived(r, isFrameworks) != nil && rc.find(r, isFrameworks) == nil
 }
 
 // findArrived is find among the model calls as they came.
