@@ -29,6 +29,12 @@ func wrapsClient(s *span.Span) bool {
 	return s.Type == span.TypeLLM && slices.Contains(clientNames, scope[strings.LastIndexAny(scope, "./-")+1:])
 }
 
+// endsEarly knows OpenInference's span for a raw response of Anthropic's SDK, which LangChain streams from.
+func endsEarly(s *span.Span) bool {
+	isBare := s.Tokens.Reported == 0 && s.Status == span.StatusUnset
+	return isBare && s.Inherits && s.Origin.Scope == "openinference.instrumentation.anthropic"
+}
+
 // MayGainFromClient reports whether a completed span is a tracer's model call without cache counts,
 // which Anthropic's Python SDK may report in a trace of its own.
 func MayGainFromClient(s *span.Span) bool {

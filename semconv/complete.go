@@ -21,6 +21,7 @@ func (m *Mapper) Complete(s *span.Span, inherit []string, scratch *Scratch) {
 	context, blank := scratch.context[:0], -1
 	s.NamesAgent, s.CallsTool = false, s.Type == span.TypeTool
 	s.Tokens.WrapsClient = wrapsClient(s)
+	s.Tokens.IsEarly = s.Tokens.WrapsClient && endsEarly(s)
 	for i := range s.Attrs {
 		a, isContext := &s.Attrs[i], false
 		switch a.Key {

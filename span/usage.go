@@ -164,6 +164,8 @@ type Tokens struct {
 	IsExact bool
 	// WrapsClient says that an instrumentation of that client has, and no framework's tracer.
 	WrapsClient bool
+	// IsEarly says that the instrumentation has ended its span as a stream began, and the client's span inside it is to come.
+	IsEarly bool
 	// Source hashes the scope and original span name, which differ between twins.
 	Source uint32
 	// Scope hashes that of a span which is metered, also of one without tokens. It tells one tracer's spans from another's.

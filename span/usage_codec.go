@@ -13,6 +13,7 @@ const (
 	tokensWrapsClient = 7
 	tokensScope       = 8
 	tokensFamily      = 9
+	tokensEarly       = 10
 )
 
 // Append encodes t as a field, unless it says nothing.
@@ -28,6 +29,7 @@ func (t *Tokens) Append(b []byte, number tagged.Number) []byte {
 	b = tagged.Uint(b, tokensOutputCost, t.OutputCost)
 	b = tagged.Flag(b, tokensExact, t.IsExact)
 	b = tagged.Flag(b, tokensWrapsClient, t.WrapsClient)
+	b = tagged.Flag(b, tokensEarly, t.IsEarly)
 	b = tagged.Fixed32(b, tokensScope, t.Scope)
 	b = tagged.Uint(b, tokensFamily, t.Family)
 	return tagged.End(b, start)
@@ -52,6 +54,8 @@ func (t *Tokens) Read(message string) {
 			t.IsExact = true
 		case tokensWrapsClient:
 			t.WrapsClient = true
+		case tokensEarly:
+			t.IsEarly = true
 		case tokensScope:
 			t.Scope = r.Fixed32()
 		case tokensFamily:

@@ -19,6 +19,7 @@ const (
 	// lacksCall is a demoted model call that none of its twins has yet stood in for.
 	lacksCall
 	// isCountedStart and isMeteredStart say that a span of no length has left as a call, in the totals and in the metrics.
+	// The second is also for one that has ended before the client's span inside it.
 	isCountedStart
 	isMeteredStart
 )

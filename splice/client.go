@@ -33,6 +33,11 @@ func (s *Splicer) awaitsClient(w *waitingSpan) bool {
 	return s.mayHaveClient(w) && !w.packed.Tokens().IsExact && s.Recent.AwaitsClient(w.packed)
 }
 
+// lacksClientInside reports whether w is a root that has ended before the client's span inside it, which has not come.
+func (t *tree) lacksClientInside(w *waitingSpan) bool {
+	return w.IsLLM && w.Parent.IsZero() && t.nodes[w.node].marks&callBelow == 0 && w.packed.Tokens().IsEarly
+}
+
 // CorrectCalls gives the model calls that wait the figures of clients' spans that have come after them.
 func (s *Splicer) CorrectCalls(t *Trace) {
 	if s.Recent.HasClient() {

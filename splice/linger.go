@@ -1,6 +1,7 @@
 package splice
 
 import (
+	"slices"
 	"time"
 
 	"tracefixd/span"
@@ -14,7 +15,10 @@ func (s *Splicer) lingers(t *Trace, now time.Duration) bool {
 	switch {
 	case t.lingeringSince == 0 && t.isInPieces && t.lacksExecution():
 		t.setLingering(now)
-	case t.lingeringSince == 0 || now >= s.config.lingerDue(t):
+	case t.lingeringSince != 0 && now < s.config.lingerDue(t):
+	case slices.ContainsFunc(t.waiting, t.lacksClientInside): // a stream may last until the hold is over
+		t.setLingering(now)
+	default:
 		t.setLingering(max(t.lingeringSince, s.awaitsTwinSince(t, now)))
 	}
 	return t.lingeringSince != 0 && now < s.config.lingerDue(t)

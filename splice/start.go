@@ -70,27 +70,23 @@ func (t *tree) startMarks(n ref, o *span.Outline) marks {
 	return 0
 }
 
-// markIfStart notes what a span of no length has stood for, in case its end comes.
-func (t *tree) markIfStart(w *waitingSpan, stoodFor marks) {
-	if w.End == w.Start {
-		t.addMarks(w.node, stoodFor)
-	}
-}
-
 // describeMeasure tells how the metrics are to take a span that goes.
 func (s *Splicer) describeMeasure(t *Trace, w *waitingSpan, o *Outcome) {
 	o.IsUnmeasured = w.isTwin() || w.isRepeat || w.onlyWraps || w.isAgentTwin || w.isDemoted && !w.isAnswer()
-	if w.labels != "" && !o.IsUnmeasured {
-		t.markIfStart(w, isMeteredStart)
+	isEarly, parent := t.lacksClientInside(w), t.nodes[w.node].parent
+	if w.labels != "" && !o.IsUnmeasured && (isEarly || w.End == w.Start) {
+		t.addMarks(w.node, isMeteredStart)
 	}
 	switch idKey := binary.LittleEndian.Uint64(w.ID[:]); {
 	case w.isAnswer():
 		o.Key = w.answers
 	case w.isCutOffRequest, w.wrapsAnswer:
 		o.Key, o.IsCutOff = w.toolName(), w.isCutOffRequest
-	case s.IsStopping && isStart(&w.Outline) && !o.IsUnmeasured:
+	case s.IsStopping && (isEarly || isStart(&w.Outline)) && !o.IsUnmeasured:
 		o.Key, o.IsCutOff = idKey, true
 	case t.startMarks(w.node, &w.Outline)&isMeteredStart != 0:
 		o.Key = idKey
+	case parent != none && t.nodes[parent].marks&isMeteredStart != 0 && w.packed.Tokens().IsExact:
+		o.Key = binary.LittleEndian.Uint64(w.Parent[:])
 	}
 }

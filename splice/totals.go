@@ -152,7 +152,9 @@ func (t *Trace) addOwn(w *waitingSpan) {
 func (t *Trace) addCall(w *waitingSpan, calls span.Total) {
 	if t.startMarks(w.node, &w.Outline)&isCountedStart == 0 {
 		w.sum.Add(calls, 1)
-		t.markIfStart(w, isCountedStart)
+		if w.End == w.Start { // its end may come
+			t.addMarks(w.node, isCountedStart)
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"tracefixd/internal/status/metrics"
 	"tracefixd/span"
 )
 
@@ -78,4 +79,24 @@ func TestASecondTracersToolIsNoCallAfterTheFirstHasLeft(t *testing.T) {
 	r := onDisk(t, "").post("otlp", slices.Concat(first, written(1, "1 invoke_agent")), written(1, "3"+tool+" scope=b"))
 	equal(t, "after the whole trace", len(r.sent.innermost("execute_tool")), 1)
 	equal(t, "metered", r.meteredCalls(toolCalls), 1)
+}
+
+func TestAnInstrumentationsSpanThatEndsAsAStreamBeginsWaitsForTheClients(t *testing.T) {
+	early := written(2, "3 chat model=m at=2-3 scope=openinference.instrumentation.anthropic")
+	client := written(2, "4<3 chat model=m in=9 out=3 at=2-8"+byClient)
+	for name, rest := range map[string][]byte{
+		"alone":              client,
+		"beside a framework": slices.Concat(client, written(1, "2<1 chat model=m in=9 out=3 at=1-8", "1 invoke_agent")),
+	} {
+		for between, r := range map[string]*rig{
+			"a minute": onDisk(t, "").post("otlp", early).wait(30 * time.Second).kill().wait(30 * time.Second),
+			"a stop":   onDisk(t, "").post("otlp", early).stop(),
+		} {
+			r.post("otlp", rest).wait(batchWait).wait(batchWait).wait(batchWait)
+			equal(t, name+", "+between+": spans that wait", r.Snapshot().Waiting[metrics.Holding], 0)
+			equal(t, name+", "+between+": input", r.sent.tokens()[span.Input], 9)
+			equal(t, name+", "+between+": calls", r.wait(2*time.Hour).meteredCalls(modelCalls), 1)
+		}
+	}
+	equal(t, "sent without the client's", len(onDisk(t, "").post("otlp", early).timeOut().sent), 1)
 }
