@@ -36,6 +36,8 @@ type decision struct {
 	onlyWraps bool
 	// isAgentTwin says that the agent above it is the same run.
 	isAgentTwin bool
+	// isCountedBeside says that it is a tool or an MCP call, and that the other of the two is not above or below it.
+	isCountedBeside bool
 	// wrapsAnswer says that it is a tool whose MCP call has answered a request.
 	wrapsAnswer bool
 	// isCutOffRequest is for the Outcome.
@@ -55,7 +57,7 @@ func (s *Splicer) decidePass(t *Trace) {
 	}
 	t.relinkLoops()
 	t.demoteCalls()
-	s.demoteToolTwins(t)
+	s.settleToolTwins(t)
 	t.noteExecutions()
 	s.demoteRequests(t)
 	s.CorrectCalls(t)

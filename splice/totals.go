@@ -126,7 +126,7 @@ func (t *Trace) addOwn(w *waitingSpan) {
 	switch isCounted := s.flags&hasMCPCall != 0; {
 	case w.isAnswer() && isCounted: // by its request too
 		s.takeBackToolCall()
-	case w.CallsTool && !w.isAnswer() && !isCounted:
+	case w.CallsTool && !w.isAnswer() && !isCounted && !w.isCountedBeside:
 		t.addCall(w, span.TotalToolCalls)
 	case w.IsTool && isCounted:
 		w.wrapsAnswer = s.Get(span.TotalToolCalls) == 0

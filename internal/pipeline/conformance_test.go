@@ -74,6 +74,9 @@ func TestAStopChangesNoMetric(t *testing.T) {
 				r.restartFrom(r.config.Store.Dir).ingest(spans[before:]...).wait(time.Second).wait(batchWait)
 				later, _ := r.timeOut().wait(r.config.Splice.LongHold()).metered()
 				equal(t, "input", tokens[span.Input]+later[span.Input], want.Input)
+				if before == 0 {
+					equal(t, "model calls that succeeded", r.meteredReplies(), int64(want.ModelCalls))
+				}
 				return fmt.Sprint(models+r.meteredCalls(modelCalls), tools+r.meteredCalls(toolCalls))
 			}
 			unstopped := run(0)

@@ -318,6 +318,13 @@ func (r *rig) meteredCalls(histogram string) uint64 {
 	return calls
 }
 
+func (r *rig) meteredReplies() (replies int64) {
+	for _, m := range r.usage.Models() {
+		replies += m.Calls - m.Failures
+	}
+	return replies
+}
+
 func (r *rig) toolSeconds() float64 {
 	_, seconds := r.measured(toolCalls)
 	return seconds

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tracefixd/internal/status/metrics"
+	"tracefixd/receiver/decode/decodetest"
 	"tracefixd/span"
 )
 
@@ -99,4 +100,24 @@ func TestAnInstrumentationsSpanThatEndsAsAStreamBeginsWaitsForTheClients(t *test
 		}
 	}
 	equal(t, "sent without the client's", len(onDisk(t, "").post("otlp", early).timeOut().sent), 1)
+}
+
+func TestAToolAndItsMCPCallBesideItAreOneCall(t *testing.T) {
+	const mcp = "<1 /tools/call mcp.method.name=tools/call tool=find at=1-4"
+	tool, agent := written(1, "2<1 execute_tool tool=docs__find at=1-4"), written(1, "1 invoke_agent")
+	for name, r := range map[string]*rig{
+		"together":       onDisk(t, "").post("otlp", tool, written(1, "3"+mcp), agent),
+		"the MCP first":  onDisk(t, "").post("otlp", written(1, "3"+mcp)).stop().post("otlp", tool, agent),
+		"the tool first": onDisk(t, "").post("otlp", tool).stop().post("otlp", written(1, "3"+mcp), agent),
+	} {
+		equal(t, name, r.sent.values("tracefix.total.tool_calls"), "1:1")
+		equal(t, name+": tools", len(r.sent.innermost("execute_tool")), 1)
+	}
+
+	records := decodetest.Lines(decodetest.Read(t, testdata+"producers/llm-sdk/v3.3.1/09-mcp-media.ontrace.ndjson"))
+	for before := 1; before < len(records); before++ {
+		r := onDisk(t, "").post("llm-sdk", records[:before]...).stop().post("llm-sdk", records[before:]...).timeOut().timeOut()
+		at := slices.IndexFunc(r.sent, func(s sentSpan) bool { return s.Name() == "invoke_agent librarian" })
+		equal(t, fmt.Sprint("llm-sdk, with a stop after record ", before), r.sent[at].count("tracefix.total.tool_calls"), 2)
+	}
 }

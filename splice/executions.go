@@ -1,0 +1,130 @@
+package splice
+
+import (
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
+	"tracefixd/span/tagged"
+)
+
+// execution is the span of a tool or of an MCP call that has left. A twin has the times of the call that it repeats.
+type execution struct {
+	start, end    uint64
+	tool, scope   uint32
+	isMCP, isTwin bool
+}
+
+func executionOf(w *waitingSpan) execution {
+	_, details := w.packed.OutlineAndDetails()
+	name := details.Tool
+	if at := strings.LastIndex(name, "__"); at > 0 && at+2 < len(name) {
+		name = name[at+2:] // an agent knows the MCP tool "search" as "docs__search"
+	}
+	return execution{start: w.Start, end: w.End, tool: uint32(xxhash.Sum64String(name)), scope: details.Tokens().Scope, isMCP: !w.IsTool}
+}
+
+func (e execution) hasSourceOf(other execution) bool {
+	return e.scope == other.scope && e.isMCP == other.isMCP
+}
+
+// executions are in order of start.
+type executions struct{ list, unsaved []execution }
+
+// add returns the call that e repeats, if there is one. Each source has one span of a call.
+func (es *executions) add(e execution) (first execution, isTwin bool) {
+	const neighbours = 128
+	near := es.list[es.after(max(e.start, apart+1)-apart-1):es.after(e.start+apart)]
+	near = near[max(len(near)-neighbours, 0):]
+	at := slices.IndexFunc(near, func(call execution) bool {
+		isAlike := !call.isTwin && call.tool == e.tool && coincide(e.start, e.end, call.start, call.end)
+		return isAlike && !call.hasSourceOf(e) && call.lacksSourceOf(e, near)
+	})
+	if at >= 0 {
+		first = near[at]
+		e.start, e.end, e.isTwin = first.start, first.end, true
+	}
+	es.insert(e)
+	es.unsaved = append(es.unsaved, e)
+	return first, e.isTwin
+}
+
+// lacksSourceOf reports whether the source of a twin has fewer spans than there are calls of e's tool at its times.
+func (e execution) lacksSourceOf(twin execution, near []execution) bool {
+	calls, spans := 0, 0
+	for _, other := range near {
+		if other.start != e.start || other.end != e.end || other.tool != e.tool {
+			continue
+		}
+		if !other.isTwin {
+			calls++
+		}
+		if other.hasSourceOf(twin) {
+			spans++
+		}
+	}
+	return spans < calls
+}
+
+// after returns the position of the first that starts after a time.
+func (es *executions) after(start uint64) int {
+	return sort.Search(len(es.list), func(i int) bool { return es.list[i].start > start })
+}
+
+func (es *executions) insert(e execution) { es.list = slices.Insert(es.list, es.after(e.start), e) }
+
+func (es *executions) emptied() executions { return executions{es.list[:0], es.unsaved[:0]} }
+
+// The fields of an execution.
+const (
+	executionStart  = 1
+	executionLength = 2
+	executionTool   = 3
+	executionScope  = 4
+	executionMCP    = 5
+	executionTwin   = 6
+)
+
+// append encodes each as a field, or else those that are new.
+func (es *executions) append(b []byte, number tagged.Number, snapshot bool) []byte {
+	due := es.unsaved
+	if snapshot {
+		due = es.list
+	}
+	for _, e := range due {
+		var start int
+		b, start = tagged.Begin(b, number)
+		b = tagged.Fixed64(b, executionStart, e.start)
+		b = tagged.Uint(b, executionLength, e.end-e.start)
+		b = tagged.Fixed32(b, executionTool, e.tool)
+		b = tagged.Fixed32(b, executionScope, e.scope)
+		b = tagged.Flag(b, executionMCP, e.isMCP)
+		b = tagged.End(tagged.Flag(b, executionTwin, e.isTwin), start)
+	}
+	es.unsaved = es.unsaved[:0]
+	return b
+}
+
+// read takes one field that append wrote.
+func (es *executions) read(message string) {
+	var e execution
+	for r := tagged.Read(message); r.Next(); {
+		switch r.Number() {
+		case executionStart:
+			e.start, e.end = r.Fixed64(), r.Fixed64()
+		case executionLength:
+			e.end += r.Uint()
+		case executionTool:
+			e.tool = r.Fixed32()
+		case executionScope:
+			e.scope = r.Fixed32()
+		case executionMCP:
+			e.isMCP = true
+		case executionTwin:
+			e.isTwin = true
+		}
+	}
+	es.insert(e)
+}
