@@ -13,9 +13,9 @@ def tools(request: Json) -> list[str]:
     return [tool["name"] for tool in request.get("tools") or []]
 
 
-def has_results(request: Json) -> bool:
+def results(request: Json) -> list[str]:
     blocks = [block for message in request["messages"] for block in message["content"] if isinstance(block, dict)]
-    return any(block["type"] == "tool_result" for block in blocks)
+    return [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
 
 
 def reply(turn: Turn) -> Json:

@@ -12,8 +12,9 @@ def tools(request: Json) -> list[str]:
     return [f["name"] for tool in request.get("tools") or [] for f in tool.get("functionDeclarations", [])]
 
 
-def has_results(request: Json) -> bool:
-    return any("functionResponse" in part for content in request["contents"] for part in content["parts"])
+def results(request: Json) -> list[str]:
+    parts = [part for content in request["contents"] for part in content["parts"]]
+    return [part["functionResponse"]["name"] for part in parts if "functionResponse" in part]
 
 
 def reply(turn: Turn) -> Json:

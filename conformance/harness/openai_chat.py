@@ -13,8 +13,8 @@ def tools(request: Json) -> list[str]:
     return [tool["function"]["name"] for tool in request.get("tools") or []]
 
 
-def has_results(request: Json) -> bool:
-    return any(message["role"] == "tool" for message in request["messages"])
+def results(request: Json) -> list[str]:
+    return [message.get("tool_call_id", "") for message in request["messages"] if message["role"] == "tool"]
 
 
 def reply(turn: Turn) -> Json:

@@ -14,8 +14,9 @@ def tools(request: Json) -> list[str]:
     return [tool["name"] for tool in request.get("tools") or []]
 
 
-def has_results(request: Json) -> bool:
-    return any(isinstance(item, dict) and item.get("type") == "function_call_output" for item in request["input"])
+def results(request: Json) -> list[str]:
+    items = [item for item in request["input"] if isinstance(item, dict)]
+    return [item["call_id"] for item in items if item.get("type") == "function_call_output"]
 
 
 def reply(turn: Turn) -> Json:

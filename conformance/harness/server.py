@@ -20,7 +20,7 @@ import anthropic_messages
 import gemini
 import openai_chat
 import openai_responses
-from script import Json, Turn, next_turn
+from script import DELEGATIONS, Json, Turn, next_turn
 
 PORT = 8400
 
@@ -78,7 +78,7 @@ def serve(api: ModuleType, body: Json) -> ResponseReturnValue:
         if truth["refused_model_calls"] == 0:
             truth["refused_model_calls"] += 1
             return api.RATE_LIMIT, 429, {"Retry-After": "1"}
-        turn = next_turn(truth["model_calls"] + 1, body["model"], api.tools(body), api.has_results(body))
+        turn = next_turn(truth["model_calls"] + 1, body["model"], api.tools(body), api.results(body))
         count(turn, api.UNSUPPORTED)
     if body.get("stream"):
         return Response(map(server_sent, api.stream(turn, body)), mimetype="text/event-stream")
@@ -88,6 +88,7 @@ def serve(api: ModuleType, body: Json) -> ResponseReturnValue:
 def count(turn: Turn, unsupported: list[str]) -> None:
     """Add a turn to the truth, but for the counts that its API has no field for."""
     truth["model_calls"] += 1
+    truth["tool_calls"] += sum(call.name in DELEGATIONS for call in turn.calls)  # these never reach /tools
     for name, tokens in asdict(turn.usage).items():
         if name not in unsupported:
             truth[f"{name}_tokens"] += tokens
