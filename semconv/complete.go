@@ -89,7 +89,7 @@ func IsMetered(s *span.Span) bool {
 }
 
 // families are words in the names of models. A span.Family is a position here, from 1, so add only at the end.
-var families = [...]string{"gpt", "claude", "gemini", "grok", "deepseek", "qwen", "llama", "mistral", "command", "nova"}
+var families = [...]string{"gpt", "claude", "gemini", "grok", "deepseek", "qwen", "llama", "mistral"}
 
 func familyOf(model string) span.Family {
 	name := strings.ToLower(model[strings.LastIndexByte(model, '/')+1:])

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -31,7 +32,29 @@ func (r *reading) readCost() {
 			tokens.Role = span.RoleWrapper // as a source, it would keep the spans above from counting their tokens
 		}
 		tokens.Set(span.Cost, span.CostOf(usd))
+	} else if tokens.Has(span.Input) && r.isModelCall() && r.isCachedReply() {
+		tokens.Set(span.Cost, 0)
 	}
+}
+
+// isCachedReply reports whether LiteLLM or LangChain has answered from its own cache, with the usage of the call that filled it.
+func (r *reading) isCachedReply() bool {
+	for i := range r.span.Attrs {
+		switch a := &r.span.Attrs[i]; a.Key {
+		case "litellm.cache_hit":
+			return strings.EqualFold(a.Text(), "true")
+		case "langsmith.usage_metadata", "langsmith.metadata.usage_metadata":
+			if parseObject(a.Str).Get("total_cost").Raw == "0" {
+				return true
+			}
+		case "output.value":
+			const usage = "generations.0.0.message.kwargs.usage_metadata.total_cost"
+			if strings.Contains(a.Str, `"total_cost"`) && gjson.Get(a.Str, usage).Raw == "0" {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (r *reading) reportedUSD() float64 {

@@ -1,6 +1,7 @@
 package semconv
 
 import (
+	"slices"
 	"strings"
 
 	"tracefixd/span"
@@ -31,6 +32,11 @@ func refineLiteLLM(r *reading) {
 				r.offerText(providerName, provider)
 			}
 		}
+		if slices.ContainsFunc(r.span.Attrs, isStreamFlag) { // it has no usage to show that it is a call
+			r.become(opChat)
+			r.beTentative(span.TypeStep)
+			return
+		}
 	case r.text(operationName) == "completion" || r.operation == nil && r.has(requestModel):
 		r.becomeCall()
 	}
@@ -44,6 +50,10 @@ func refineLiteLLM(r *reading) {
 	if s.Tentative && r.has(agentName) && !r.has(toolName) {
 		s.Otherwise = span.TypeAgent
 	}
+}
+
+func isStreamFlag(a span.Attr) bool {
+	return strings.HasPrefix(a.Key, "llm.") && strings.HasSuffix(a.Key, ".stream") && strings.EqualFold(a.Text(), "true")
 }
 
 // noteLiteLLM holds in every dialect, since its callbacks write other dialects' keys.

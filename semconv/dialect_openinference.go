@@ -55,6 +55,9 @@ func refineOpenInference(r *reading) {
 		r.become(opStep) // an event, which BeeAI gives a span with its parent's kind
 	case r.isModelsHelper():
 		r.become(opStep)
+	case r.operation == stepOperation && r.span.Attrs.Get("agno.workflow.steps_count") != nil:
+		r.become(opWorkflow)
+		r.nameSubject(r.span.Name)
 	case r.isModelCall():
 		r.readSettings(r.attr("llm.invocation_parameters"))
 		r.readResponseID(r.attr("output.value"))

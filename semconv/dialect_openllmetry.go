@@ -50,6 +50,9 @@ func refineOpenLLMetry(r *reading) {
 	if method, ok := strings.CutSuffix(r.span.Name, ".mcp"); ok {
 		r.offerText(mcpMethod, method)
 	}
+	if r.span.Name == "ResponseStreamWriter" { // for each message of MCP
+		r.becomeStep()
+	}
 	if r.text(spanKind) == "workflow" && r.text(providerName) == "langgraph" && r.is(opAgent) && !r.isTop() {
 		r.signs |= signPlumbing // the graph has a span of its own, just above
 		return

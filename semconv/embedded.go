@@ -32,8 +32,8 @@ func parseObject(text string) gjson.Result {
 func usageInRepr(text string) gjson.Result {
 	const longest, member = 2048, "'usage': "
 	start := strings.Index(text, "Usage(")
-	if _, dict, found := strings.Cut(text, member+"{"); start < 0 && found {
-		start = len(text) - len(dict) - 1
+	if start < 0 && strings.Contains(text, member+"{") {
+		start = strings.Index(text, member+"{") + len(member)
 	}
 	if start < 0 {
 		return gjson.Result{}

@@ -161,7 +161,7 @@ func (r *reading) becomeCall() {
 	switch {
 	case at >= 0:
 		r.become(callWords[at].operation)
-	case !r.has(outputTokens) && callWordIn(r.span.Name+r.text(spanKind)+r.text(requestModel)) == 0:
+	case r.count(outputTokens) == 0 && callWordIn(r.span.Name+r.text(spanKind)+r.model()) == 0:
 		r.become(opEmbeddings)
 	}
 }
@@ -202,7 +202,7 @@ func (r *reading) isToolCall() bool {
 // isPlumbing knows ASGI's span for each chunk of a request or reply by its name too, and the messages of agent runtimes by their scope.
 func (r *reading) isPlumbing() bool {
 	name, scope := r.span.Name, r.span.Origin.Scope
-	isRuntime := scope == "agent_framework" || strings.HasPrefix(scope, "autogen ")
+	isRuntime := scope == "agent_framework" || strings.HasPrefix(scope, "autogen ") || strings.HasPrefix(scope, "agent_runtime ")
 	return r.signs&signPlumbing != 0 || isRuntime || r.span.Kind == span.KindInternal &&
 		(strings.HasSuffix(name, " http send") || strings.HasSuffix(name, " http receive") ||
 			strings.HasSuffix(name, " websocket send") || strings.HasSuffix(name, " websocket receive"))

@@ -2,9 +2,12 @@ package semconv
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"tracefixd/semconv/content"
 	"tracefixd/span"
@@ -29,14 +32,28 @@ func (r *reading) fail() {
 // failedResults begin what CrewAI, MCP's servers and OpenAI Agents tell the model when a tool has raised.
 var failedResults = []string{"Error executing tool", "An error occurred while running the tool"}
 
-// hasFailedResult reports whether a tool's result is such a message.
+// hasFailedResult reports whether a tool's result is such a message, or one of LangChain's that says it has failed.
 func (r *reading) hasFailedResult() bool {
 	for i, by := range r.rules {
 		if by.slot != content.ToolResult && by.slot != content.Output {
 			continue
 		}
 		result := strings.TrimPrefix(strings.TrimPrefix(r.span.Attrs[i].Str, `{"result": `), `"`)
-		if slices.ContainsFunc(failedResults, func(start string) bool { return strings.HasPrefix(result, start) }) {
+		if slices.ContainsFunc(failedResults, func(start string) bool { return strings.HasPrefix(result, start) }) ||
+			isFailedToolMessage(r.span.Attrs[i].Str) {
+			return true
+		}
+	}
+	return false
+}
+
+// isFailedToolMessage looks in each of the wrappings that tracers give the message.
+func isFailedToolMessage(json string) bool {
+	if !strings.Contains(json, `"error"`) {
+		return false
+	}
+	for _, message := range gjson.GetMany(json, "@this", "data", "kwargs", "output", "output.kwargs") {
+		if message.Get("status").Str == "error" && message.Get("tool_call_id").Exists() {
 			return true
 		}
 	}
@@ -75,13 +92,25 @@ func (r *reading) readFailure() {
 	}
 }
 
-// controlFlow are the exceptions by which LangGraph and Pydantic AI hand a run over, or pause it.
-var controlFlow = []string{"ParentCommand", "GraphInterrupt", "NodeInterrupt", "GraphBubbleUp", "ApprovalRequired", "CallDeferred"}
+var (
+	// controlFlow matches the exceptions by which LangGraph and Pydantic AI hand a run over, or pause it.
+	controlFlow = regexp.MustCompile(
+		`^(langgraph\.errors\.|pydantic_ai\.exceptions\.)?(ParentCommand|GraphInterrupt|NodeInterrupt|GraphBubbleUp|ApprovalRequired|CallDeferred)$`)
+	startsAsError = regexp.MustCompile(`^[\w.]*(Error|Exception)\b`)
+)
 
-// clearControlFlow takes the failure from a span that such an exception has passed through.
+// isErrorClass is false for a generic one, in which LangSmith wraps any exception.
+func isErrorClass(class string) bool {
+	return startsAsError.MatchString(class) && !content.IsGeneric(class)
+}
+
+// clearControlFlow takes the failure from a span that such an exception has ended.
 func (r *reading) clearControlFlow() {
-	s, class := r.span, r.errorClass
-	if !r.rewrites() || !slices.Contains(controlFlow, class[strings.LastIndexByte(class, '.')+1:]) {
+	s := r.span
+	if !r.rewrites() || !controlFlow.MatchString(r.errorClass) || startsAsError.MatchString(s.StatusMessage) {
+		return
+	}
+	if last := lastException(s); last != nil && isErrorClass(last.Attrs.Str(keyExceptionType)) {
 		return
 	}
 	if s.Repairs&span.RepairHiddenFailure == 0 {

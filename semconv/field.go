@@ -159,7 +159,9 @@ func (f field) isCount() bool { return f <= totalTokens }
 // class says what a field's value must look like.
 func (f field) class() content.Class {
 	switch f {
-	case agentName, transferTarget, toolName, promptName, requestModel, responseModel, someModel:
+	case toolName:
+		return content.ToolName
+	case agentName, transferTarget, promptName, requestModel, responseModel, someModel:
 		return content.Name
 	case agentID, toolCallID, conversationID, responseID, userID:
 		return content.Identifier

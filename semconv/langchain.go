@@ -52,18 +52,20 @@ func (r *reading) sortChain() {
 
 // isSubgraph reports whether a run is a graph that is all there is of the node with its name.
 func (r *reading) isSubgraph(name string) bool {
-	json := r.attr("metadata")
-	if name != r.metadata(json, "langgraph_node") {
-		return false
-	}
-	// In JavaScript the node has the same namespaces, and only its tags differ.
+	// In JavaScript the node looks invoked too, and only its tags differ.
 	isInside := r.span.Origin.Resource.Str("telemetry.sdk.language") == "python" || strings.Contains(r.attr("langsmith.span.tags"), "seq:step")
+	return name == r.metadata(r.attr("metadata"), "langgraph_node") && isInside && r.isInvokedByNode()
+}
+
+// isInvokedByNode tells what a node invokes from the node itself, and from the functions that the graph calls for it.
+func (r *reading) isInvokedByNode() bool {
+	json := r.attr("metadata")
 	namespace := r.metadata(json, "checkpoint_ns")
-	return isInside && namespace != "" && namespace == r.metadata(json, "langgraph_checkpoint_ns")
+	return namespace != "" && namespace == r.metadata(json, "langgraph_checkpoint_ns")
 }
 
 // doubtAgent is for the tracers that take any run for an agent whose name has that word.
-// So do a middleware's hooks, and the parts of LangGraph's prebuilt graphs.
+// So do a middleware's hooks, the model's node in LangGraph's prebuilt agent, and functions such as route_agent.
 func (r *reading) doubtAgent() {
 	if !r.is(opAgent) {
 		return
@@ -71,7 +73,7 @@ func (r *reading) doubtAgent() {
 	name := r.span.Name
 	node := r.metadata(r.attr("metadata"), "langgraph_node")
 	isHook := strings.HasSuffix(name, ".before_agent") || strings.HasSuffix(name, ".after_agent")
-	if isHook || node != "" && (name == "agent" || name == "call_agent" || name == "acall_agent") {
+	if isHook || node != "" && (name == "agent" || name != node && !r.isInvokedByNode()) {
 		r.becomeStep()
 	}
 }

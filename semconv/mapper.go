@@ -261,7 +261,7 @@ func (r *reading) fit(f field, v *span.Value) bool {
 		r.policy.Mask(v, f.class())
 		return true
 	}
-	if f.class() == content.Name {
+	if f.class().IsName() {
 		v.Str = strings.TrimSpace(v.Str) // a role read from YAML ends in a line break
 	}
 	return r.policy.Admit(v, f.class())

@@ -70,6 +70,7 @@ func listOperations() map[string]*operation {
 	alias(all[opChat], "chat.completions", "chat_completion", "chat_completions", "responses", "response",
 		"completion_with_tools")
 	alias(all[opCompletion], "completion", "completions", "text_completions")
+	alias(all[opRetrieval], "vector_db_retrieve")
 	alias(all[opEmbeddings], "embedding", "embed")
 	alias(&operation{spanType: span.TypeMedia, isCall: true}, opMedia, "image_generation", "text_to_speech",
 		"speech_to_text", "transcription")

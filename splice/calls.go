@@ -75,6 +75,7 @@ func (t *tree) addMarks(n ref, more marks) {
 
 // demoteCalls demotes each tentative model call of which there is another record, inside it or around it.
 func (t *Trace) demoteCalls() {
+	var lastCalls map[ref]*waitingSpan
 	for _, w := range t.waiting {
 		if !w.Tentative || w.IsTool {
 			continue
@@ -90,11 +91,33 @@ func (t *Trace) demoteCalls() {
 		case isInCall:
 			t.demote(w, span.RoleCopy)
 		case w.Role == span.RoleSingle:
-			t.demote(w, span.RoleWrapper)
+			if lastCalls == nil {
+				lastCalls = t.lastCallsByParent()
+			}
+			t.demote(w, roleAbove(lastCalls[w.node]))
 		default:
 			t.demote(w, w.Role)
 		}
 	}
+}
+
+func (t *Trace) lastCallsByParent() map[ref]*waitingSpan {
+	calls := map[ref]*waitingSpan{}
+	for _, w := range t.waiting {
+		parent := t.nodes[w.node].parent
+		if last := calls[parent]; w.IsLLM && (last == nil || w.End > last.End) {
+			calls[parent] = w
+		}
+	}
+	return calls
+}
+
+// roleAbove returns that of a span onto which the last call below it was written. That call, which may be nil, has no counts if it streamed.
+func roleAbove(last *waitingSpan) span.Role {
+	if last != nil && last.Role == span.RoleUnknown && !last.Failed {
+		return span.RoleFinal
+	}
+	return span.RoleWrapper
 }
 
 // settleTwins demotes each tentative model call that goes, if a span beside it counts that call.
@@ -116,11 +139,18 @@ func (s *Splicer) settleTwins(t *Trace) {
 	}
 }
 
+// demoteTwin makes a step of the second span of a tool call or of an agent's run.
+func (t *Trace) demoteTwin(w *waitingSpan) {
+	w.Tentative, w.Otherwise = true, span.TypeStep
+	t.demote(w, w.Role)
+}
+
 // demote makes w what it is if it is no call, with the given role for its tokens.
 // One that is not tentative becomes of no type and keeps its verdict, so that no rule for steps removes it.
 func (t *Trace) demote(w *waitingSpan, role span.Role) {
 	var s span.Span
 	s.Decode(w.packed.Record)
+	s.Otherwise = w.Otherwise
 	s.Demote()
 	s.Tokens.Role = role
 	demoted := *w

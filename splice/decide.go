@@ -34,8 +34,6 @@ type decision struct {
 	hasAIBelow bool
 	// onlyWraps says that it is a model call which only sums the calls below it, or has the tokens that they lack.
 	onlyWraps bool
-	// isAgentTwin says that the agent above it is the same run.
-	isAgentTwin bool
 	// isCountedBeside says that it is a tool or an MCP call, and that the other of the two is not above or below it.
 	isCountedBeside bool
 	// wrapsAnswer says that it is a tool whose MCP call has answered a request.
@@ -58,6 +56,7 @@ func (s *Splicer) decidePass(t *Trace) {
 	t.relinkLoops()
 	t.demoteCalls()
 	s.settleToolTwins(t)
+	s.demoteAgentTwins(t)
 	t.noteExecutions()
 	s.demoteRequests(t)
 	s.CorrectCalls(t)

@@ -1,6 +1,7 @@
 package splice
 
 import (
+	"math"
 	"slices"
 	"sort"
 	"strings"
@@ -12,9 +13,10 @@ import (
 
 // execution is the span of a tool or of an MCP call that has left. A twin has the times of the call that it repeats.
 type execution struct {
-	start, end    uint64
-	tool, scope   uint32
-	isMCP, isTwin bool
+	start, end uint64
+	// These are hashes. plainTool is of the name without a namespace.
+	tool, plainTool, scope uint32
+	isMCP, isTwin          bool
 }
 
 func executionOf(w *waitingSpan) execution {
@@ -23,23 +25,30 @@ func executionOf(w *waitingSpan) execution {
 	if at := strings.LastIndex(name, "__"); at > 0 && at+2 < len(name) {
 		name = name[at+2:] // an agent knows the MCP tool "search" as "docs__search"
 	}
-	return execution{start: w.Start, end: w.End, tool: uint32(xxhash.Sum64String(name)), scope: details.Tokens().Scope, isMCP: !w.IsTool}
+	return execution{
+		start: w.Start, end: w.End, scope: details.Tokens().Scope, isMCP: !w.IsTool,
+		tool: uint32(xxhash.Sum64String(details.Tool)), plainTool: uint32(xxhash.Sum64String(name)),
+	}
+}
+
+func (e execution) hasToolOf(other execution) bool {
+	return e.tool == other.tool || e.isMCP != other.isMCP && e.plainTool == other.plainTool
 }
 
 func (e execution) hasSourceOf(other execution) bool {
 	return e.scope == other.scope && e.isMCP == other.isMCP
 }
 
-// executions are in order of start.
+// executions are the latest, in order of start.
 type executions struct{ list, unsaved []execution }
 
 // add returns the call that e repeats, if there is one. Each source has one span of a call.
 func (es *executions) add(e execution) (first execution, isTwin bool) {
 	const neighbours = 128
-	near := es.list[es.after(max(e.start, apart+1)-apart-1):es.after(e.start+apart)]
+	near := es.list[es.after(max(e.start, apart+1)-apart-1):es.after(min(e.start, math.MaxUint64-apart)+apart)]
 	near = near[max(len(near)-neighbours, 0):]
 	at := slices.IndexFunc(near, func(call execution) bool {
-		isAlike := !call.isTwin && call.tool == e.tool && coincide(e.start, e.end, call.start, call.end)
+		isAlike := !call.isTwin && call.hasToolOf(e) && coincide(e.start, e.end, call.start, call.end)
 		return isAlike && !call.hasSourceOf(e) && call.lacksSourceOf(e, near)
 	})
 	if at >= 0 {
@@ -55,7 +64,7 @@ func (es *executions) add(e execution) (first execution, isTwin bool) {
 func (e execution) lacksSourceOf(twin execution, near []execution) bool {
 	calls, spans := 0, 0
 	for _, other := range near {
-		if other.start != e.start || other.end != e.end || other.tool != e.tool {
+		if other.start != e.start || other.end != e.end || other.plainTool != e.plainTool {
 			continue
 		}
 		if !other.isTwin {
@@ -73,7 +82,13 @@ func (es *executions) after(start uint64) int {
 	return sort.Search(len(es.list), func(i int) bool { return es.list[i].start > start })
 }
 
-func (es *executions) insert(e execution) { es.list = slices.Insert(es.list, es.after(e.start), e) }
+func (es *executions) insert(e execution) {
+	const kept = 2048 // at least
+	if len(es.list) >= 2*kept {
+		es.list = slices.Delete(es.list, 0, kept)
+	}
+	es.list = slices.Insert(es.list, es.after(e.start), e)
+}
 
 func (es *executions) emptied() executions { return executions{es.list[:0], es.unsaved[:0]} }
 
@@ -85,6 +100,7 @@ const (
 	executionScope  = 4
 	executionMCP    = 5
 	executionTwin   = 6
+	executionPlain  = 7 // if it differs
 )
 
 // append encodes each as a field, or else those that are new.
@@ -99,6 +115,9 @@ func (es *executions) append(b []byte, number tagged.Number, snapshot bool) []by
 		b = tagged.Fixed64(b, executionStart, e.start)
 		b = tagged.Uint(b, executionLength, e.end-e.start)
 		b = tagged.Fixed32(b, executionTool, e.tool)
+		if e.plainTool != e.tool {
+			b = tagged.Fixed32(b, executionPlain, e.plainTool)
+		}
 		b = tagged.Fixed32(b, executionScope, e.scope)
 		b = tagged.Flag(b, executionMCP, e.isMCP)
 		b = tagged.End(tagged.Flag(b, executionTwin, e.isTwin), start)
@@ -117,7 +136,9 @@ func (es *executions) read(message string) {
 		case executionLength:
 			e.end += r.Uint()
 		case executionTool:
-			e.tool = r.Fixed32()
+			e.tool, e.plainTool = r.Fixed32(), r.Fixed32()
+		case executionPlain:
+			e.plainTool = r.Fixed32()
 		case executionScope:
 			e.scope = r.Fixed32()
 		case executionMCP:

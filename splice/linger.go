@@ -13,9 +13,10 @@ import (
 // That is judged only before and after a wait, so that it costs no more with each span.
 func (s *Splicer) lingers(t *Trace, now time.Duration) bool {
 	switch {
+	case t.lingeringSince != 0 && now < s.config.lingerDue(t):
+		return true
 	case t.lingeringSince == 0 && t.isInPieces && t.lacksExecution():
 		t.setLingering(now)
-	case t.lingeringSince != 0 && now < s.config.lingerDue(t):
 	case slices.ContainsFunc(t.waiting, t.lacksClientInside): // a stream may last until the hold is over
 		t.setLingering(now)
 	default:

@@ -188,13 +188,18 @@ type Verdict struct {
 // Match judges a mapped span.
 func (rules Rules) Match(s *span.Span) Verdict {
 	verdict := rules.first(s)
-	if s.Tentative && len(rules) > 0 {
-		demoted := *s
+	mayBeTwin := s.Type == span.TypeTool || s.Type == span.TypeAgent
+	if len(rules) == 0 || !s.Tentative && !mayBeTwin {
+		return verdict
+	}
+	demoted := *s
+	demoted.Type = span.TypeStep
+	if s.Tentative {
 		demoted.Attrs = slices.Clone(s.Attrs)
 		demoted.Demote()
-		otherwise := rules.first(&demoted)
-		verdict.DemotedAction, verdict.DemotedRule = otherwise.Action, otherwise.Rule
 	}
+	otherwise := rules.first(&demoted)
+	verdict.DemotedAction, verdict.DemotedRule = otherwise.Action, otherwise.Rule
 	return verdict
 }
 

@@ -87,6 +87,7 @@ type Splicer struct {
 	going     []*waitingSpan
 	decided   []*waitingSpan
 	tools     []*waitingSpan
+	twins     []*waitingSpan
 	claims    []usage.Claim
 	positions []int
 	shares    []usage.Share

@@ -72,7 +72,7 @@ func (t *tree) startMarks(n ref, o *span.Outline) marks {
 
 // describeMeasure tells how the metrics are to take a span that goes.
 func (s *Splicer) describeMeasure(t *Trace, w *waitingSpan, o *Outcome) {
-	o.IsUnmeasured = w.isTwin() || w.isRepeat || w.onlyWraps || w.isAgentTwin || w.isDemoted && !w.isAnswer()
+	o.IsUnmeasured = w.isTwin() || w.isRepeat || w.onlyWraps || w.isDemoted && !w.isAnswer()
 	isEarly, parent := t.lacksClientInside(w), t.nodes[w.node].parent
 	if w.labels != "" && !o.IsUnmeasured && (isEarly || w.End == w.Start) {
 		t.addMarks(w.node, isMeteredStart)
@@ -86,7 +86,7 @@ func (s *Splicer) describeMeasure(t *Trace, w *waitingSpan, o *Outcome) {
 		o.Key, o.IsCutOff = idKey, true
 	case t.startMarks(w.node, &w.Outline)&isMeteredStart != 0:
 		o.Key = idKey
-	case parent != none && t.nodes[parent].marks&isMeteredStart != 0 && w.packed.Tokens().IsExact:
+	case parent != none && t.nodes[parent].marks&(isCall|isMeteredStart) == isCall|isMeteredStart && w.packed.Tokens().IsExact:
 		o.Key = binary.LittleEndian.Uint64(w.Parent[:])
 	}
 }

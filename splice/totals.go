@@ -108,7 +108,6 @@ func (t *Trace) addOwn(w *waitingSpan) {
 	if w.refund != nil {
 		s.AddUsage(w.refund)
 	}
-	w.isAgentTwin = t.repeatsAgent(w)
 	w.hasAIBelow = s.flags&hasFirstPass != 0
 	if w.Inherits {
 		s.flags |= hasFirstPass
@@ -119,12 +118,12 @@ func (t *Trace) addOwn(w *waitingSpan) {
 	if w.Failed {
 		s.Add(span.TotalFailures, 1)
 	}
-	if w.IsLLM && !w.isDemoted && !w.isTwin() && s.flags&hasModelCall == 0 {
+	if w.IsLLM && !w.isDemoted && !w.isTwin() && (s.flags&hasModelCall == 0 || w.Role == span.RoleSingle) {
 		t.addCall(w, span.TotalModelCalls)
 		s.flags |= hasModelCall
 	}
 	switch isCounted := s.flags&hasMCPCall != 0; {
-	case w.isAnswer() && isCounted: // by its request too
+	case isCounted && (w.isAnswer() || w.isCountedBeside && !w.IsTool): // by its request too, or by the tool beside it
 		s.takeBackToolCall()
 	case w.CallsTool && !w.isAnswer() && !isCounted && !w.isCountedBeside:
 		t.addCall(w, span.TotalToolCalls)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"tracefixd/span"
 )
 
 // Two tracers of one framework each have a span for every tool call and agent, often in subtrees and batches of their own.
@@ -20,26 +22,41 @@ func (s *Splicer) settleToolTwins(t *Trace) {
 		}
 	}
 	slices.SortFunc(s.tools, func(a, b *waitingSpan) int {
-		if a.rank() != b.rank() || a.Start != b.Start || a.End != b.End {
-			return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.Start, b.Start), cmp.Compare(b.End, a.End))
+		if a.precedence() != b.precedence() || a.Start != b.Start || a.End != b.End {
+			return cmp.Or(cmp.Compare(a.precedence(), b.precedence()), cmp.Compare(a.Start, b.Start), cmp.Compare(b.End, a.End))
 		}
 		return cmp.Compare(a.packed.Tokens().Scope, b.packed.Tokens().Scope)
 	})
 	for _, w := range s.tools {
 		switch first, isTwin := t.tools.left.add(executionOf(w)); {
-		case !isTwin:
+		case !isTwin, !w.IsTool && first.isMCP:
 		case w.IsTool && !first.isMCP:
-			t.demote(w, w.Role)
+			t.demoteTwin(w)
 		default:
 			w.isCountedBeside = true
+		}
+	}
+	for _, w := range s.tools {
+		if t.isInsideItsTool(w) {
+			t.demoteTwin(w)
 		}
 	}
 	clear(s.tools)
 	s.tools = s.tools[:0]
 }
 
-// rank puts a tool's failed span first, since a tracer outside the framework's handler sees no failure.
-func (w *waitingSpan) rank() int {
+// isInsideItsTool reports whether a tool's span is directly below another scope's for that tool, as an MCP client's may be.
+func (t *Trace) isInsideItsTool(w *waitingSpan) bool {
+	above := t.waitingAt(t.nodes[w.node].parent)
+	if !w.IsTool || above == nil || !above.IsTool || above.Tentative {
+		return false
+	}
+	inner, outer := executionOf(w), executionOf(above)
+	return inner.hasToolOf(outer) && !inner.hasSourceOf(outer)
+}
+
+// precedence puts a tool's failed span first, since a tracer outside the framework's handler sees no failure.
+func (w *waitingSpan) precedence() int {
 	switch {
 	case !w.IsTool:
 		return 2
@@ -49,17 +66,27 @@ func (w *waitingSpan) rank() int {
 	return 0
 }
 
-// repeatsAgent reports whether w is an agent directly below one that the metrics cannot tell from it, at the same time.
-func (t *Trace) repeatsAgent(w *waitingSpan) bool {
-	if !w.IsAgent {
-		return false
+// demoteAgentTwins finds each agent that goes and is directly below a waiting one of its name, at the same time.
+func (s *Splicer) demoteAgentTwins(t *Trace) {
+	s.twins = s.twins[:0]
+	for _, w := range s.going {
+		above := t.waitingAt(t.nodes[w.node].parent)
+		isInAgent := w.IsAgent && w.Inherits && above != nil && above.IsAgent
+		if isInAgent && coincide(w.Start, w.End, above.Start, above.End) && w.title() == above.title() {
+			s.twins = append(s.twins, w)
+		}
 	}
-	above := t.waitingAt(t.nodes[w.node].parent)
-	if above == nil || above.labels != w.labels {
-		return false
+	for _, w := range s.twins { // only now, since one may be below another
+		t.demoteTwin(w)
 	}
-	fillsIt := w.End-w.Start > (above.End-above.Start)/10*9
-	return fillsIt || coincide(w.Start, w.End, above.Start, above.End)
+	clear(s.twins)
+}
+
+// title returns the operation and name of an agent. An unsampled one has only its labels.
+func (w *waitingSpan) title() string {
+	var s span.Span
+	s.Decode(w.packed.Record)
+	return cmp.Or(s.Name, w.labels)
 }
 
 func coincide(start, end, otherStart, otherEnd uint64) bool {

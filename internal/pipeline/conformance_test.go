@@ -105,7 +105,7 @@ func TestTheMetricsHaveARunOfTwoTracersOnce(t *testing.T) {
 					what := fmt.Sprint("order ", i, " at rate ", rate, ": ")
 					metered, _ := r.metered()
 					equal(t, what+"tokens", metered, tokens{want.Input, want.Output, want.CacheRead, want.CacheWrite, want.Reasoning})
-					spent := r.spentBy("gen_ai_agent_name")
+					spent := r.spentByAgent()
 					equal(t, what+"dollars", math.Round(spent["support"]+spent[""]), float64(want.Input+want.Output))
 					if i != 1 { // reversed, an instrumentation's first trace leaves before any twin has come
 						equal(t, what+"dollars of no agent", spent[""], 0)
@@ -219,7 +219,7 @@ func aBodyASpan(bodies []receivedBody) (split []receivedBody) {
 // so they are replayed with the daemon's wait for requests that were overtaken. The others are right without that.
 var needSettling = []string{
 	"anthropic-openllmetry", "langgraph-anthropic-phoenix", "langgraph-langfuse-openllmetry", "openai-agents-unnamed-otel",
-	"crewai-tasks-openlit", "pydantic-ai-delegation-mlflow", "strands-nested-otel",
+	"autogen-team-openinference", "crewai-tasks-openlit", "pydantic-ai-delegation-mlflow", "strands-nested-otel",
 }
 
 func replay(t *testing.T, c config.Config, bodies []receivedBody) output {
@@ -309,7 +309,9 @@ func (o output) isBelow(s, ancestor sentSpan) bool {
 func (o output) innermost(operations ...string) (calls output) {
 	parents, outer := map[pcommon.SpanID]pcommon.SpanID{}, map[pcommon.SpanID]bool{}
 	for _, s := range o {
-		parents[s.SpanID()] = s.ParentSpanID()
+		if s.attr("gen_ai.operation.name") != "invoke_agent" { // an agent's calls are not those of the tool that runs it
+			parents[s.SpanID()] = s.ParentSpanID()
+		}
 		if slices.Contains(operations, s.attr("gen_ai.operation.name")) {
 			calls = append(calls, s)
 		}

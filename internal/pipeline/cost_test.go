@@ -226,13 +226,13 @@ func TestCostAndTokensAddUpInOtherPeoplesCaptures(t *testing.T) {
 	equal(t, "any has tokens", withTokens > 0, true)
 }
 
-func (r *rig) spentBy(label string) map[string]float64 {
+func (r *rig) spentByAgent() map[string]float64 {
 	registry, spent := prometheus.NewRegistry(), map[string]float64{}
 	registry.MustRegister(r.usage)
 	for _, family := range must(registry.Gather()) {
 		for _, m := range family.GetMetric() {
 			for _, pair := range m.GetLabel() {
-				if family.GetName() == "tracefixd_cost_usd_total" && pair.GetName() == label {
+				if family.GetName() == "tracefixd_cost_usd_total" && pair.GetName() == "gen_ai_agent_name" {
 					spent[pair.GetValue()] += m.GetCounter().GetValue()
 				}
 			}
@@ -255,7 +255,7 @@ func TestTheCostMetricIsWholeAndNamesTheAgentAtAnyRate(t *testing.T) {
 		for _, yaml := range []string{"sampler: {rate: 0}", splicing("llm, agent")} {
 			r := inMemory(t, configured(t, anyModel+yaml)).ingest(bodies...)
 			r.finish()
-			got := r.spentBy("gen_ai_agent_name")
+			got := r.spentByAgent()
 			if !maps.EqualFunc(got, want, func(a, b float64) bool { return math.Abs(a-b) < 1e-12 }) {
 				t.Errorf("%s: got %v, want %v", yaml, got, want)
 			}
@@ -337,6 +337,11 @@ func TestWhichSpanHasWhichCost(t *testing.T) {
 		},
 		"under any key":       {[]string{"1 chat model=m in=5 acme.costUsd=2 acme.session.cost_usd=7"}, "", "1:2,reported"},
 		"in the usage object": {[]string{`1 chat model=m usage={"prompt_tokens":5,"cost":2}`}, "", "1:2,reported"},
+		"a reply from a cache": {
+			[]string{"1 /run", "2<1 chat model=m in=5 litellm.cache_hit=True at=0-1", "3<1 chat model=m in=6 litellm.cache_hit=False at=1-2",
+				`4<1 chat model=m in=7 langsmith.usage_metadata={"total_cost":0} at=2-3`},
+			"", "2:0,reported 3:6,config 4:0,reported",
+		},
 		"of what a tool sold": {[]string{"1 execute_tool order.cost_usd=2"}, "", ""},
 		"a reported 0, or nonsense": {
 			[]string{"1 /run", "2<1 chat model=m in=5 usd=0 at=0-1", "3<1 chat model=m in=6 usd=NaN at=1-2", "4<1 chat model=x in=7 usd=-1 at=2-3"},

@@ -1,8 +1,12 @@
 package pipeline_test
 
 import (
+	"bytes"
 	"fmt"
+	"math/rand/v2"
+	"regexp"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -37,7 +41,7 @@ func TestTwoTracersTracesOfARunCountOnceInTheMetrics(t *testing.T) {
 		"one has no counts":     {tracedBy("b", "shop", 2, ""), once},
 		"one tracer's two runs": {tracedBy("a", "shop", 2, counts), twice},
 		"two runs, one twice":   {slices.Concat(tracedBy("b", "shop", 2, counts), tracedBy("b", "shop", 3, counts)), twice},
-		"another service's run": {tracedBy("b", "other", 2, "in=9 out=4"), twice},
+		"another service's run": {bytes.ReplaceAll(tracedBy("b", "other", 2, "in=9 out=4"), []byte("2000000000"), []byte("2010000000")), twice},
 	} {
 		t.Run(name, func(t *testing.T) {
 			first := tracedBy("a", "shop", 1, counts)
@@ -62,9 +66,9 @@ func TestAnInstrumentationBesideAFrameworkLeavesItTheCallInTheMetrics(t *testing
 	}
 	r := onDisk(t, dollarAToken).wait(time.Second).post("otlp", slices.Concat(own(1), framework(1)))
 	r.post("otlp", own(2)).wait(5*time.Second).post("otlp", framework(2)).post("otlp", own(4)).wait(batchWait)
-	spent := r.spentBy("gen_ai_agent_name")
+	spent := r.spentByAgent()
 	equal(t, "the agent's, and the rest", fmt.Sprint(spent["a"], spent[""]), "3 4")
-	equal(t, "held at a stop", r.post("otlp", own(8)).stop().spentBy("gen_ai_agent_name")[""], 8)
+	equal(t, "held at a stop", r.post("otlp", own(8)).stop().spentByAgent()[""], 8)
 }
 
 func TestASecondTracersToolIsNoCallAfterTheFirstHasLeft(t *testing.T) {
@@ -119,5 +123,76 @@ func TestAToolAndItsMCPCallBesideItAreOneCall(t *testing.T) {
 		r := onDisk(t, "").post("llm-sdk", records[:before]...).stop().post("llm-sdk", records[before:]...).timeOut().timeOut()
 		at := slices.IndexFunc(r.sent, func(s sentSpan) bool { return s.Name() == "invoke_agent librarian" })
 		equal(t, fmt.Sprint("llm-sdk, with a stop after record ", before), r.sent[at].count("tracefix.total.tool_calls"), 2)
+	}
+}
+
+// inMilliseconds takes the times that written has for seconds as milliseconds.
+func inMilliseconds(body []byte) []byte {
+	const epoch = 1798761600
+	return regexp.MustCompile(`UnixNano":"\d+`).ReplaceAllFunc(body, func(field []byte) []byte {
+		key, digits, _ := bytes.Cut(field, []byte(`":"`))
+		seconds := must(strconv.ParseInt(string(digits), 10, 64))/1e9 - epoch
+		return fmt.Appendf(nil, `%s":"%d`, key, epoch*1e9+seconds*1e6)
+	})
+}
+
+func TestBusySendersWithLikeRunsAreNoTwins(t *testing.T) {
+	const runs = 500 // each, at 20 a second
+	for _, other := range [][2]string{{"shop", "b"}, {"other", "b"}, {"other", "opentelemetry.instrumentation.openai"}} {
+		random, r, input := rand.New(rand.NewPCG(1, 0)), onDisk(t, ""), 0
+		for batch := range 10 {
+			sender := [][2]string{{"shop", "a"}, other}[batch%2]
+			var body []byte
+			for run := range runs / 5 {
+				start, in := batch/2*5000+random.IntN(5000), 300+random.IntN(200)
+				reply := start + 400 + random.IntN(400)
+				end, by := reply+20+random.IntN(100), " scope="+sender[1]
+				input += in
+				body = append(body, ofService(sender[0], inMilliseconds(written(1+batch*runs+run,
+					fmt.Sprintf("2<1 chat model=m in=%d out=1 at=%d-%d%s", in, start, reply, by),
+					fmt.Sprintf("3<1 execute_tool tool=find at=%d-%d%s", reply, end, by),
+					fmt.Sprintf("1 invoke_agent at=%d-%d%s", start, end, by))))...)
+			}
+			r.post("otlp", body)
+		}
+		equal(t, fmt.Sprint(other), r.wait(batchWait).wait(batchWait).counted(), fmt.Sprint(input, 0, 2*runs, 2*runs, 2*runs))
+	}
+}
+
+func TestSpansThatDifferAreNoTwinsInTheMetrics(t *testing.T) {
+	partners := slices.Concat(tracedBy("a", "shop", 8, "in=1 out=1"), tracedBy("b", "shop", 9, "in=1 out=1"))
+	for spans, want := range map[[2]string]string{
+		{"embeddings model=m in=5", "embeddings model=m in=3"}:      "9 0 2 1 1",
+		{"chat model=m in=4 out=1", "chat model=n in=4 out=1"}:      "9 0 4 1 1",
+		{"chat model=m in=4", "chat model=p/m-2026-01-01 in=4"}:     "5 0 3 1 1",
+		{"execute_tool tool=find", "execute_tool tool=find failed"}: "1 0 2 3 1",
+		{"execute_tool tool=find", "execute_tool tool=find at=8-9"}: "1 0 2 3 1",
+	} {
+		r := onDisk(t, "").post("otlp", partners, ofService("shop", written(1, "1 "+spans[0])), ofService("shop", written(2, "1 "+spans[1]+" scope=b")))
+		equal(t, fmt.Sprint(spans), r.counted(), want)
+	}
+}
+
+func TestAToolInsideAnotherTracersOfItsNameIsThatCall(t *testing.T) {
+	for inner, want := range map[string]string{"tool=find scope=b": "1:1", "tool=find": "1:2", "tool=other scope=b": "1:2"} {
+		r := onDisk(t, "").post("otlp", written(1, "3<2 execute_tool at=4-5 "+inner, "2<1 execute_tool tool=find at=1-8", "1 invoke_agent"))
+		equal(t, inner, r.sent.values("tracefix.total.tool_calls"), want)
+		wantUnchangedByASecondPass(t, r.config, r.sent)
+	}
+}
+
+func TestLiteLLMsFiguresOnItsCallersSpanCountWhereItsLastRequestHasNone(t *testing.T) {
+	const raw = " /raw_gen_ai_request scope=litellm llm.openai.model="
+	const embedding, stream = "2<1" + raw + `text-embedding-3-small llm.openai.usage={"prompt_tokens":7,"completion_tokens":0} at=1-2`, raw + "m llm.openai.stream=True"
+	const caller = "1 /ask litellm.call_id=c model=m in=9 out=3"
+	for want, spans := range map[string][]string{
+		"16 0 1 0 0": {embedding, "3<1" + stream + " at=3-4", caller},
+		"9 0 2 0 0":  {"2<1" + stream + " at=1-2", "3<1" + stream + " at=3-4", caller},
+		"9 0 1 0 0":  {"3<1" + stream + " at=3-4", "1 /litellm_request scope=litellm model=m in=9 out=3"},
+	} {
+		r := onDisk(t, splicing("step")).post("otlp", bytes.ReplaceAll(written(1, spans...), []byte(`"/`), []byte(`"`)))
+		equal(t, fmt.Sprint(spans), r.counted(), want)
+		wantTotalsAndContext(t, want, r.sent)
+		wantUnchangedByASecondPass(t, r.config, r.sent)
 	}
 }

@@ -109,7 +109,7 @@ var causes = []causePhrases{
 		safety filter*, safety setting*, due to safety, moderation, prohibited content, guardrail intervened, tripwire`},
 	{RateLimit, `rate limit*, ratelimit*, too many requests, throttl*, quota, resource exhausted`},
 	{Timeout, `timeout*, timed out, time out, timedout, etimedout, deadline exceeded`},
-	{Cancelled, `cancelled, canceled, cancellation, abort error, user abort*, was aborted, keyboard interrupt`},
+	{Cancelled, `cancelled, canceled, cancellation, abort error, user abort*, was aborted, keyboard interrupt, generator exit`},
 	{Auth, `unauthorized, unauthorised, unauthenticated, authentication, not authorized, forbidden, permission denied,
 		permission error, access denied, invalid api key, incorrect api key, invalid x api key, api key not valid,
 		invalid credentials, no credentials, expired token, token expired, invalid token, session expired, eacces`},

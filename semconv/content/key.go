@@ -23,6 +23,7 @@ const (
 	StatusCode
 	Identifier // may be twice as long as a label, and is never taken for a card number
 	Name       // may be a title, such as Senior Data Research Analyst
+	ToolName   // a Name that may be a short order, such as Delegate work to coworker
 	ErrorClass // must be a single token
 	Harmless   // passes in any shape
 	Result     // content, unless it is an outcome such as "ok"
@@ -39,6 +40,9 @@ const (
 func (c Class) Describes() bool {
 	return Descriptor <= c && c <= Identifier || c == ErrorClass || c == Count
 }
+
+// IsName reports whether a value may be a title.
+func (c Class) IsName() bool { return c == Name || c == ToolName }
 
 func (c Class) isCredential() bool { return c == Credential || c == Passcode }
 

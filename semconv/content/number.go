@@ -59,7 +59,7 @@ func namesReading(words []string) bool {
 
 // mayBeCard reports whether the key leaves open what a long number is.
 func (c Class) mayBeCard() bool {
-	return c == Label || c == Bare || c == OneWord || c == Descriptor || c == Name || c == Result || c == Text
+	return c == Label || c == Bare || c == OneWord || c == Descriptor || c.IsName() || c == Result || c == Text
 }
 
 // admitNumber is Admit for an integer or a double.

@@ -1,6 +1,7 @@
 package content
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -47,8 +48,10 @@ func isLabel(text string, class Class) bool {
 		return false
 	case consistsOf(text, isPlain):
 		return len(text) <= maxLabelBytes || class == Identifier || text[0] == '/' || strings.HasPrefix(text, "arn:")
+	case class == ToolName && len(text) <= maxLabelBytes && toolTitle.MatchString(text):
+		return true
 	default:
-		return !longerThan(text, maxLabelBytes) && !isSerialised(text) && !isProse(text, class == Name)
+		return !longerThan(text, maxLabelBytes) && !isSerialised(text) && !isProse(text, class.IsName())
 	}
 }
 
@@ -153,3 +156,6 @@ func isTitle(text string) bool {
 	}
 	return capitalised || titleEndings[last]
 }
+
+// toolTitle matches four to six plain words, of which the first has a capital.
+var toolTitle = regexp.MustCompile(`^[A-Z][a-z]+( [A-Za-z']+){3,5}$`)

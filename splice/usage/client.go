@@ -174,7 +174,7 @@ func (r *Recent) areTwins(framework, client *recentCall) bool {
 		framework, client = client, framework
 	}
 	switch {
-	case !client.isPaired && client.run == framework.run, client.family.Contradicts(framework.family):
+	case !client.isPaired && client.run == framework.run:
 		return false
 	case client.isWrapped && !r.mayWrap(framework, client):
 		return false

@@ -40,7 +40,8 @@ func (r *Recent) isWrappedElsewhere(client *recentCall, run span.TraceID) bool {
 
 // mayWrap reports whether a client's call that has an instrumentation around it may be a framework's.
 func (r *Recent) mayWrap(framework, client *recentCall) bool {
-	isRelated := framework.service == client.service || framework.response != 0 && framework.response == client.response
+	isRelated := framework.service == client.service && !framework.family.Contradicts(client.family) ||
+		framework.response != 0 && framework.response == client.response
 	return isRelated && framework.endsWith(client) && (client.isPaired || !r.hasClientInside(framework))
 }
 

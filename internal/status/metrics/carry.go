@@ -12,7 +12,8 @@ import (
 // carried is stored on disk. It has the latest calls too, since their twins may come after the stop.
 type carried struct {
 	Series   []carriedSeries `json:"series"`
-	Calls    []countedCall   `json:"calls"`
+	Arrived  []knownCall     `json:"arrived"`
+	Counted  []knownCall     `json:"counted"`
 	Partners partners        `json:"partners"`
 }
 
@@ -38,7 +39,7 @@ func (u *Usage) Carried() ([]byte, error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.observeHeld(func(*heldSpan) bool { return false })
-	all := carried{Calls: u.recent.lastToEnd(), Partners: u.recent.partners}
+	all := carried{Arrived: u.twins.arrived.lastToEnd(), Counted: u.twins.counted.lastToEnd(), Partners: u.twins.partners}
 	for _, s := range u.later.snapshot() {
 		all.Series = append(all.Series, carriedSeries{s.labels, maps.Collect(s.tokens.All()), s.usd, s.seconds, s.buckets})
 	}
@@ -53,10 +54,14 @@ func (u *Usage) AddCarried(encoded []byte) error {
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	maps.Copy(u.recent.partners, all.Partners)
-	for i := range all.Calls {
-		u.recent.noteScope(&all.Calls[i].record)
-		u.recent.add(&all.Calls[i])
+	maps.Copy(u.twins.partners, all.Partners)
+	for i := range all.Arrived {
+		u.twins.noteScope(&all.Arrived[i].record)
+		u.twins.arrived.add(&all.Arrived[i])
+	}
+	for i := range all.Counted {
+		u.twins.noteScope(&all.Counted[i].record)
+		u.twins.counted.add(&all.Counted[i])
 	}
 	for _, carried := range all.Series {
 		s := u.find(string(appendLabels(nil, &carried.Labels)))

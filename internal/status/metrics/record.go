@@ -1,6 +1,8 @@
 package metrics
 
 import (
+	"regexp"
+	"strings"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -12,11 +14,10 @@ import (
 type record struct {
 	Start, End uint64
 	Subject    subject
-	// These are hashes. Name is that of an agent, and Response the id of a model's response. Either may be 0.
+	// These are hashes. Name is that of a model or an agent, and Response the id of a model's response. Either is 0 if there is none.
 	Trace, Service, Scope, Name, Response uint32
 	// Input, Uncached and Output are as reported, if HasInput.
 	Input, Uncached, Output uint32
-	Family                  span.Family
 	HasInput, Failed        bool
 	// IsClients says that a provider's client has reported it, or an instrumentation of one.
 	IsClients bool
@@ -28,55 +29,55 @@ type record struct {
 type subject uint32
 
 const (
-	arrivedCall subject = iota // a model call that has come, and is yet to be counted
-	modelCall
+	modelCall subject = iota
 	agentRun
 	otherSubjects
 )
 
-func hashOf(text string) uint32 { return uint32(xxhash.Sum64String(text)) }
-
-func newRecord(of subject, service string, trace span.TraceID, o *span.Outline, tokens *span.Tokens) record {
-	input, cached := tokens.Get(span.Input), tokens.Get(span.CacheRead)+tokens.Get(span.CacheWrite)
-	return record{
-		Start: o.Start, End: o.End, Failed: o.Failed, Subject: of,
-		Trace: uint32(xxhash.Sum64(trace[:])), Service: hashOf(service[:min(len(service), longestLabel)]),
-		Scope: tokens.Scope, Response: tokens.Response, Family: tokens.Family,
-		Input: uint32(input), Uncached: uint32(input - cached), Output: uint32(tokens.Get(span.Output)),
-		HasInput: of <= modelCall && tokens.Has(span.Input), IsClients: tokens.IsExact || tokens.WrapsClient,
+func hashOf(text string) uint32 {
+	if text == "" {
+		return 0
 	}
+	return uint32(xxhash.Sum64String(text))
 }
 
-func recordOf(encodedLabels string, packed span.Borrowed, isMeasured bool) record {
-	labels := readLabels(encodedLabels)
-	operation := labels[labelOperation]
-	of, name := modelCall, uint32(0)
+var dateSuffix = regexp.MustCompile(`[-@]20\d\d-?\d\d-?\d\d$`)
+
+// plainModel drops what only some tracers put around a model's name.
+func plainModel(name string) string {
+	name = name[strings.LastIndexByte(name, '/')+1:]
+	if strings.Contains(name, "20") {
+		return dateSuffix.ReplaceAllString(name, "")
+	}
+	return name
+}
+
+func newRecord(labels *[labelCount]string, trace span.TraceID, o *span.Outline, tokens *span.Tokens) record {
+	input, cached := tokens.Get(span.Input), tokens.Get(span.CacheRead)+tokens.Get(span.CacheWrite)
+	service, operation := labels[labelService], labels[labelOperation]
+	r := record{
+		Start: o.Start, End: o.End, Failed: o.Failed, IsClients: tokens.IsExact || tokens.WrapsClient,
+		Trace: uint32(xxhash.Sum64(trace[:])), Service: hashOf(service[:min(len(service), longestLabel)]), Scope: tokens.Scope,
+		Input: uint32(input), Uncached: uint32(input - cached), Output: uint32(tokens.Get(span.Output)), HasInput: tokens.Has(span.Input),
+		Response: tokens.Response,
+	}
 	switch histogram := durations[operation]; {
 	case histogram == agentDuration:
-		of, name = agentRun, hashOf(labels[labelAgent])
-	case histogram != inferenceDuration && operation != "":
-		of = max(subject(hashOf(operation)*31+hashOf(labels[labelTool])), otherSubjects)
+		r.Subject, r.Name = agentRun, hashOf(labels[labelAgent])
+	case o.IsLLM || histogram == inferenceDuration || operation == "":
+		r.Subject, r.Name = modelCall, hashOf(plainModel(labels[labelModel]))
+	default:
+		r.Subject = max(subject(hashOf(operation)*31+hashOf(labels[labelTool])), otherSubjects)
 	}
-	outline, details := packed.OutlineAndDetails()
-	r := newRecord(of, labels[labelService], details.TraceID(), &outline, new(details.Tokens()))
-	r.Name, r.IsMeasured = name, isMeasured && operation != ""
 	return r
 }
 
 const (
-	// near is how far apart two tracers' callbacks for the end of a call may run.
-	near = uint64(25 * time.Millisecond)
-	// far is for a start, at which a tracer may set itself up, and for the end of a call that its counts identify.
-	far = uint64(250 * time.Millisecond)
+	// usually and atMost are how far apart two tracers' callbacks for one event run.
+	usually, atMost = uint64(2 * time.Millisecond), uint64(25 * time.Millisecond)
+	// settingUp is what a tracer may take as its first run starts.
+	settingUp = uint64(250 * time.Millisecond)
 )
-
-// reach returns how far from its own end that of another span of the call may be.
-func (r *record) reach() uint64 {
-	if r.Subject <= modelCall {
-		return far
-	}
-	return near
-}
 
 func gap(a, b uint64) uint64 { return max(a, b) - min(a, b) }
 
@@ -84,39 +85,40 @@ func (r *record) distance(other *record) uint64 {
 	return gap(r.Start, other.Start) + gap(r.End, other.End)
 }
 
-// mayBe reports whether nothing speaks against two spans being of one call.
-func (r *record) mayBe(other *record) bool {
+// isLike reports whether two spans could be of one call, by their times and by all that both report.
+func (r *record) isLike(other *record) bool {
 	switch {
-	case r.Subject != other.Subject || gap(r.End, other.End) > r.reach() || r.Start >= other.End || other.Start >= r.End:
+	case r.Subject != other.Subject || r.Failed != other.Failed || !r.hasTimesOf(other):
 		return false
-	case r.Family.Contradicts(other.Family) || r.Trace == other.Trace && r.Name != other.Name:
+	case r.Subject == agentRun: // tracers name a run differently, but in one trace another name is another agent
+		return r.Trace != other.Trace || r.Name == other.Name
+	case r.hasResponseOf(other):
+		return r.hasInputOf(other)
+	case r.Response != 0 && other.Response != 0, r.Name != other.Name && r.Name != 0 && other.Name != 0:
 		return false
-	case !r.HasInput || !other.HasInput:
-		return r.Subject != modelCall || r.Failed == other.Failed
 	}
-	sameInput := r.Input == other.Input || r.Input == other.Uncached || r.Uncached == other.Input || r.Uncached == other.Uncached
-	lacksResponse := r.Response == 0 || other.Response == 0
-	return sameInput && (r.hasResponseOf(other) || lacksResponse && r.Output == other.Output)
+	return !r.HasInput || !other.HasInput || r.hasInputOf(other) && r.Output == other.Output
+}
+
+func (r *record) hasTimesOf(other *record) bool {
+	if gap(r.End, other.End) > atMost || r.Start >= other.End || other.Start >= r.End {
+		return false
+	}
+	switch starts := gap(r.Start, other.Start); {
+	case r.Subject == agentRun:
+		return starts <= settingUp
+	case r.HasInput && other.HasInput && (r.IsClients || other.IsClients): // a framework prepares the request first
+		return true
+	default:
+		return starts <= atMost
+	}
+}
+
+// hasInputOf takes the cache from one input or both, if need be.
+func (r *record) hasInputOf(other *record) bool {
+	return r.Input == other.Input || r.Input == other.Uncached || r.Uncached == other.Input || r.Uncached == other.Uncached
 }
 
 func (r *record) hasResponseOf(other *record) bool {
 	return r.Response != 0 && r.Response == other.Response
-}
-
-// isPartOf reports whether two spans that may be of one call share it out within a trace, as where one has only the cache counts.
-func (r *record) isPartOf(other *record) bool {
-	return r.Trace == other.Trace && (!r.IsMeasured || !other.IsMeasured)
-}
-
-// isTwinOf reports whether two spans that may be of one call are two tracers' own accounts of it.
-// areRelated says that their services are known to be one process, so that less will do as proof.
-func (r *record) isTwinOf(other *record, areRelated bool) bool {
-	coincide := gap(r.Start, other.Start) <= far && gap(r.End, other.End) <= near
-	switch {
-	case r.Scope == other.Scope:
-		return false
-	case r.HasInput && other.HasInput:
-		return r.Trace != other.Trace && (coincide || r.hasResponseOf(other) || areRelated && (r.IsClients || other.IsClients))
-	}
-	return areRelated && coincide
 }

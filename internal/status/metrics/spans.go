@@ -10,17 +10,18 @@ import (
 
 // Expect takes a mapped span as it comes, also one that is yet to be mended.
 func (u *Usage) Expect(s *span.Span, service string) {
-	if s.Type != span.TypeLLM || !s.Tokens.Has(span.Input) {
+	if s.Type != span.TypeLLM || s.Part != nil && !s.Tokens.Has(span.Input) {
 		return
 	}
-	r := newRecord(arrivedCall, service, s.TraceID, &span.Outline{Start: s.Start, End: s.End}, &s.Tokens)
+	outline := span.Outline{Start: s.Start, End: s.End, IsLLM: true, Failed: s.Status == span.StatusError}
+	r := newRecord(new(labelsOf(s, service)), s.TraceID, &outline, &s.Tokens)
 	r.Scope = semconv.ScopeOf(s)
 	if s.Part != nil && s.Start == s.End {
 		r.Start = 0 // another part has it
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.recent.expect(&r, &s.Tokens.Usage)
+	u.twins.arrive(&r)
 }
 
 // heldSpan is a client's, which names no agent. It waits for a framework's span that may.
@@ -33,10 +34,13 @@ type heldSpan struct {
 
 // ObserveSpan is Observe, less what another tracer's span has of the call.
 func (u *Usage) ObserveSpan(labels, agent string, packed span.Borrowed, counted span.Usage, isUnmeasured bool) {
-	r := recordOf(labels, packed, !isUnmeasured)
+	outline, details := packed.OutlineAndDetails()
+	decoded := readLabels(labels)
+	r := newRecord(&decoded, details.TraceID(), &outline, new(details.Tokens()))
+	r.IsMeasured = !isUnmeasured && decoded[labelOperation] != ""
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if r.IsClients && agent == "" && u.recent.partners.hasTwins(r.Service) && len(u.held) < fewCalls {
+	if r.IsClients && agent == "" && u.twins.partners.hasPartner(r.Service) && len(u.held) < fewCalls {
 		u.held = append(u.held, heldSpan{r, strings.Clone(labels), counted, u.now})
 		return
 	}
@@ -44,8 +48,8 @@ func (u *Usage) ObserveSpan(labels, agent string, packed span.Borrowed, counted 
 }
 
 func (u *Usage) observeRecord(labels, agent string, r *record, counted *span.Usage) {
-	u.recent.settle(r, counted)
-	u.observe(labels, agent, counted, time.Duration(r.End-r.Start), !r.IsMeasured)
+	rest, isMeasured := u.twins.settle(r, *counted)
+	u.observe(labels, agent, &rest, time.Duration(r.End-r.Start), !isMeasured)
 }
 
 // Age counts the spans that have waited for a batch. One whose twin has come waits for that, up to a hold more. Call it often.
@@ -54,8 +58,8 @@ func (u *Usage) Age(now, hold time.Duration) {
 	defer u.mu.Unlock()
 	u.now = now
 	u.observeHeld(func(s *heldSpan) bool {
-		overdue := now - s.since - span.BatchWait(hold)
-		return overdue < 0 || overdue <= hold && u.recent.awaitsFramework(&s.record)
+		waited, batch := now-s.since, span.BatchWait(hold)
+		return waited < batch || waited <= batch+hold && u.twins.awaitsFramework(&s.record)
 	})
 }
 

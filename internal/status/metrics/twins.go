@@ -10,24 +10,24 @@ import (
 // Two tracers in one process may each have a whole trace of a run. Each trace counts its own tokens,
 // but the metrics take a call from the first, and from the second only what that lacks.
 
-// countedCall is what the metrics have of a call. It is stored on disk.
-type countedCall struct {
+// knownCall is a call, as its first span has it. It is stored on disk.
+type knownCall struct {
 	record
 	// Scopes are those of its other spans: each tracer has one.
 	Scopes [3]uint32
-	// IsShared says that a twin has come, and may have added to it.
-	IsShared bool
+	// HasTwin says that a twin has come, and may have added to it.
+	HasTwin bool
 	// Counts has what the metrics have of callCounters, where Reported says so.
 	Counts     [len(callCounters)]int64
 	Reported   span.CounterSet
 	CostSource uint8
-	// earlier is the number of the call before it in its bucket.
+	// earlier is the number of the call before it in its ring's bucket.
 	earlier uint32
 }
 
 var callCounters = [...]span.Counter{span.Input, span.Output, span.CacheRead, span.CacheWrite, span.Reasoning, span.Cost}
 
-func (c *countedCall) usage() span.Usage {
+func (c *knownCall) usage() span.Usage {
 	usage := span.Usage{CostSource: span.CostSource(c.CostSource)}
 	for i, counter := range callCounters {
 		if c.Reported&(1<<counter) != 0 {
@@ -37,175 +37,138 @@ func (c *countedCall) usage() span.Usage {
 	return usage
 }
 
-// add takes a span of the call, and what it counts.
-func (c *countedCall) add(r *record, counted *span.Usage) {
-	c.IsMeasured = c.IsMeasured || r.IsMeasured
-	if !c.HasInput {
-		c.HasInput, c.Input, c.Uncached, c.Output = r.HasInput, r.Input, r.Uncached, r.Output
-	}
+func (c *knownCall) addUsage(counted *span.Usage) {
 	c.Reported, c.CostSource = c.Reported|counted.Reported, max(c.CostSource, uint8(counted.CostSource))
 	for i, counter := range callCounters {
 		c.Counts[i] += counted.Get(counter)
 	}
 }
 
-func (c *countedCall) has(scope uint32) bool {
+func (c *knownCall) hasScope(scope uint32) bool {
 	return c.Scope == scope || slices.Contains(c.Scopes[:], scope)
 }
 
-func (c *countedCall) note(scope uint32) {
-	if !c.has(scope) {
+func (c *knownCall) addScope(scope uint32) {
+	if !c.hasScope(scope) {
 		c.Scopes = [...]uint32{scope, c.Scopes[0], c.Scopes[1]}
 	}
 }
 
-// takeFrom leaves a twin only the counts that c lacks.
-func (c *countedCall) takeFrom(twin *record, counted *span.Usage) {
-	if twin.IsMeasured {
-		c.note(twin.Scope)
-	}
-	c.IsShared = true
-	*counted = counted.BeyondTwin(new(c.usage()))
-}
-
-// The calls that are remembered before and after two scopes have had calls of one kind.
+// The sizes of the rings before and after a subject has had a second scope.
 const fewCalls, manyCalls = 4096, 32_768
 
-// recentCalls is a ring of the latest calls, with a hash table by subject and end.
-type recentCalls struct {
-	ring []countedCall
-	// count numbers the calls, from 1. latest has the number of the last in each bucket, and is nil until twins can come.
-	count  uint32
-	latest []uint32
-	// scopes has the first scope of each subject, and of all the others.
-	scopes   [otherSubjects + 1]uint32
-	partners partners
+// twins finds the spans of one call in different traces.
+type twins struct {
+	// arrived has the model calls as they have come, and counted all calls as the metrics have taken them.
+	arrived, counted *ring
+	partners         partners
+	// scopes has the first scope of each subject, and of all the others. Until isMixed, there is nothing to search for.
+	scopes  [otherSubjects + 1]uint32
+	isMixed bool
 }
 
-// expect takes a model call as it comes, with what it reports.
-func (rc *recentCalls) expect(r *record, reported *span.Usage) {
-	if twin := rc.find(r, func(c *countedCall) bool { return rc.areTwins(c, r) }); twin != nil {
-		rc.partners.noteTwins(twin.Service, r.Service)
-	} else {
-		rc.partners.noteLone(r.Service)
-	}
-	arrived := countedCall{record: *r}
-	arrived.add(r, reported)
-	if beside := rc.find(r, func(c *countedCall) bool { return c.Trace == r.Trace && !c.has(r.Scope) }); beside != nil {
-		arrived.note(beside.Scope)
-		beside.note(r.Scope)
-	}
-	rc.add(&arrived)
+func newTwins() twins {
+	return twins{arrived: newRing(fewCalls, nil), counted: newRing(fewCalls, nil), partners: partners{}}
 }
 
-// settle takes from a span what the metrics have from another, and remembers the rest.
-func (rc *recentCalls) settle(r *record, counted *span.Usage) {
-	if r.Scope == 0 {
-		return
+func (t *twins) noteScope(r *record) {
+	first := &t.scopes[min(r.Subject, otherSubjects)]
+	*first = cmp.Or(*first, r.Scope)
+	if *first != r.Scope && !t.isMixed {
+		t.isMixed = true
+		t.arrived, t.counted = newRing(manyCalls/2, t.arrived.lastToEnd()), newRing(manyCalls, t.counted.lastToEnd())
 	}
-	first := rc.find(r, func(c *countedCall) bool { return r.isPartOf(&c.record) })
-	own, isTwin := countedCall{record: *r}, false
-	if first == nil {
-		if arrived := rc.findArrived(r, func(c *countedCall) bool { return c.Trace == r.Trace && c.Scope == r.Scope }); arrived != nil {
-			own.Scopes = arrived.Scopes
+}
+
+// arrive takes a model call as it comes, to learn which services are partners before any of its run is counted.
+func (t *twins) arrive(r *record) {
+	t.noteScope(r)
+	t.partners.countCall(r.Service)
+	own := knownCall{record: *r}
+	if t.isMixed {
+		t.noteScopesBeside(&own)
+		t.countAlike(&own)
+	}
+	t.arrived.add(&own)
+}
+
+// noteScopesBeside tells two spans of a call in one trace of each other, so that neither seeks that scope's elsewhere.
+func (t *twins) noteScopesBeside(own *knownCall) {
+	beside := t.arrived.nearest(&own.record, func(c *knownCall) bool { return c.Trace == own.Trace && !c.hasScope(own.Scope) })
+	if beside != nil {
+		own.addScope(beside.Scope)
+		beside.addScope(own.Scope)
+	}
+}
+
+func (t *twins) countAlike(own *knownCall) {
+	var services []uint32
+	for c := range t.arrived.like(&own.record) {
+		isTelling := c.HasInput && own.HasInput || c.distance(&own.record) <= usually
+		isOtherTracers := c.Trace != own.Trace && !c.hasScope(own.Scope) && !own.hasScope(c.Scope)
+		if !isTelling || !isOtherTracers || slices.Contains(services, c.Service) {
+			continue
 		}
-		first = rc.find(r, func(c *countedCall) bool { return rc.areTwins(c, r) && !own.has(c.Scope) })
-		isTwin = first != nil
+		services = append(services, c.Service)
+		t.partners.countAlike(own.Service, c.Service)
+		if c.Service != own.Service {
+			t.partners.countAlike(c.Service, own.Service)
+		}
 	}
+}
+
+// settle returns what a span adds to the metrics: its usage, and whether it is another call.
+func (t *twins) settle(r *record, counted span.Usage) (rest span.Usage, isMeasured bool) {
+	if r.Scope == 0 { // it was stored in format 1
+		return counted, r.IsMeasured
+	}
+	t.noteScope(r)
+	call, isTwin := t.callOf(r)
+	isMeasured = r.IsMeasured && !call.IsMeasured
+	if isTwin || call.HasTwin {
+		counted, call.HasTwin = counted.BeyondTwin(new(call.usage())), true
+	}
+	if r.IsMeasured || !isTwin {
+		call.addScope(r.Scope)
+	}
+	call.IsMeasured = call.IsMeasured || isMeasured
+	call.addUsage(&counted)
+	return counted, isMeasured
+}
+
+// callOf returns the call that a span has a share in within its trace, or is the twin of, or else a new one.
+func (t *twins) callOf(r *record) (call *knownCall, isTwin bool) {
+	own := knownCall{record: *r}
+	own.IsMeasured = false
+	if !t.isMixed {
+		return t.counted.add(&own), false
+	}
+	sharesIt := func(c *knownCall) bool { return c.Trace == r.Trace && (!c.IsMeasured || !r.IsMeasured) }
+	if call := t.counted.nearest(r, sharesIt); call != nil {
+		return call, false
+	}
+	if itself := t.arrived.nearest(r, func(c *knownCall) bool { return c.Trace == r.Trace && c.Scope == r.Scope }); itself != nil {
+		own.Scopes = itself.Scopes
+	}
+	if call := t.counted.nearest(r, func(c *knownCall) bool { return t.areTwins(c, r) && !own.hasScope(c.Scope) }); call != nil {
+		return call, true
+	}
+	return t.counted.add(&own), false
+}
+
+// areTwins reports whether a span that is like a call is another tracer's account of it.
+func (t *twins) areTwins(c *knownCall, r *record) bool {
 	switch {
-	case first == nil:
-		first = rc.add(&own)
-	case isTwin || first.IsShared:
-		first.takeFrom(r, counted)
-		r.IsMeasured = r.IsMeasured && !first.IsMeasured
-	default:
-		first.note(r.Scope)
+	case c.Scope == r.Scope || r.IsMeasured && c.hasScope(r.Scope):
+		return false
+	case c.Trace == r.Trace:
+		return r.Subject == agentRun || r.Subject == modelCall && (!c.HasInput || !r.HasInput) // the trace has paired the others
 	}
-	first.add(r, counted)
+	return c.hasResponseOf(r) || t.partners.arePartners(c.Service, r.Service)
 }
 
 // awaitsFramework reports whether a framework's span of a client's call has come, and is yet to be counted.
-func (rc *recentCalls) awaitsFramework(r *record) bool {
-	isFrameworks := func(c *countedCall) bool { return !c.IsClients && rc.areTwins(c, r) }
-	return rc.findArrived(r, isFrameworks) != nil && rc.find(r, isFrameworks) == nil
-}
-
-// findArrived is find among the model calls as they came.
-func (rc *recentCalls) findArrived(r *record, fits func(*countedCall) bool) *countedCall {
-	if !r.HasInput {
-		return nil
-	}
-	arrived := *r
-	arrived.Subject = arrivedCall
-	return rc.find(&arrived, fits)
-}
-
-// find returns the nearest call that may be a span's, and that fits, or nil.
-func (rc *recentCalls) find(r *record, fits func(*countedCall) bool) (nearest *countedCall) {
-	const neighbours = 128
-	rc.noteScope(r)
-	if rc.latest == nil {
-		return nil
-	}
-	width := 2 * r.reach()
-	for _, end := range [...]uint64{r.End - width/2, r.End + width/2} {
-		number := *rc.bucketOf(r, end)
-		for tried := 0; tried < neighbours && rc.count-number < uint32(len(rc.ring)) && number != 0; tried++ {
-			c := &rc.ring[(number-1)%manyCalls]
-			if c.mayBe(r) && fits(c) && (nearest == nil || r.distance(&c.record) < r.distance(&nearest.record)) {
-				nearest = c
-			}
-			number = c.earlier
-		}
-	}
-	return nearest
-}
-
-func (rc *recentCalls) areTwins(c *countedCall, r *record) bool {
-	isTaken := r.IsMeasured && c.has(r.Scope)
-	return !isTaken && r.isTwinOf(&c.record, rc.partners.areRelated(r.Service, c.Service))
-}
-
-func (rc *recentCalls) bucketOf(r *record, end uint64) *uint32 {
-	const spread = 0x9e3779b97f4a7c15
-	slot := end/(2*r.reach()) + uint64(r.Subject)<<32
-	return &rc.latest[slot*spread>>32%manyCalls]
-}
-
-func (rc *recentCalls) add(c *countedCall) *countedCall {
-	size := uint32(fewCalls)
-	if rc.latest != nil {
-		size = manyCalls
-	}
-	if uint32(len(rc.ring)) < size {
-		rc.ring = append(rc.ring, countedCall{})
-	}
-	added := &rc.ring[rc.count%size]
-	rc.count++
-	*added = *c
-	if rc.latest != nil {
-		bucket := rc.bucketOf(&c.record, c.End)
-		added.earlier, *bucket = *bucket, rc.count
-	}
-	return added
-}
-
-// noteScope starts the search for twins once a kind of call has had a second scope.
-func (rc *recentCalls) noteScope(r *record) {
-	first := &rc.scopes[min(r.Subject, otherSubjects)]
-	*first = cmp.Or(*first, r.Scope)
-	if *first == r.Scope || rc.latest != nil {
-		return
-	}
-	calls := rc.lastToEnd()
-	rc.ring, rc.count, rc.latest = nil, 0, make([]uint32, manyCalls)
-	for i := range calls {
-		rc.add(&calls[i])
-	}
-}
-
-// lastToEnd returns the few calls whose twins are likeliest to be under way, in order of ending.
-func (rc *recentCalls) lastToEnd() []countedCall {
-	calls := slices.SortedFunc(slices.Values(rc.ring), func(a, b countedCall) int { return cmp.Compare(a.End, b.End) })
-	return calls[max(len(calls)-fewCalls, 0):]
+func (t *twins) awaitsFramework(r *record) bool {
+	isFrameworks := func(c *knownCall) bool { return !c.IsClients && c.Trace != r.Trace && t.areTwins(c, r) }
+	return t.arrived.nearest(r, isFrameworks) != nil && t.counted.nearest(r, isFrameworks) == nil
 }

@@ -59,7 +59,7 @@ type Usage struct {
 	mu     sync.Mutex
 	series map[string]*series // by encoded labels
 	key    []byte
-	recent recentCalls
+	twins  twins
 	held   []heldSpan
 	now    time.Duration // as Age was last told
 	// later takes what is observed after Freeze. This mutex guards it too.
@@ -68,7 +68,7 @@ type Usage struct {
 
 // NewUsage returns a Usage with at most maxSeries sets of labels, besides a few for the overflow.
 func NewUsage(maxSeries int) *Usage {
-	return &Usage{maxSeries: maxSeries, series: map[string]*series{}, recent: recentCalls{partners: partners{}}}
+	return &Usage{maxSeries: maxSeries, series: map[string]*series{}, twins: newTwins()}
 }
 
 // AppendLabels encodes the labels of a mapped span, for Observe. They wait in the store with the span.
