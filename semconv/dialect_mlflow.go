@@ -13,7 +13,7 @@ var mlflow = dialect{
 	title:  "MLflow",
 	tested: "3.19.0",
 	notes: "Values lose their JSON quotes. Usage is read from `mlflow.chat.tokenUsage` and the response. " +
-		"A `CHAIN` at the top is a workflow. A span above the model calls counts what they do not report, unless it is an agent below the top.",
+		"A `CHAIN` at the top is a workflow. A span above the model calls counts what they do not report, unless it is a Pydantic AI agent below the top.",
 	topIsWorkflow: true,
 	kindKey:       "mlflow.spanType",
 	shared: []rule{
@@ -37,7 +37,9 @@ func refineMLflow(r *reading) {
 	}
 	r.nameSubject(r.span.Name)
 	r.readUsage(parseObject(r.attr("mlflow.chat.tokenUsage")))
-	if r.isModelsHelper() && unquoted(r.attr("mlflow.message.format")) == "llamaindex" {
+	framework := unquoted(r.attr("mlflow.message.format"))
+	mayBeDelegate := framework == "pydantic_ai" && r.is(opAgent) && !r.isTop() // whose figure may include its caller's
+	if r.isModelsHelper() && framework == "llamaindex" {
 		r.become(opStep)
 		return
 	}
@@ -51,7 +53,7 @@ func refineMLflow(r *reading) {
 		if size, _ := amountIn(r.span.Attrs.Get("batch_size")); size > 1 {
 			r.span.Tokens.Role = span.RoleSingle // the calls of one batch are each below the one before
 		}
-	} else if r.has(inputTokens) && (r.isTop() || !r.is(opAgent)) { // a delegate's figure may include its caller's
+	} else if r.has(inputTokens) && !mayBeDelegate {
 		r.span.Tokens.Role = span.RoleTotal // MLflow itself counts the outermost figure
 	}
 }

@@ -199,10 +199,12 @@ func (r *reading) isToolCall() bool {
 	return isCall && (r.has(toolName) || slices.ContainsFunc(r.hinted, func(h hinted) bool { return h.field == toolName }))
 }
 
-// isPlumbing knows ASGI's span for each chunk of a request or reply by its name too, and the messages of agent runtimes by their scope.
+// isPlumbing knows ASGI's span for each chunk of a request or reply by its name too, and the messages of agent runtimes.
 func (r *reading) isPlumbing() bool {
 	name, scope := r.span.Name, r.span.Origin.Scope
-	isRuntime := scope == "agent_framework" || strings.HasPrefix(scope, "autogen ") || strings.HasPrefix(scope, "agent_runtime ")
+	noun, _, _ := strings.Cut(name, ".")
+	isExecutor := scope == "agent_framework" && slices.Contains([]string{"workflow", "executor", "edge_group", "message"}, noun)
+	isRuntime := isExecutor || strings.HasPrefix(scope, "autogen ") || strings.HasPrefix(scope, "agent_runtime ")
 	return r.signs&signPlumbing != 0 || isRuntime || r.span.Kind == span.KindInternal &&
 		(strings.HasSuffix(name, " http send") || strings.HasSuffix(name, " http receive") ||
 			strings.HasSuffix(name, " websocket send") || strings.HasSuffix(name, " websocket receive"))

@@ -50,30 +50,31 @@ func (r *reading) sortChain() {
 	}
 }
 
+// What a node of the outermost graph invokes has that node's namespace as its checkpoint_ns, and so has all below it.
+
 // isSubgraph reports whether a run is a graph that is all there is of the node with its name.
 func (r *reading) isSubgraph(name string) bool {
-	// In JavaScript the node looks invoked too, and only its tags differ.
-	isInside := r.span.Origin.Resource.Str("telemetry.sdk.language") == "python" || strings.Contains(r.attr("langsmith.span.tags"), "seq:step")
-	return name == r.metadata(r.attr("metadata"), "langgraph_node") && isInside && r.isInvokedByNode()
-}
-
-// isInvokedByNode tells what a node invokes from the node itself, and from the functions that the graph calls for it.
-func (r *reading) isInvokedByNode() bool {
 	json := r.attr("metadata")
+	if name != r.metadata(json, "langgraph_node") {
+		return false
+	}
+	// In JavaScript the node itself has the namespace too, and only its tags differ.
+	isInside := r.span.Origin.Resource.Str("telemetry.sdk.language") == "python" || strings.Contains(r.attr("langsmith.span.tags"), "seq:step")
 	namespace := r.metadata(json, "checkpoint_ns")
-	return namespace != "" && namespace == r.metadata(json, "langgraph_checkpoint_ns")
+	return isInside && namespace != "" && namespace == r.metadata(json, "langgraph_checkpoint_ns")
 }
 
 // doubtAgent is for the tracers that take any run for an agent whose name has that word.
-// So do a middleware's hooks, the model's node in LangGraph's prebuilt agent, and functions such as route_agent.
+// So do a middleware's hooks, the model's node in LangGraph's prebuilt agent, and a graph's functions, such as route_agent.
 func (r *reading) doubtAgent() {
 	if !r.is(opAgent) {
 		return
 	}
-	name := r.span.Name
-	node := r.metadata(r.attr("metadata"), "langgraph_node")
+	name, json := r.span.Name, r.attr("metadata")
+	node := r.metadata(json, "langgraph_node")
 	isHook := strings.HasSuffix(name, ".before_agent") || strings.HasSuffix(name, ".after_agent")
-	if isHook || node != "" && (name == "agent" || name != node && !r.isInvokedByNode()) {
+	isFunction := name != node && r.metadata(json, "checkpoint_ns") == ""
+	if isHook || node != "" && (name == "agent" || isFunction) {
 		r.becomeStep()
 	}
 }

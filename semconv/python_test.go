@@ -22,6 +22,8 @@ func TestPythonEmitters(t *testing.T) {
 		{"an application's own exception", newSpan("x", "t", `{"gen_ai.operation.name":"execute_tool","error.type":"bank.ApprovalRequired"}`), wants("status=error")},
 		{"a failure after a pause", newSpan("x", "t", `{`+agent+`,"error.type":"GraphInterrupt"}`, event("exception", `{"exception.type":"TimeoutError"}`)), wants("status=error")},
 		{"a stream that is left", newSpan("x", "t", `{`+agent+`,"error.type":"GeneratorExit"}`), wants(`tracefix.error.cause="cancelled"`)},
+		{"an agent two graphs deep", newSpan("x", "billing_agent", `{"openinference.span.kind":"AGENT","metadata":"{\"langgraph_node\":\"billing\",\"checkpoint_ns\":\"a:1\"}"}`), wants("type=agent")},
+		{"an application's span in Agent Framework's scope", newSpan("agent_framework", "charge_card", `{}`), wants("type=other")},
 		{"a routing function", newSpan("x", "route_agent", `{"openinference.span.kind":"AGENT","metadata":"{\"langgraph_node\":\"triage\"}"}`), wants("type=step")},
 		{"CrewAI's delegation", newSpan("x", "t", `{"openinference.span.kind":"TOOL","tool.name":"Delegate work to coworker"}`), wants("name=execute_tool Delegate work to coworker")},
 		{"a question as a tool's name", newSpan("x", "t", `{"openinference.span.kind":"TOOL","tool.name":"Where is my CANARY order?"}`), wants("!" + canary)},

@@ -139,12 +139,6 @@ func (s *Splicer) settleTwins(t *Trace) {
 	}
 }
 
-// demoteTwin makes a step of the second span of a tool call or of an agent's run.
-func (t *Trace) demoteTwin(w *waitingSpan) {
-	w.Tentative, w.Otherwise = true, span.TypeStep
-	t.demote(w, w.Role)
-}
-
 // demote makes w what it is if it is no call, with the given role for its tokens.
 // One that is not tentative becomes of no type and keeps its verdict, so that no rule for steps removes it.
 func (t *Trace) demote(w *waitingSpan, role span.Role) {

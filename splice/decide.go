@@ -34,6 +34,8 @@ type decision struct {
 	hasAIBelow bool
 	// onlyWraps says that it is a model call which only sums the calls below it, or has the tokens that they lack.
 	onlyWraps bool
+	// hasTwinBelow says that it is a tool whose call a span directly below it has too.
+	hasTwinBelow bool
 	// isCountedBeside says that it is a tool or an MCP call, and that the other of the two is not above or below it.
 	isCountedBeside bool
 	// wrapsAnswer says that it is a tool whose MCP call has answered a request.

@@ -16,7 +16,7 @@ type execution struct {
 	start, end uint64
 	// These are hashes. plainTool is of the name without a namespace.
 	tool, plainTool, scope uint32
-	isMCP, isTwin          bool
+	isMCP, failed, isTwin  bool
 }
 
 func executionOf(w *waitingSpan) execution {
@@ -26,7 +26,7 @@ func executionOf(w *waitingSpan) execution {
 		name = name[at+2:] // an agent knows the MCP tool "search" as "docs__search"
 	}
 	return execution{
-		start: w.Start, end: w.End, scope: details.Tokens().Scope, isMCP: !w.IsTool,
+		start: w.Start, end: w.End, scope: details.Tokens().Scope, isMCP: !w.IsTool, failed: w.Failed,
 		tool: uint32(xxhash.Sum64String(details.Tool)), plainTool: uint32(xxhash.Sum64String(name)),
 	}
 }
@@ -49,15 +49,26 @@ func (es *executions) add(e execution) (first execution, isTwin bool) {
 	near = near[max(len(near)-neighbours, 0):]
 	at := slices.IndexFunc(near, func(call execution) bool {
 		isAlike := !call.isTwin && call.hasToolOf(e) && coincide(e.start, e.end, call.start, call.end)
-		return isAlike && !call.hasSourceOf(e) && call.lacksSourceOf(e, near)
+		hidesFailure := e.failed && !call.failed && !e.isMCP && !call.isMCP
+		return isAlike && !hidesFailure && !call.hasSourceOf(e) && call.lacksSourceOf(e, near)
 	})
-	if at >= 0 {
-		first = near[at]
-		e.start, e.end, e.isTwin = first.start, first.end, true
+	if at < 0 {
+		es.record(e)
+		return first, false
 	}
+	first = near[at]
+	es.addTwin(e, first)
+	return first, true
+}
+
+func (es *executions) addTwin(twin, call execution) {
+	twin.start, twin.end, twin.isTwin = call.start, call.end, true
+	es.record(twin)
+}
+
+func (es *executions) record(e execution) {
 	es.insert(e)
 	es.unsaved = append(es.unsaved, e)
-	return first, e.isTwin
 }
 
 // lacksSourceOf reports whether the source of a twin has fewer spans than there are calls of e's tool at its times.
@@ -101,6 +112,7 @@ const (
 	executionMCP    = 5
 	executionTwin   = 6
 	executionPlain  = 7 // if it differs
+	executionFailed = 8
 )
 
 // append encodes each as a field, or else those that are new.
@@ -119,6 +131,7 @@ func (es *executions) append(b []byte, number tagged.Number, snapshot bool) []by
 			b = tagged.Fixed32(b, executionPlain, e.plainTool)
 		}
 		b = tagged.Fixed32(b, executionScope, e.scope)
+		b = tagged.Flag(b, executionFailed, e.failed)
 		b = tagged.Flag(b, executionMCP, e.isMCP)
 		b = tagged.End(tagged.Flag(b, executionTwin, e.isTwin), start)
 	}
@@ -141,6 +154,8 @@ func (es *executions) read(message string) {
 			e.plainTool = r.Fixed32()
 		case executionScope:
 			e.scope = r.Fixed32()
+		case executionFailed:
+			e.failed = true
 		case executionMCP:
 			e.isMCP = true
 		case executionTwin:

@@ -188,17 +188,23 @@ type Verdict struct {
 // Match judges a mapped span.
 func (rules Rules) Match(s *span.Span) Verdict {
 	verdict := rules.first(s)
-	mayBeTwin := s.Type == span.TypeTool || s.Type == span.TypeAgent
-	if len(rules) == 0 || !s.Tentative && !mayBeTwin {
+	if len(rules) == 0 || !s.Tentative && s.Type != span.TypeAgent {
 		return verdict
 	}
 	demoted := *s
-	demoted.Type = span.TypeStep
-	if s.Tentative {
-		demoted.Attrs = slices.Clone(s.Attrs)
-		demoted.Demote()
+	demoted.Attrs = slices.Clone(s.Attrs)
+	if !s.Tentative {
+		demoted.Otherwise = span.TypeStep // as the twin of the agent above it
 	}
+	demoted.Demote()
 	otherwise := rules.first(&demoted)
+	switch {
+	case s.Tentative:
+	case verdict.Action != NoAction:
+		otherwise = verdict
+	case otherwise.Action == Prune: // the run's calls are below it
+		otherwise.Action = Splice
+	}
 	verdict.DemotedAction, verdict.DemotedRule = otherwise.Action, otherwise.Rule
 	return verdict
 }

@@ -112,13 +112,14 @@ func (t *Trace) addOwn(w *waitingSpan) {
 	if w.Inherits {
 		s.flags |= hasFirstPass
 	}
+	isBesideThoseBelow := w.Role == span.RoleSingle && s.flags&hasBareReply == 0
 	if w.IsLLM && !w.isDemoted {
 		s.addOutcome(w)
 	}
 	if w.Failed {
 		s.Add(span.TotalFailures, 1)
 	}
-	if w.IsLLM && !w.isDemoted && !w.isTwin() && (s.flags&hasModelCall == 0 || w.Role == span.RoleSingle) {
+	if w.IsLLM && !w.isDemoted && !w.isTwin() && (s.flags&hasModelCall == 0 || isBesideThoseBelow) {
 		t.addCall(w, span.TotalModelCalls)
 		s.flags |= hasModelCall
 	}

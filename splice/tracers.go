@@ -17,6 +17,9 @@ const apart = uint64(10 * time.Millisecond)
 // Of two tools' spans the second is demoted. A tool and an MCP call beside it keep their types, and are one call in the totals.
 func (s *Splicer) settleToolTwins(t *Trace) {
 	for _, w := range s.going {
+		t.settleNestedTool(w)
+	}
+	for _, w := range s.going {
 		if w.CallsTool && !w.Tentative && (w.IsTool || !t.isInsideTool(w.node)) {
 			s.tools = append(s.tools, w)
 		}
@@ -31,28 +34,32 @@ func (s *Splicer) settleToolTwins(t *Trace) {
 		switch first, isTwin := t.tools.left.add(executionOf(w)); {
 		case !isTwin, !w.IsTool && first.isMCP:
 		case w.IsTool && !first.isMCP:
-			t.demoteTwin(w)
+			t.demote(w, w.Role)
 		default:
 			w.isCountedBeside = true
-		}
-	}
-	for _, w := range s.tools {
-		if t.isInsideItsTool(w) {
-			t.demoteTwin(w)
 		}
 	}
 	clear(s.tools)
 	s.tools = s.tools[:0]
 }
 
-// isInsideItsTool reports whether a tool's span is directly below another scope's for that tool, as an MCP client's may be.
-func (t *Trace) isInsideItsTool(w *waitingSpan) bool {
+// settleNestedTool takes a tool's span that is directly below another scope's for that tool, as an MCP client's may be.
+// It demotes the inner, unless only that has failed.
+func (t *Trace) settleNestedTool(w *waitingSpan) {
 	above := t.waitingAt(t.nodes[w.node].parent)
-	if !w.IsTool || above == nil || !above.IsTool || above.Tentative {
-		return false
+	if !w.IsTool || w.Tentative || above == nil || !above.IsTool || above.Tentative || above.hasTwinBelow {
+		return
 	}
-	inner, outer := executionOf(w), executionOf(above)
-	return inner.hasToolOf(outer) && !inner.hasSourceOf(outer)
+	call, twin := executionOf(above), executionOf(w)
+	if !twin.hasToolOf(call) || twin.hasSourceOf(call) {
+		return
+	}
+	above.hasTwinBelow = true
+	if w.Failed && !above.Failed {
+		call, twin, w = twin, call, above
+	}
+	t.tools.left.addTwin(twin, call)
+	t.demote(w, w.Role)
 }
 
 // precedence puts a tool's failed span first, since a tracer outside the framework's handler sees no failure.
@@ -66,20 +73,25 @@ func (w *waitingSpan) precedence() int {
 	return 0
 }
 
-// demoteAgentTwins finds each agent that goes and is directly below a waiting one of its name, at the same time.
+// demoteAgentTwins makes a step of each agent that goes, if the span directly above it waits and is the same run.
 func (s *Splicer) demoteAgentTwins(t *Trace) {
 	s.twins = s.twins[:0]
 	for _, w := range s.going {
 		above := t.waitingAt(t.nodes[w.node].parent)
-		isInAgent := w.IsAgent && w.Inherits && above != nil && above.IsAgent
-		if isInAgent && coincide(w.Start, w.End, above.Start, above.End) && w.title() == above.title() {
+		if w.IsAgent && w.Inherits && above != nil && w.isRunOf(above) {
 			s.twins = append(s.twins, w)
 		}
 	}
 	for _, w := range s.twins { // only now, since one may be below another
-		t.demoteTwin(w)
+		w.Tentative, w.Otherwise = true, span.TypeStep
+		t.demote(w, w.Role)
 	}
 	clear(s.twins)
+}
+
+func (w *waitingSpan) isRunOf(above *waitingSpan) bool {
+	isAlike := above.IsAgent && w.Failed == above.Failed && w.packed.Origin.Resource == above.packed.Origin.Resource
+	return isAlike && coincide(w.Start, w.End, above.Start, above.End) && w.title() == above.title()
 }
 
 // title returns the operation and name of an agent. An unsampled one has only its labels.

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -194,5 +195,21 @@ func TestLiteLLMsFiguresOnItsCallersSpanCountWhereItsLastRequestHasNone(t *testi
 		equal(t, fmt.Sprint(spans), r.counted(), want)
 		wantTotalsAndContext(t, want, r.sent)
 		wantUnchangedByASecondPass(t, r.config, r.sent)
+	}
+}
+
+func TestATwinTakesNoCallOrFailureWithIt(t *testing.T) {
+	const outer, inner, agent = "2<1 execute_tool tool=find at=1-4", "3<2 execute_tool tool=find at=1-4 scope=b", "1 invoke_agent"
+	r := onDisk(t, "").post("otlp", written(1, inner)).wait(5*time.Second).post("otlp", written(1, outer))
+	r.wait(r.config.Splice.Hold-5*time.Second).post("otlp", written(1, agent))
+	equal(t, "the inner leaves first", r.sent.values("tracefix.total.tool_calls"), "1:1")
+
+	tools := onDisk(t, "").post("otlp", written(1, inner+" at=2-3 failed", outer, agent)).sent.innermost("execute_tool")
+	equal(t, "only the inner has failed", len(tools) == 1 && tools[0].failed(), true)
+
+	const pruning = "splice: {rules: [{action: prune, type: [step]}]}"
+	for twin, want := range map[string]string{"": "1:- 3:1", " failed": "1:- 2:- 3:1"} {
+		sent := onDisk(t, pruning).post("otlp", written(1, "3<2 chat model=m out=1", "2<1 invoke_agent agent=a"+twin, agent+" agent=a")).sent
+		equal(t, "with steps pruned,"+twin, strings.ReplaceAll(sent.values(keyAgent, keyOutput), "a,", ""), want)
 	}
 }
