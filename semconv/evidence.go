@@ -204,7 +204,7 @@ func (r *reading) isPlumbing() bool {
 	name, scope := r.span.Name, r.span.Origin.Scope
 	noun, _, _ := strings.Cut(name, ".")
 	isExecutor := scope == "agent_framework" && slices.Contains([]string{"workflow", "executor", "edge_group", "message"}, noun)
-	isRuntime := isExecutor || strings.HasPrefix(scope, "autogen ") || strings.HasPrefix(scope, "agent_runtime ")
+	isRuntime := isExecutor || scope == "weave.openai_agents" || strings.HasPrefix(scope, "autogen ") || strings.HasPrefix(scope, "agent_runtime ")
 	return r.signs&signPlumbing != 0 || isRuntime || r.span.Kind == span.KindInternal &&
 		(strings.HasSuffix(name, " http send") || strings.HasSuffix(name, " http receive") ||
 			strings.HasSuffix(name, " websocket send") || strings.HasSuffix(name, " websocket receive"))
@@ -225,9 +225,27 @@ func (r *reading) completeFields(d *dialect) {
 	if d.refine == nil && d.kindKey == "" && r.has(spanKind) {
 		r.nameSubject(r.span.Name)
 	}
+	r.dropPlaceholderModels()
 	model := r.text(someModel)
 	r.offerText(requestModel, model)
 	if model != r.text(requestModel) {
 		r.offerText(responseModel, model)
+	}
+}
+
+// dropPlaceholderModels takes away what Azure's SDK and Spring AI write where they know no model.
+func (r *reading) dropPlaceholderModels() {
+	if r.text(requestModel) == opChat && r.has(responseModel) {
+		r.unset(requestModel)
+	}
+	if r.text(responseModel) == "none" {
+		r.unset(responseModel)
+	}
+}
+
+// noteEmbeddings mends the operation that tracers of Bedrock give to any model.
+func (r *reading) noteEmbeddings() {
+	if (r.is(opChat) || r.is(opCompletion)) && r.count(outputTokens) == 0 && strings.Contains(r.model(), "embed") {
+		r.become(opEmbeddings)
 	}
 }

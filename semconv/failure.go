@@ -137,6 +137,9 @@ func (r *reading) gatherEvidence() {
 			r.addEvidence(a, r.classOf(a.Key, by))
 		}
 	}
+	if status := s.Attrs.Get("status"); status != nil && s.Type == span.TypeHTTP { // Micrometer's
+		r.addEvidence(&span.Attr{Key: "status", Value: *status}, content.StatusCode)
+	}
 	detail := e.detail
 	for _, event := range slices.Backward(s.Events) {
 		if event.Name == span.EventRemovedFailure { // it tells of another span

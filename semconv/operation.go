@@ -148,6 +148,7 @@ func (r *reading) interpret() {
 		r.becomeStep()
 	}
 	r.completeFields(d)
+	r.noteEmbeddings()
 	if op := r.operation; op != nil && op.name != "" {
 		r.set(operationName, span.Str(op.name))
 	}

@@ -79,7 +79,7 @@ func (s *Span) decodeFacts(record string) (body string) {
 	d, length := o.read(record)
 	s.Origin, s.ID, s.Parent, s.Start, s.End = origin, o.ID, o.Parent, o.Start, o.End
 	s.ParentElsewhere, s.Tentative, s.Repairs = o.ParentElsewhere, o.Tentative, o.Repairs
-	s.Otherwise = o.Otherwise
+	s.Otherwise, s.HoldsLoop = o.Otherwise, o.HoldsLoop
 	s.CallsTool, s.Inherits, s.NamesAgent = o.CallsTool, o.Inherits, o.NamesAgent
 	s.Context, s.Tool, s.ToolHash = d.Context, d.Tool, d.ToolHash
 	copy(s.TraceID[:], d.trace)

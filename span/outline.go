@@ -21,7 +21,7 @@ type Outline struct {
 	Otherwise                  Type
 	// HasMessages and HasFailure say what it would leave to an ancestor if it were spliced.
 	HasMessages, HasFailure bool
-	IsAmongSteps            bool
+	IsAmongSteps, HoldsLoop bool
 }
 
 // Details are the parts of an outline that are seldom needed after a span's arrival. They are views into its record.
@@ -66,7 +66,8 @@ const (
 	traitInherits
 	traitNamesAgent
 	traitFailed
-	otherwiseShift = iota // Span.Otherwise has the bits from here on
+	otherwiseShift = iota // Span.Otherwise has the bits from here on, but for the last
+	traitHoldsLoop = 1 << 15
 )
 
 func (s *Span) traits() (traits uint16) {
@@ -77,6 +78,9 @@ func (s *Span) traits() (traits uint16) {
 		if has {
 			traits |= 1 << bit
 		}
+	}
+	if s.HoldsLoop {
+		traits |= traitHoldsLoop
 	}
 	return traits | uint16(s.Otherwise)<<otherwiseShift
 }
@@ -142,5 +146,5 @@ func (o *Outline) readHead(head *[headSize]byte) {
 	o.IsTool, o.IsLLM = traits&traitTool != 0, traits&traitLLM != 0
 	o.IsAgent, o.CallsTool, o.Failed = traits&traitAgent != 0, traits&traitCallsTool != 0, traits&traitFailed != 0
 	o.Inherits, o.NamesAgent = traits&traitInherits != 0, traits&traitNamesAgent != 0
-	o.Otherwise = Type(traits >> otherwiseShift)
+	o.Otherwise, o.HoldsLoop = Type(traits&^traitHoldsLoop>>otherwiseShift), traits&traitHoldsLoop != 0
 }

@@ -94,6 +94,8 @@ type Span struct {
 	// A tentative tool call is demoted if it only notes a model's request, and another span has the execution.
 	Tentative bool
 	Otherwise Type
+	// HoldsLoop says that each model call directly below it adds the usage of those before to its own.
+	HoldsLoop bool
 	// Inherits says that it is an AI span in its first pass, which receives the context of the spans above it.
 	Inherits bool
 	// Context is what it hands down. NamesAgent says that it has an agent's name, whether or not it hands that down.

@@ -141,10 +141,15 @@ const (
 	RoleRound
 	// RoleSingle is a RoleCall that was written onto a span around other calls, and includes none of them.
 	RoleSingle
+	// RoleLoopRound is a RoleRound for certain, since its parent HoldsLoop.
+	RoleLoopRound
 )
 
 // IsCall reports whether the usage is that of a model call.
-func (r Role) IsCall() bool { return r == RoleCall || r == RoleRound || r == RoleSingle }
+func (r Role) IsCall() bool { return r == RoleCall || r.IsRound() || r == RoleSingle }
+
+// IsRound reports whether the next call beside it may add this usage to its own.
+func (r Role) IsRound() bool { return r == RoleRound || r == RoleLoopRound }
 
 // IsSource reports whether the usage can be more than a repeat.
 func (r Role) IsSource() bool { return r.IsCall() || r == RoleTotal || r == RoleFinal }

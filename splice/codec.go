@@ -55,6 +55,7 @@ const (
 	flagPinned = 1 << (iota + 1)
 	flagAwaited
 	flagSameContext // as the last node before it that has one
+	flagHoldsLoop
 )
 
 // The fields of a waiting span. A change to one that has been saved has only the first three.
@@ -180,6 +181,9 @@ func (nd *node) flags() uint8 {
 	if nd.awaited {
 		flags |= flagAwaited
 	}
+	if nd.holdsLoop {
+		flags |= flagHoldsLoop
+	}
 	return flags
 }
 
@@ -274,7 +278,7 @@ func (t *Trace) readNode(message string, lastContext *int32) *node {
 	t.tools.takeAsked(n)
 	t.setAwaited(n, flags&flagAwaited != 0)
 	nd := &t.nodes[n]
-	nd.state, nd.pinned = state(flags&stateBits), flags&flagPinned != 0
+	nd.state, nd.pinned, nd.holdsLoop = state(flags&stateBits), flags&flagPinned != 0, flags&flagHoldsLoop != 0
 	nd.stamp = binary.LittleEndian.Uint32(head[nodeStamp:])
 	if flags&flagSameContext != 0 {
 		nd.context = *lastContext

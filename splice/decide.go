@@ -34,6 +34,8 @@ type decision struct {
 	hasAIBelow bool
 	// onlyWraps says that it is a model call which only sums the calls below it, or has the tokens that they lack.
 	onlyWraps bool
+	// isFirstRound says that it is a model call of its own, although later ones are below it.
+	isFirstRound bool
 	// hasTwinBelow says that it is a tool whose call a span directly below it has too.
 	hasTwinBelow bool
 	// isCountedBeside says that it is a tool or an MCP call, and that the other of the two is not above or below it.
@@ -61,6 +63,7 @@ func (s *Splicer) decidePass(t *Trace) {
 	s.demoteAgentTwins(t)
 	t.noteExecutions()
 	s.demoteRequests(t)
+	s.findFirstRounds(t)
 	s.CorrectCalls(t)
 	s.countTokens(t)
 	s.settleTwins(t)
@@ -142,6 +145,9 @@ func (s *Splicer) enterClaims(t *Trace) {
 		claim.Node, claim.Start, claim.End = w.node, w.Start, w.End
 		claim.Tokens = w.packed.Tokens()
 		claim.Role = roleOf(&w.Outline)
+		if parent := t.nodes[w.node].parent; parent != none && t.nodes[parent].holdsLoop && claim.Role.IsCall() {
+			claim.Role = span.RoleLoopRound
+		}
 	}
 	t.ledger.Enter(&t.tree, s.claims)
 }

@@ -156,7 +156,7 @@ func (s *Splicer) startOutcome(outline *span.Outline, record span.Borrowed, fate
 func (s *Splicer) place(t *Trace, n ref, o *span.Outline, verdict Verdict) span.Repairs {
 	repairs := t.attach(n, o.Parent, o.ParentElsewhere && !s.config.WaitForRemoteParents)
 	nd := t.change(n)
-	nd.state, nd.prune = waiting, verdict.pruneRule()
+	nd.state, nd.prune, nd.holdsLoop = waiting, verdict.pruneRule(), o.HoldsLoop
 	t.mark(n, o)
 	s.settleAsked(t, n, o)
 	return repairs

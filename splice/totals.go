@@ -112,7 +112,7 @@ func (t *Trace) addOwn(w *waitingSpan) {
 	if w.Inherits {
 		s.flags |= hasFirstPass
 	}
-	isBesideThoseBelow := w.Role == span.RoleSingle && s.flags&hasBareReply == 0
+	isBesideThoseBelow := w.isFirstRound || w.Role == span.RoleSingle && s.flags&hasBareReply == 0
 	if w.IsLLM && !w.isDemoted {
 		s.addOutcome(w)
 	}
@@ -169,7 +169,7 @@ func (s *sum) addOutcome(w *waitingSpan) {
 		outcome = hasFailedCall
 	}
 	addsTokens := counted.Has(span.Input) || counted.Has(span.Output)
-	w.onlyWraps = s.flags&outcome != 0 && (!addsTokens || s.flags&hasBareReply != 0)
+	w.onlyWraps = s.flags&outcome != 0 && !w.isFirstRound && (!addsTokens || s.flags&hasBareReply != 0)
 	switch {
 	case addsTokens:
 		s.flags &^= hasBareReply

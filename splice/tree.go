@@ -42,12 +42,13 @@ type node struct {
 	// toolHash is as in span.Span.
 	toolHash uint32
 	// prune is the rule that prunes everything below this node, or 0.
-	prune   uint16
-	state   state
-	pinned  bool // a sent span has this id as its parent
-	awaited bool // missing, and expected to come
-	marks   marks
-	unsaved bool // changed since it was encoded
+	prune     uint16
+	state     state
+	pinned    bool // a sent span has this id as its parent
+	awaited   bool // missing, and expected to come
+	holdsLoop bool // as in span.Span
+	marks     marks
+	unsaved   bool // changed since it was encoded
 }
 
 // tree is the skeleton of a trace: a node for each span that has come or been named as a parent. It is a usage.Tree.

@@ -335,8 +335,9 @@ func TestWhichSpanHasWhichCost(t *testing.T) {
 		"as JSON": {
 			[]string{`1 chat model=m in=5 langfuse.observation.cost_details={"input":1,"total":4}`}, "", "1:4,reported",
 		},
-		"under any key":       {[]string{"1 chat model=m in=5 acme.costUsd=2 acme.session.cost_usd=7"}, "", "1:2,reported"},
-		"in the usage object": {[]string{`1 chat model=m usage={"prompt_tokens":5,"cost":2}`}, "", "1:2,reported"},
+		"under any key":                    {[]string{"1 chat model=m in=5 acme.costUsd=2 acme.session.cost_usd=7"}, "", "1:2,reported"},
+		"in the usage object":              {[]string{`1 chat model=m usage={"prompt_tokens":5,"cost":2}`}, "", "1:2,reported"},
+		"Amazon's model without its maker": {[]string{"1 chat gen_ai.provider.name=aws.bedrock model=nova-pro-v1:0 in=1000000"}, "", "1:0.8,table"},
 		"a reply from a cache": {
 			[]string{"1 /run", "2<1 chat model=m in=5 litellm.cache_hit=True at=0-1", "3<1 chat model=m in=6 litellm.cache_hit=False at=1-2",
 				`4<1 chat model=m in=7 langsmith.usage_metadata={"total_cost":0} at=2-3`},

@@ -26,6 +26,9 @@ func lookUp(host, name string) *model {
 	if atBedrock.MatchString(name) {
 		return lookUpAt("aws", name)
 	}
+	if host == "aws.bedrock" && (strings.HasPrefix(name, "nova-") || strings.HasPrefix(name, "titan-")) {
+		return lookUpAt(host, "amazon."+name) // OpenLLMetry drops the maker
+	}
 	return lookUpAt(host, dateSuffix.ReplaceAllString(name, ""))
 }
 

@@ -105,7 +105,7 @@ func (e *entry) isTotal() bool { return !e.role.IsCall() && e.role != span.RoleF
 
 func (e *entry) isRoundBefore(later *entry) bool {
 	own, next := e.stated(), later.stated()
-	return e.role == span.RoleRound && e.end <= later.start && own[0] < next[0] && own[1] <= next[1]
+	return e.role.IsRound() && e.end <= later.start && own[0] < next[0] && own[1] <= next[1]
 }
 
 // complete leaves out of a share the counts that have been used up. A reported 0 stays beside the counts it came with.

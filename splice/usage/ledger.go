@@ -203,7 +203,7 @@ const neighbours = 64
 func (l *Ledger) add(tree Tree, claim *Claim) {
 	e := l.spareEntry()
 	e.fill(claim)
-	l.hasRound = l.hasRound || e.role == span.RoleRound
+	l.hasRound = l.hasRound || e.role.IsRound()
 	if l.hasRound && e.role.IsCall() {
 		l.takeOutEarlierRounds(tree, e)
 	}
@@ -251,8 +251,11 @@ func (l *Ledger) takeOutEarlierRounds(tree Tree, e *entry) {
 			before = other
 		}
 	}
-	// The prompt grows with each round, so a smaller step is no running total.
-	if before != nil && before.isRoundBefore(e) && e.counts[span.Input]-before.stated()[0] >= before.counts[span.Input] {
+	if before == nil || !before.isRoundBefore(e) {
+		return
+	}
+	// The prompt grows with each round, so a smaller step is a running total only where a cache hides part of it.
+	if e.role == span.RoleLoopRound || e.counts[span.Input]-before.stated()[0] >= before.counts[span.Input] {
 		earlier := before.stated()
 		e.needRare().earlier = earlier
 		e.counts[span.Input] -= earlier[0]
