@@ -50,7 +50,8 @@ func refineMLflow(r *reading) {
 		}
 		r.readUsage(gjson.Get(r.attr("mlflow.spanOutputs"), member))
 		r.readSettings(r.attr("mlflow.spanInputs"))
-		if size, _ := amountIn(r.span.Attrs.Get("batch_size")); size > 1 {
+		size, _ := amountIn(r.span.Attrs.Get("batch_size"))
+		if size > 1 {
 			r.span.Tokens.Role = span.RoleSingle // the calls of one batch are each below the one before
 		}
 	} else if r.has(inputTokens) && !mayBeDelegate {

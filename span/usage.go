@@ -96,7 +96,8 @@ func (u *Usage) BeyondTwin(twin *Usage) (rest Usage) {
 	}
 	isComparable := !twin.Has(Input) || twin.Has(Cost) && u.CostSource <= twin.CostSource
 	isUnpriced := !twin.Has(Cost)
-	if more := u.Get(Cost) - twin.Get(Cost); more > 0 && (isUnpriced || rest.Reported != 0 && isComparable) {
+	more := u.Get(Cost) - twin.Get(Cost)
+	if more > 0 && (isUnpriced || rest.Reported != 0 && isComparable) {
 		rest.Set(Cost, more)
 		rest.CostSource = u.CostSource
 	}

@@ -145,7 +145,8 @@ func (s *Splicer) enterClaims(t *Trace) {
 		claim.Node, claim.Start, claim.End = w.node, w.Start, w.End
 		claim.Tokens = w.packed.Tokens()
 		claim.Role = roleOf(&w.Outline)
-		if parent := t.nodes[w.node].parent; parent != none && t.nodes[parent].holdsLoop && claim.Role.IsCall() {
+		parent := t.nodes[w.node].parent
+		if parent != none && t.nodes[parent].holdsLoop && claim.Role.IsCall() {
 			claim.Role = span.RoleLoopRound
 		}
 	}

@@ -22,7 +22,8 @@ type execution struct {
 func executionOf(w *waitingSpan) execution {
 	_, details := w.packed.OutlineAndDetails()
 	name := details.Tool
-	if at := strings.LastIndex(name, "__"); at > 0 && at+2 < len(name) {
+	at := strings.LastIndex(name, "__")
+	if at > 0 && at+2 < len(name) {
 		name = name[at+2:] // an agent knows the MCP tool "search" as "docs__search"
 	}
 	return execution{

@@ -29,7 +29,8 @@ func Recordings(spans int) (*Script, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", dir, err)
 		}
-		if _, absent := os.Stat(filepath.Join(dir, "traces.json")); traces.SpanCount() == 0 || absent == nil {
+		_, absent := os.Stat(filepath.Join(dir, "traces.json"))
+		if traces.SpanCount() == 0 || absent == nil {
 			continue // with two tracers, the tokens are in more than one trace
 		}
 		input, err := reportedInputTokens(dir)

@@ -57,8 +57,8 @@ func (r *Request) Span(position int, s *span.Span) {
 		if id := r.pipeline.noteCall(s, r.service()); !id.IsZero() {
 			r.toCorrect = append(r.toCorrect, id)
 		}
-	} else if usage := r.pipeline.options.Usage; usage != nil {
-		usage.Expect(s, r.service())
+	} else if r.pipeline.options.Usage != nil {
+		r.pipeline.options.Usage.Expect(s, r.service())
 	}
 	if it.route == sampled && !isFragment {
 		r.sampler.Mark(s) // after the rules, which never see it

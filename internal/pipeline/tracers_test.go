@@ -208,8 +208,8 @@ func TestATwinTakesNoCallOrFailureWithIt(t *testing.T) {
 	equal(t, "only the inner has failed", len(tools) == 1 && tools[0].failed(), true)
 
 	const pruning = "splice: {rules: [{action: prune, type: [step]}]}"
-	for twin, want := range map[string]string{"": "1:- 3:1", " failed": "1:- 2:- 3:1"} {
-		sent := onDisk(t, pruning).post("otlp", written(1, "3<2 chat model=m out=1", "2<1 invoke_agent agent=a"+twin, agent+" agent=a")).sent
+	for twin, want := range map[string]string{"": "1:- 3:1", "failed": "1:- 2:- 3:1"} {
+		sent := onDisk(t, pruning).post("otlp", written(1, "3<2 chat model=m out=1", "2<1 invoke_agent agent=a "+twin, agent+" agent=a")).sent
 		equal(t, "with steps pruned,"+twin, strings.ReplaceAll(sent.values(keyAgent, keyOutput), "a,", ""), want)
 	}
 }

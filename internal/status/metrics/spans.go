@@ -66,7 +66,8 @@ func (u *Usage) Age(now, hold time.Duration) {
 func (u *Usage) observeHeld(stays func(*heldSpan) bool) {
 	staying := u.held[:0]
 	for i := range u.held {
-		if s := &u.held[i]; stays(s) {
+		s := &u.held[i]
+		if stays(s) {
 			staying = append(staying, *s)
 		} else {
 			u.observeRecord(s.labels, "", &s.record, &s.counted)

@@ -144,13 +144,16 @@ func (t *twins) callOf(r *record) (call *knownCall, isTwin bool) {
 		return t.counted.add(&own), false
 	}
 	sharesIt := func(c *knownCall) bool { return c.Trace == r.Trace && (!c.IsMeasured || !r.IsMeasured) }
-	if call := t.counted.nearest(r, sharesIt); call != nil {
+	call = t.counted.nearest(r, sharesIt)
+	if call != nil {
 		return call, false
 	}
-	if itself := t.arrived.nearest(r, func(c *knownCall) bool { return c.Trace == r.Trace && c.Scope == r.Scope }); itself != nil {
+	itself := t.arrived.nearest(r, func(c *knownCall) bool { return c.Trace == r.Trace && c.Scope == r.Scope })
+	if itself != nil {
 		own.Scopes = itself.Scopes
 	}
-	if call := t.counted.nearest(r, func(c *knownCall) bool { return t.areTwins(c, r) && !own.hasScope(c.Scope) }); call != nil {
+	call = t.counted.nearest(r, func(c *knownCall) bool { return t.areTwins(c, r) && !own.hasScope(c.Scope) })
+	if call != nil {
 		return call, true
 	}
 	return t.counted.add(&own), false

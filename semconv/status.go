@@ -1,0 +1,75 @@
+package semconv
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"tracefixd/semconv/content"
+	"tracefixd/span"
+)
+
+// A span's status can be wrong either way: OK for a tool that has failed, or an error for a run that only pauses.
+
+// failedResults begin what CrewAI, MCP's servers and OpenAI Agents tell the model when a tool has raised.
+var failedResults = []string{"Error executing tool", "An error occurred while running the tool"}
+
+// hasFailedResult reports whether a tool's result is such a message, or one of LangChain's that says it has failed.
+func (r *reading) hasFailedResult() bool {
+	for i, by := range r.rules {
+		if by.slot != content.ToolResult && by.slot != content.Output {
+			continue
+		}
+		result := strings.TrimPrefix(strings.TrimPrefix(r.span.Attrs[i].Str, `{"result": `), `"`)
+		if slices.ContainsFunc(failedResults, func(start string) bool { return strings.HasPrefix(result, start) }) ||
+			isFailedToolMessage(r.span.Attrs[i].Str) {
+			return true
+		}
+	}
+	return false
+}
+
+// isFailedToolMessage looks in each of the wrappings that tracers give the message.
+func isFailedToolMessage(json string) bool {
+	if !strings.Contains(json, `"error"`) {
+		return false
+	}
+	for _, message := range gjson.GetMany(json, "@this", "data", "kwargs", "output", "output.kwargs") {
+		if message.Get("status").Str == "error" && message.Get("tool_call_id").Exists() {
+			return true
+		}
+	}
+	return false
+}
+
+var (
+	// controlFlow matches the exceptions by which LangGraph and Pydantic AI hand a run over, or pause it.
+	controlFlow = regexp.MustCompile(
+		`^(langgraph\.errors\.|pydantic_ai\.exceptions\.)?(ParentCommand|GraphInterrupt|NodeInterrupt|GraphBubbleUp|ApprovalRequired|CallDeferred)$`)
+	startsAsError = regexp.MustCompile(`^[\w.]*(Error|Exception)\b`)
+)
+
+// isErrorClass is false for a generic one, in which LangSmith wraps any exception.
+func isErrorClass(class string) bool {
+	return startsAsError.MatchString(class) && !content.IsGeneric(class)
+}
+
+// clearControlFlow takes the failure from a span that such an exception has ended.
+func (r *reading) clearControlFlow() {
+	s := r.span
+	if !r.rewrites() || !controlFlow.MatchString(r.errorClass) || startsAsError.MatchString(s.StatusMessage) {
+		return
+	}
+	last := lastException(s)
+	if last != nil && isErrorClass(last.Attrs.Str(keyExceptionType)) {
+		return
+	}
+	if s.Repairs&span.RepairHiddenFailure == 0 {
+		s.Repairs |= span.RepairControlFlow
+	}
+	s.Repairs &^= span.RepairHiddenFailure
+	s.Status, s.StatusMessage, r.failed = span.StatusUnset, "", false
+	r.unset(errorType)
+}
