@@ -50,10 +50,6 @@ func refineMLflow(r *reading) {
 		}
 		r.readUsage(gjson.Get(r.attr("mlflow.spanOutputs"), member))
 		r.readSettings(r.attr("mlflow.spanInputs"))
-		size, _ := amountIn(r.span.Attrs.Get("batch_size"))
-		if size > 1 {
-			r.span.Tokens.Role = span.RoleSingle // the calls of one batch are each below the one before
-		}
 	} else if r.has(inputTokens) && !mayBeDelegate {
 		r.span.Tokens.Role = span.RoleTotal // MLflow itself counts the outermost figure
 	}

@@ -63,6 +63,7 @@ func (s *Splicer) decidePass(t *Trace) {
 	s.demoteAgentTwins(t)
 	t.noteExecutions()
 	s.demoteRequests(t)
+	t.separateBatches()
 	s.findFirstRounds(t)
 	s.CorrectCalls(t)
 	s.countTokens(t)

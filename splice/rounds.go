@@ -2,7 +2,25 @@ package splice
 
 import "tracefixd/span"
 
-// A span with other model calls below it may have a call of its own too: the first of a tool loop, or the last.
+// A span with other model calls below it may have a call of its own too: one of a batch, the first of a tool loop, or the last.
+
+// separateBatches finds the calls of one batch, which LangChain's tracers put each below the one before.
+// They start together and end in turn, whereas a sum ends after its parts.
+func (t *Trace) separateBatches() {
+	if !t.nestsCalls {
+		return
+	}
+	for _, w := range t.waiting {
+		above := t.waitingAt(t.nodes[w.node].parent)
+		if above == nil || above.Role != span.RoleCall || above.isEntered || !w.Role.IsCall() {
+			continue
+		}
+		isNext := w.Start > above.Start && w.Start-above.Start <= apart && w.End > above.End
+		if isNext && above.packed.Tokens().Source == w.packed.Tokens().Source {
+			above.Role = span.RoleSingle
+		}
+	}
+}
 
 // findFirstRounds finds each model call that goes and has a tool below it before any other call.
 // A reply of its own has asked for that tool, so it does not only wrap the calls that follow.

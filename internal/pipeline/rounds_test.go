@@ -2,6 +2,7 @@ package pipeline_test
 
 import (
 	"bytes"
+	"fmt"
 	"testing"
 )
 
@@ -32,5 +33,15 @@ func TestCallsThatHoldOrRepeatOthersCountOnce(t *testing.T) {
 				wantUnchangedByASecondPass(t, r.config, r.sent)
 			}
 		}
+	}
+}
+
+func TestTheCallsOfABatchCountThoughEachIsBelowTheOneBefore(t *testing.T) {
+	const call = " chat model=m in=5 out=3 "
+	for inner, want := range map[string]string{"at=1-901": "1:2,10", "at=1-899": "1:1,5", "at=1-901 scope=b": "1:1,5", "at=99-901": "1:1,5"} {
+		r := onDisk(t, "").post("otlp", inMilliseconds(written(1, "1"+call+"at=0-900", "2<1"+call+inner)))
+		equal(t, inner, r.sent.values("tracefix.total.model_calls", "tracefix.total.input_tokens"), want)
+		equal(t, inner+": metered", fmt.Sprint(r.meteredCalls(modelCalls)), want[2:3])
+		wantUnchangedByASecondPass(t, r.config, r.sent)
 	}
 }

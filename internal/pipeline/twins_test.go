@@ -43,13 +43,6 @@ func TestOneSpanOfACallStaysAModelCall(t *testing.T) {
 	}
 }
 
-func TestTheCallsOfABatchThatMLflowNestsEachCount(t *testing.T) {
-	const call = " /ChatOpenAI mlflow.spanType=CHAT_MODEL model=m in=5 out=3 batch_size=2"
-	r := onDisk(t, "").post("otlp", written(1, "2<1"+call, "1"+call))
-	equal(t, "totals", r.sent.values("tracefix.total.model_calls", "tracefix.total.input_tokens"), "1:2,10")
-	equal(t, "metered", r.meteredCalls(modelCalls), 2)
-}
-
 func TestASpanThatOnlyWrapsModelCallsIsNoCallInTheMetrics(t *testing.T) {
 	const outer, inner = "1 chat model=m ", "2<1 chat model=m scope=b at=2-4 "
 	const usage = "in=5 out=1"
