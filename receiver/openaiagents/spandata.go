@@ -67,9 +67,6 @@ func describe(s *span.Span, value decode.Record, budget int) int {
 	case "guardrail":
 		describeStep(s, kind, name)
 		s.Attrs.Add("openai_agents.triggered", span.Bool(d.Triggered.Bool()))
-		if d.Triggered.Bool() {
-			s.Type = span.TypeOther // it has ended the run, so no rule for steps may remove it
-		}
 	case "mcp_tools":
 		s.Name, s.Kind, s.Type = "tools/list", span.KindClient, span.TypeMCP
 		s.Attrs.AddStr("mcp.method.name", s.Name)
