@@ -40,6 +40,9 @@ var langfuse = dialect{
 func refineLangfuse(r *reading) {
 	r.doubtAgent()
 	r.nameSubject(r.span.Name)
+	if strings.HasPrefix(r.attr("langfuse.observation.status_message"), "(Interrupt(") {
+		r.notePause()
+	}
 	r.readLangfuseUsage(gjson.Parse(r.attr("langfuse.observation.usage_details")))
 	if !r.isModelCall() {
 		return

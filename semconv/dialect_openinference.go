@@ -50,6 +50,10 @@ var openInferenceOwn = []rule{
 
 func refineOpenInference(r *reading) {
 	r.doubtAgent()
+	exception := lastException(r.span)
+	if exception != nil && strings.HasSuffix(exception.Attrs.Str(keyExceptionType), "GraphInterrupt") {
+		r.notePause() // its status is OK
+	}
 	switch {
 	case strings.HasSuffix(r.span.Origin.Scope, "beeai") && r.attr("metadata.path") != "":
 		r.become(opStep) // an event, which BeeAI gives a span with its parent's kind

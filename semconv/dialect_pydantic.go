@@ -22,5 +22,8 @@ var pydanticAI = dialect{
 		if r.operation == nil && r.attr("agent_name") != "" {
 			r.become(opAgent)
 		}
+		if r.attr("pydantic_ai.tool.deferral.name") == "ApprovalRequired" {
+			r.notePause()
+		}
 	},
 }

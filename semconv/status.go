@@ -72,4 +72,16 @@ func (r *reading) clearControlFlow() {
 	s.Repairs &^= span.RepairHiddenFailure
 	s.Status, s.StatusMessage, r.failed = span.StatusUnset, "", false
 	r.unset(errorType)
+	if strings.HasSuffix(r.errorClass, "Interrupt") || strings.HasSuffix(r.errorClass, "ApprovalRequired") {
+		r.notePause()
+	}
+}
+
+// notePause makes no call of a tool that stops to ask for approval. It runs anew if that is given.
+func (r *reading) notePause() {
+	if r.is(opTool) {
+		r.become(opOther)
+		r.unset(operationName)
+		r.span.Type = span.TypeOther
+	}
 }
