@@ -31,6 +31,7 @@ func TestPythonEmitters(t *testing.T) {
 		{"ADK's failed tool", newSpan("gcp.vertex.agent", "t", `{"gen_ai.operation.name":"execute_tool","gcp.vertex.agent.tool_response":"{\"status\":\"error\"}"}`), wants("status=error")},
 		{"a pause under Langfuse", newSpan("x", "f", `{"langfuse.observation.type":"tool","langfuse.observation.status_message":"(Interrupt(value='CANARY'),)"}`), wants("type=other", "!"+canary)},
 		{"a pause under OpenInference", newSpan("x", "f", `{"openinference.span.kind":"TOOL"}`, event("exception", `{"exception.type":"langgraph.errors.GraphInterrupt"}`)), wants("type=other")},
+		{"an MCP tool's failure in OpenAI Agents", newSpan("x", "f", `{"openinference.span.kind":"TOOL","output.value":"{'type': 'text', 'text': 'Error executing tool f'}"}`), wants("status=error")},
 		{"a routing function", newSpan("x", "route_agent", `{"openinference.span.kind":"AGENT","metadata":"{\"langgraph_node\":\"triage\"}"}`), wants("type=step")},
 		{"CrewAI's delegation", newSpan("x", "t", `{"openinference.span.kind":"TOOL","tool.name":"Delegate work to coworker"}`), wants("name=execute_tool Delegate work to coworker")},
 		{"a question as a tool's name", newSpan("x", "t", `{"openinference.span.kind":"TOOL","tool.name":"Where is my CANARY order?"}`), wants("!" + canary)},

@@ -2,7 +2,6 @@ package semconv
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -13,8 +12,8 @@ import (
 
 // A span's status can be wrong either way: OK for a tool that has failed, or an error for a run that only pauses.
 
-// failedResults begin what CrewAI, MCP's servers and OpenAI Agents tell the model when a tool has raised.
-var failedResults = []string{"Error executing tool", "An error occurred while running the tool"}
+// failedResult matches what CrewAI, MCP's servers and OpenAI Agents tell the model when a tool has raised, also as the first text of an object.
+var failedResult = regexp.MustCompile(`^(?:\W|result|type|(?:input_)?text)*(?:Error executing tool|An error occurred while running the tool)`)
 
 // hasFailedResult reports whether a tool's result is such a message, or one of LangChain's that says it has failed.
 func (r *reading) hasFailedResult() bool {
@@ -22,9 +21,8 @@ func (r *reading) hasFailedResult() bool {
 		if by.slot != content.ToolResult && by.slot != content.Output {
 			continue
 		}
-		result := strings.TrimPrefix(strings.TrimPrefix(r.span.Attrs[i].Str, `{"result": `), `"`)
-		if slices.ContainsFunc(failedResults, func(start string) bool { return strings.HasPrefix(result, start) }) ||
-			isFailedToolMessage(r.span.Attrs[i].Str) {
+		result := r.span.Attrs[i].Str
+		if strings.Contains(head(result), "rror") && failedResult.MatchString(head(result)) || isFailedToolMessage(result) {
 			return true
 		}
 	}
