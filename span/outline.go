@@ -24,6 +24,9 @@ type Outline struct {
 	IsAmongSteps, HoldsLoop bool
 }
 
+// Gap returns how far apart two times are.
+func Gap(a, b uint64) uint64 { return max(a, b) - min(a, b) }
+
 // Details are the parts of an outline that are seldom needed after a span's arrival. They are views into its record.
 type Details struct {
 	Context       Context

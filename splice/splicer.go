@@ -87,7 +87,6 @@ type Splicer struct {
 	going     []*waitingSpan
 	decided   []*waitingSpan
 	tools     []*waitingSpan
-	twins     []*waitingSpan
 	claims    []usage.Claim
 	positions []int
 	shares    []usage.Share

@@ -75,18 +75,17 @@ func (w *waitingSpan) precedence() int {
 
 // demoteAgentTwins makes a step of each agent that goes, if the span directly above it waits and is the same run.
 func (s *Splicer) demoteAgentTwins(t *Trace) {
-	s.twins = s.twins[:0]
+	var twins []*waitingSpan
 	for _, w := range s.going {
 		above := t.waitingAt(t.nodes[w.node].parent)
 		if w.IsAgent && w.Inherits && above != nil && w.isRunOf(above) {
-			s.twins = append(s.twins, w)
+			twins = append(twins, w)
 		}
 	}
-	for _, w := range s.twins { // only now, since one may be below another
+	for _, w := range twins { // only now, since one may be below another
 		w.Tentative, w.Otherwise = true, span.TypeStep
 		t.demote(w, w.Role)
 	}
-	clear(s.twins)
 }
 
 func (w *waitingSpan) isRunOf(above *waitingSpan) bool {
@@ -102,6 +101,5 @@ func (w *waitingSpan) title() string {
 }
 
 func coincide(start, end, otherStart, otherEnd uint64) bool {
-	isNear := func(a, b uint64) bool { return max(a, b)-min(a, b) <= apart }
-	return isNear(start, otherStart) && isNear(end, otherEnd) && start < otherEnd && otherStart < end
+	return span.Gap(start, otherStart) <= apart && span.Gap(end, otherEnd) <= apart && start < otherEnd && otherStart < end
 }

@@ -29,7 +29,15 @@ func lookUp(host, name string) *model {
 	if host == "aws.bedrock" && (strings.HasPrefix(name, "nova-") || strings.HasPrefix(name, "titan-")) {
 		return lookUpAt(host, "amazon."+name) // OpenLLMetry drops the maker
 	}
-	return lookUpAt(host, dateSuffix.ReplaceAllString(name, ""))
+	return lookUpAt(host, WithoutDate(name))
+}
+
+// WithoutDate takes the date of a snapshot from the end of a model's name.
+func WithoutDate(name string) string {
+	if !strings.Contains(name, "20") { // the expression would copy it
+		return name
+	}
+	return dateSuffix.ReplaceAllString(name, "")
 }
 
 // lookUpAt asks the host first. A gateway leads on to the provider in a prefix such as "groq/", or to the

@@ -16,7 +16,7 @@ func (r *Recent) AwaitsTwin(record span.Borrowed) bool {
 		return false
 	}
 	twin := r.twinOf(&client, client.isPaired)
-	return twin == nil || twin.has(span.Input) && client.beyond(twin).Reported != 0
+	return twin == nil || twin.hasInput() && client.beyond(twin).Reported != 0
 }
 
 // AwaitsClient reports whether a framework's call lacks the client's span that its caller's earlier ones had, or may have.
@@ -24,7 +24,7 @@ func (r *Recent) AwaitsClient(record span.Borrowed) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	call := r.recall(byFramework, record)
-	isExpected := call.has(span.Input) && (r.hasHadTwin(habit{caller: call.caller}) || r.trials.isOpen(call.caller))
+	isExpected := call.hasInput() && (r.hasHadTwin(habit{caller: call.caller}) || r.trials.isOpen(call.caller))
 	return isExpected && !call.isPaired && r.clientOf(&call) == nil
 }
 
@@ -88,7 +88,7 @@ func (r *Recent) Correct(record span.Borrowed, tokens *span.Tokens) (isRepeat bo
 // clientOf returns the client's call for a framework's, or nil. A second tracer in its trace must agree with the first.
 func (r *Recent) clientOf(call *recentCall) *recentCall {
 	twin := r.twinOf(call, call.isPaired)
-	if twin != nil || !call.has(span.Input) {
+	if twin != nil || !call.hasInput() {
 		return twin
 	}
 	if call.response == 0 {
@@ -178,7 +178,7 @@ func (r *Recent) areTwins(framework, client *recentCall) bool {
 		return false
 	case client.isWrapped && !r.mayWrap(framework, client):
 		return false
-	case framework.has(span.Input) && client.has(span.Input):
+	case framework.hasInput() && client.hasInput():
 		return framework.countsAs(client)
 	}
 	// In an outage many calls fail at once, so times are not enough.
@@ -188,7 +188,7 @@ func (r *Recent) areTwins(framework, client *recentCall) bool {
 }
 
 func (p period) distance(other period) uint64 {
-	return max(p.start, other.start) - min(p.start, other.start) + max(p.end, other.end) - min(p.end, other.end)
+	return span.Gap(p.start, other.start) + span.Gap(p.end, other.end)
 }
 
 func (r *Recent) pair(framework, client recentCall) {

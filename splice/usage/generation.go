@@ -61,7 +61,7 @@ func (c *recentCall) twinKeys(of kin, isInRun bool) (keys [twinKeyCount]key) {
 		run = c.run
 	}
 	input, output := c.counts[span.Input], c.counts[span.Output]
-	if c.has(span.Input) {
+	if c.hasInput() {
 		keys[0] = key{of, byCounts, [2]int64{input, output}, run}
 	}
 	if rest := uncached(c.counts[:]); rest != input {

@@ -37,9 +37,6 @@ const (
 	countsAll          // it has left as the model call
 )
 
-// recentCounters are those that a client reports. The first five are at the positions of their numbers.
-var recentCounters = [...]span.Counter{span.Input, span.Output, span.CacheRead, span.CacheWrite, span.Reasoning, span.Cost}
-
 // caller hashes who made a call, and of which model. Either is 0 if it is not known.
 type caller struct{ service, model uint32 }
 
@@ -61,7 +58,7 @@ func mayBeEqual(a, b uint32) bool { return a == b || a == 0 || b == 0 }
 type recentCall struct {
 	period
 	id       uint64 // hashes those of its trace and its span
-	counts   [len(recentCounters)]int64
+	counts   span.CallCounts
 	response uint32
 	// run is the framework's trace. A client's call has it once it is paired, and unless it is wrapped, the framework's caller too.
 	run span.TraceID
@@ -87,26 +84,17 @@ func recentCallOf(of side, trace span.TraceID, o *span.Outline, tokens *span.Tok
 
 func (c *recentCall) setUsage(usage *span.Usage) {
 	c.reported, c.costSource = usage.Reported, usage.CostSource
-	for i, counter := range recentCounters {
-		c.counts[i] = usage.Get(counter)
-	}
+	c.counts = span.CallCounts{}
+	c.counts.Add(usage)
 }
 
 func clientInside(trace span.TraceID) recentCall {
 	return recentCall{id: xxhash.Sum64(trace[:]), kin: kin{side: byClientInside}}
 }
 
-func (c *recentCall) has(counter span.Counter) bool { return c.reported&(1<<counter) != 0 }
+func (c *recentCall) hasInput() bool { return c.reported&(1<<span.Input) != 0 }
 
-func (c *recentCall) usage() span.Usage {
-	usage := span.Usage{CostSource: c.costSource}
-	for i, counter := range recentCounters {
-		if c.has(counter) {
-			usage.Set(counter, c.counts[i])
-		}
-	}
-	return usage
-}
+func (c *recentCall) usage() span.Usage { return c.counts.Usage(c.reported, c.costSource) }
 
 // countsAs reports whether a framework's call has the figures of a client's, at its time. Both must have an input.
 func (c *recentCall) countsAs(client *recentCall) bool {
@@ -131,7 +119,7 @@ func (c *recentCall) endsWith(client *recentCall) bool {
 }
 
 // A call is saved as words: its times, its id, its counts, two for its run, one for its caller, and one for all the rest.
-const savedWords = 3 + len(recentCounters) + 4
+const savedWords = 3 + len(span.CallCounts{}) + 4
 
 const savedSize = 8 * savedWords
 

@@ -1,12 +1,12 @@
 package metrics
 
 import (
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
 
+	"tracefixd/semconv/price"
 	"tracefixd/span"
 )
 
@@ -41,15 +41,9 @@ func hashOf(text string) uint32 {
 	return uint32(xxhash.Sum64String(text))
 }
 
-var dateSuffix = regexp.MustCompile(`[-@]20\d\d-?\d\d-?\d\d$`)
-
 // plainModel drops what only some tracers put around a model's name.
 func plainModel(name string) string {
-	name = name[strings.LastIndexByte(name, '/')+1:]
-	if strings.Contains(name, "20") {
-		return dateSuffix.ReplaceAllString(name, "")
-	}
-	return name
+	return price.WithoutDate(name[strings.LastIndexByte(name, '/')+1:])
 }
 
 func newRecord(labels *[labelCount]string, trace span.TraceID, o *span.Outline, tokens *span.Tokens) record {
@@ -79,10 +73,8 @@ const (
 	settingUp = uint64(250 * time.Millisecond)
 )
 
-func gap(a, b uint64) uint64 { return max(a, b) - min(a, b) }
-
 func (r *record) distance(other *record) uint64 {
-	return gap(r.Start, other.Start) + gap(r.End, other.End)
+	return span.Gap(r.Start, other.Start) + span.Gap(r.End, other.End)
 }
 
 // isLike reports whether two spans could be of one call, by their times and by all that both report.
@@ -101,10 +93,10 @@ func (r *record) isLike(other *record) bool {
 }
 
 func (r *record) hasTimesOf(other *record) bool {
-	if gap(r.End, other.End) > atMost || r.Start >= other.End || other.Start >= r.End {
+	if span.Gap(r.End, other.End) > atMost || r.Start >= other.End || other.Start >= r.End {
 		return false
 	}
-	switch starts := gap(r.Start, other.Start); {
+	switch starts := span.Gap(r.Start, other.Start); {
 	case r.Subject == agentRun:
 		return starts <= settingUp
 	case r.HasInput && other.HasInput && (r.IsClients || other.IsClients): // a framework prepares the request first

@@ -17,31 +17,21 @@ type knownCall struct {
 	Scopes [3]uint32
 	// HasTwin says that a twin has come, and may have added to it.
 	HasTwin bool
-	// Counts has what the metrics have of callCounters, where Reported says so.
-	Counts     [len(callCounters)]int64
+	// Counts has what the metrics have of it, where Reported says so.
+	Counts     span.CallCounts
 	Reported   span.CounterSet
 	CostSource uint8
 	// earlier is the number of the call before it in its ring's bucket.
 	earlier uint32
 }
 
-var callCounters = [...]span.Counter{span.Input, span.Output, span.CacheRead, span.CacheWrite, span.Reasoning, span.Cost}
-
 func (c *knownCall) usage() span.Usage {
-	usage := span.Usage{CostSource: span.CostSource(c.CostSource)}
-	for i, counter := range callCounters {
-		if c.Reported&(1<<counter) != 0 {
-			usage.Set(counter, c.Counts[i])
-		}
-	}
-	return usage
+	return c.Counts.Usage(c.Reported, span.CostSource(c.CostSource))
 }
 
 func (c *knownCall) addUsage(counted *span.Usage) {
 	c.Reported, c.CostSource = c.Reported|counted.Reported, max(c.CostSource, uint8(counted.CostSource))
-	for i, counter := range callCounters {
-		c.Counts[i] += counted.Get(counter)
-	}
+	c.Counts.Add(counted)
 }
 
 func (c *knownCall) hasScope(scope uint32) bool {
